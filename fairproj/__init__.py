@@ -1,0 +1,21 @@
+"""Prediction that does not lean on sensitive attributes or confounders."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fairproj.methods import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
+
+__version__ = "0.1.0"
+__all__ = ["FDVAEClassifier", "ProjectionFairClassifier", "ProjectionFairRegressor"]
+
+
+def __getattr__(name: str) -> type:
+    # Lazy, so that fairproj.metrics loads without torch.
+    if name in __all__:
+        return getattr(import_module("fairproj.methods"), name)
+    raise AttributeError(f"module 'fairproj' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Internal: layers, losses and the model contract, in plain torch."""

@@ -1,0 +1,37 @@
+"""Dense layers that draw their weights from a given generator, never from torch's global one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Generator, Tensor, nn
+
+
+class Linear(nn.Module):
+    """An affine map or, with `members`, that many of them on (members, rows, features)."""
+
+    def __init__(
+        self, n_in: int, n_out: int, generator: Generator, *, members: int | None = None
+    ) -> None:
+        super().__init__()
+        stack = () if members is None else (members,)
+        bound = max(n_in, 1) ** -0.5
+        weight = torch.empty(*stack, n_in, n_out).uniform_(-bound, bound, generator=generator)
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(torch.zeros(*stack, 1, n_out))
+
+    def forward(self, x: Tensor) -> Tensor:
+        product = torch.addmm if self.weight.ndim == 2 else torch.baddbmm
+        return product(self.bias, x, self.weight)
+
+
+def perceptron(
+    widths: Sequence[int], generator: Generator, *, members: int | None = None
+) -> nn.Sequential:
+    """Return linear layers through the given widths, with SiLU between them."""
+    layers: list[nn.Module] = []
+    for n_in, n_out in pairwise(widths):
+        layers += [Linear(n_in, n_out, generator, members=members), nn.SiLU()]
+    return nn.Sequential(*layers[:-1])
