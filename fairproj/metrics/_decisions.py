@@ -1,0 +1,144 @@
+"""A classifier's decisions, checked and counted by group."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from fairproj._validation import (
+    MAX_NUMERIC_LEVELS,
+    as_frame,
+    check_aligned,
+    has_missing,
+    preview,
+    read_attributes,
+)
+from fairproj.exceptions import FairnessWarning
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """True and predicted labels by row, with each row's group and the classes to examine."""
+
+    true: NDArray
+    predicted: NDArray
+    groups: NDArray[np.intp]
+    group_names: list[str]
+    positives: list[Hashable]
+
+    def selection_rates(self, label: Hashable) -> NDArray[np.float64]:
+        """The share of each group that is predicted as `label`."""
+        return self._count(self.predicted == label) / np.bincount(self.groups)
+
+    def true_positive_rates(self, label: Hashable) -> NDArray[np.float64]:
+        """The same share, among the rows that belong to that class."""
+        return self._rates(label, self.true == label, f"y_true == {label!r}")
+
+    def false_positive_rates(self, label: Hashable) -> NDArray[np.float64]:
+        """The same share, among the rows that do not."""
+        return self._rates(label, self.true != label, f"y_true != {label!r}")
+
+    def _rates(self, label: Hashable, among: NDArray, condition: str) -> NDArray[np.float64]:
+        totals, sizes = self._count(among), np.bincount(self.groups)
+        if empty := [
+            f"{self.group_names[g]} (0 of {sizes[g]} rows)" for g in np.where(totals == 0)[0]
+        ]:
+            warnings.warn(
+                f"The metric is NaN, because no row has {condition} in {len(empty)} of "
+                f"{len(sizes)} groups: {'; '.join(empty[:5])}. Merge small groups, or use fewer "
+                "folds, stratified by class and group.",
+                FairnessWarning,
+                stacklevel=2,
+            )
+        return self._count(among & (self.predicted == label)) / np.where(totals, totals, np.nan)
+
+    def _count(self, rows: NDArray) -> NDArray[np.intp]:
+        return np.bincount(self.groups[rows], minlength=len(self.group_names))
+
+
+def read_decisions(
+    y_true: ArrayLike, y_pred: ArrayLike, sensitive_features: ArrayLike, pos_label: Hashable
+) -> Decisions:
+    """Check a rate metric's arguments."""
+    attributes = read_attributes(sensitive_features)
+    predicted, true = _read_labels(y_pred, "y_pred"), _read_labels(y_true, "y_true")
+    check_aligned(y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features)
+    positives = _choose_positives(_match_classes(set(true), set(predicted)), pos_label)
+    return Decisions(true, predicted, *_intersect_groups(attributes), positives)
+
+
+def _read_labels(labels: ArrayLike, name: str) -> NDArray:
+    """Return Python objects, among which True, 1 and 1.0 are the same label."""
+    frame = as_frame(labels, name)
+    if n_missing := has_missing(frame).sum():
+        raise ValueError(
+            f"{name} is missing in {n_missing} of {len(frame)} rows. Drop those rows; in "
+            "cross-validation, SemiSupervisedSplit keeps them out of the test folds."
+        )
+    values = frame.iloc[:, 0].astype(object).infer_objects()
+    fractional = values.dtype.kind == "f" and not _is_whole(values)
+    mostly_distinct = values.nunique() > max(MAX_NUMERIC_LEVELS, len(values) / 2)
+    if frame.shape[1] > 1 or fractional or mostly_distinct:
+        got = f"{frame.shape[1]} columns" if frame.shape[1] > 1 else preview(values.unique()[:6])
+        raise ValueError(
+            f"Rate metrics need one class label a row, but {name} holds {got}. For probabilities "
+            "and continuous values use max_abs_correlation, or threshold them first."
+        )
+    return values.to_numpy(dtype=object)
+
+
+def _match_classes(true: set, predicted: set) -> list:
+    classes = true | predicted
+    mixes_types = len({isinstance(label, str) for label in classes}) > 1
+    # Either side may lack a class by chance, but not {-1, 1} against {0, 1}.
+    recoded = len(classes) > 2 and (
+        true.isdisjoint(predicted) or (len(true) == 2 and not true <= predicted)
+    )
+    if mixes_types or recoded:
+        raise ValueError(
+            f"The labels of y_true ({preview(sorted(true, key=str))}) and y_pred "
+            f"({preview(sorted(predicted, key=str))}) cannot be matched. Encode both in the same "
+            "way, as all strings or all numbers."
+        )
+    return sorted(classes)
+
+
+def _choose_positives(classes: list, pos_label: Hashable) -> list:
+    if len(classes) == 1:
+        # Taking the only class as positive would report a gap of 0 for rows without positives.
+        return [1 if pos_label is None else pos_label]
+    if pos_label is None:
+        return classes[1:] if len(classes) == 2 else classes
+    if pos_label not in classes:
+        raise ValueError(f"pos_label={pos_label!r} is not a label. Choose from {preview(classes)}.")
+    return [pos_label]
+
+
+def _intersect_groups(attributes: pd.DataFrame) -> tuple[NDArray[np.intp], list[str]]:
+    """Return each row's group, and the groups' names."""
+    for name, column in attributes.select_dtypes("float").items():
+        n_values = column.nunique()
+        if n_values > MAX_NUMERIC_LEVELS or (n_values > 2 and not _is_whole(column)):
+            raise ValueError(
+                f"Sensitive attribute {name!r} is continuous ({n_values} distinct values), but "
+                "rate metrics compare groups. Bin it with pd.cut, mark codes with "
+                '.astype("category"), or use max_abs_correlation.'
+            )
+    groups = attributes.groupby(list(attributes), observed=True, sort=False).ngroup().to_numpy()
+    names = [
+        ", ".join(f"{name}={preview([level])}" for name, level in row.items())
+        for row in attributes.drop_duplicates().to_dict("records")
+    ]
+    if len(names) == 1:
+        raise ValueError(
+            f"Every row is in one group ({names[0]}), so there is nothing to compare. Score rows "
+            "from at least two groups; in cross-validation, shuffle or stratify by group."
+        )
+    return groups, names
+
+
+def _is_whole(numbers: pd.Series) -> bool:
+    return bool((numbers % 1 == 0).all())

@@ -1,0 +1,160 @@
+"""The metrics as scikit-learn scorers."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from fairproj._validation import check_aligned, is_unlabelled, preview, take_columns
+from fairproj.exceptions import FairnessWarning
+from fairproj.metrics._correlation import max_abs_correlation
+from fairproj.metrics._rates import (
+    demographic_parity_gap,
+    equal_opportunity_gap,
+    equalized_accuracy_score,
+    equalized_odds_gap,
+)
+
+_METRICS: dict[str, Callable[..., float]] = {
+    "equal_opportunity": equal_opportunity_gap,
+    "equalized_odds": equalized_odds_gap,
+    "equalized_accuracy": equalized_accuracy_score,
+    "demographic_parity": demographic_parity_gap,
+    "correlation": max_abs_correlation,
+}
+
+
+def fairness_scorer(
+    name: str, *, sensitive_columns: str | Sequence[str] | None = None, **options: Any
+) -> Callable[..., float]:
+    """Make a scorer for ``scoring=`` that works with any scikit-learn model.
+
+    Parameters
+    ----------
+    name : {"equal_opportunity", "equalized_odds", "equalized_accuracy", "demographic_parity", \
+"correlation"}
+        The metric. ``"correlation"`` examines a regressor's prediction or each class's
+        probability; failing that, ``decision_function``, then the predicted classes.
+    sensitive_columns : str or list of str, default=None
+        The columns or index levels of X that hold the attributes. The model still receives all
+        of X. If None, the scorer requests ``sensitive_features`` through metadata routing.
+    **options
+        Passed to the metric: ``pos_label``, and ``agg`` for equalized odds.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y, sensitive_features=None)``. Greater is better, so gaps and the
+        correlation are negated.
+
+    Examples
+    --------
+    >>> fairness_scorer("equalized_odds", sensitive_columns="sex", agg="worst_case")
+    fairness_scorer('equalized_odds', sensitive_columns='sex', agg='worst_case')
+    """
+    if name not in _METRICS:
+        raise ValueError(f"Unknown fairness metric {name!r}. Choose from {preview(_METRICS)}.")
+    accepted = [key for key in ("pos_label", "agg") if key in signature(_METRICS[name]).parameters]
+    if unknown := sorted(options.keys() - accepted):
+        raise ValueError(
+            f"The {name!r} scorer has no option {preview(unknown)}. It takes "
+            f"{preview(['sensitive_columns', *accepted])}."
+        )
+    return _FairnessScorer(name, sensitive_columns, options)
+
+
+@dataclass(repr=False, eq=False)
+class _FairnessScorer:
+    name: str
+    sensitive_columns: str | Sequence[str] | None
+    options: dict[str, Any]
+
+    def __call__(
+        self,
+        estimator: BaseEstimator,
+        X: Any,
+        y_true: ArrayLike | None = None,
+        sensitive_features: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        attributes = self._find_attributes(X, sensitive_features)
+        check_aligned(X=X, y=y_true, sensitive_features=attributes)
+        if sample_weight is not None:
+            warnings.warn(
+                f"{self!r} does not support sample_weight: every row counts once.",
+                FairnessWarning,
+                stacklevel=2,
+            )
+        if self.name == "correlation":
+            y_pred = _predict_outputs(estimator, X)
+        elif isinstance(estimator, BaseEstimator) and is_regressor(estimator):
+            # Whole-number predictions would otherwise pass for classes.
+            raise ValueError(f"{self!r} needs a classifier. Score a regressor with 'correlation'.")
+        else:
+            _check_labelled(estimator, y_true)
+            y_pred = np.asarray(estimator.predict(X))
+        value = _METRICS[self.name](y_true, y_pred, sensitive_features=attributes, **self.options)
+        return value if self.name == "equalized_accuracy" else -value
+
+    def __repr__(self) -> str:
+        options = {"sensitive_columns": self.sensitive_columns, **self.options}
+        shown = "".join(f", {key}={value!r}" for key, value in options.items() if value is not None)
+        return f"fairness_scorer({self.name!r}{shown})"
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        # Attributes routed to the estimator must not displace the columns named here.
+        request.score.add_request(param="sensitive_features", alias=self.sensitive_columns is None)
+        # Requested only to warn that it is not used.
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # With routing off, a search asks this of every scorer, and warns about those that say no.
+        return False
+
+    def _find_attributes(self, X: Any, sensitive_features: ArrayLike | None) -> ArrayLike:
+        if self.sensitive_columns is not None:
+            if sensitive_features is not None:
+                raise ValueError(f"{self!r} was also given sensitive_features. Use only one.")
+            return take_columns(X, self.sensitive_columns)
+        if sensitive_features is None:
+            raise ValueError(
+                f"{self!r} found no sensitive attributes. Either name columns or index levels "
+                f"of X, with fairness_scorer({self.name!r}, sensitive_columns=[...]), or call "
+                "sklearn.set_config(enable_metadata_routing=True) and pass them on, with "
+                "search.fit(X, y, sensitive_features=...) or "
+                'cross_validate(..., params={"sensitive_features": ...}).'
+            )
+        return sensitive_features
+
+
+def _predict_outputs(estimator: BaseEstimator, X: Any) -> ArrayLike:
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(estimator, method):
+            return np.asarray(getattr(estimator, method)(X))
+    predicted = np.asarray(estimator.predict(X))
+    # Class labels have no order, even when they are numbers.
+    is_labels = hasattr(estimator, "classes_") and predicted.ndim == 1
+    return pd.Categorical(predicted) if is_labels else predicted
+
+
+def _check_labelled(estimator: BaseEstimator, y_true: ArrayLike | None) -> None:
+    """Refuse a -1 that marks unlabelled rows, which a metric would take for one more class."""
+    if y_true is None or not hasattr(estimator, "classes_"):
+        return
+    if is_unlabelled(estimator.classes_, classes=True).any():
+        return
+    if n_unlabelled := is_unlabelled(y_true, classes=True).sum():
+        raise ValueError(
+            f"y has {n_unlabelled} unlabelled rows (missing, or -1), which cannot be scored. Drop "
+            "them; in cross-validation, SemiSupervisedSplit keeps them out of the test folds."
+        )
