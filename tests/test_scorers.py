@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
@@ -103,6 +104,8 @@ def test_routed_attributes_do_not_displace_named_columns():
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("several", [False, True])
 def test_a_weighted_search_warns_that_the_gap_is_unweighted(routing, several):
+    if sklearn.__version__.startswith("1.6.") and not routing:
+        pytest.skip("scikit-learn 1.6 gives the weights to no scorer unless they are routed")
     scorer = fairness_scorer("correlation", sensitive_columns="sex")
     with config_context(enable_metadata_routing=routing):
         model = Ridge().set_fit_request(sample_weight=True) if routing else Ridge()
