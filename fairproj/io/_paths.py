@@ -1,0 +1,74 @@
+"""Which files to read, and in what order."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from fairproj.io._formats import FORMATS, format_of
+
+_LIST_THEM = (
+    "Pass the paths in your table's order, as in [folder / name for name in table['file']]."
+)
+
+
+def list_files(paths: str | PathLike | Iterable[str | PathLike]) -> list[Path]:
+    """Return the files in row order, having refused all that can be told without reading."""
+    if isinstance(paths, str | PathLike):
+        path = _to_path(paths)
+        files = _list_folder(path) if path.is_dir() else [path]
+    elif isinstance(paths, set | frozenset):
+        raise ValueError(f"A set of paths has no order. {_LIST_THEM}")
+    elif isinstance(paths, Iterable):
+        files = [_to_path(path) for path in paths]
+    else:
+        files = [_to_path(paths)]
+    if not files:
+        raise ValueError("paths is empty. If it came from a glob, check the pattern.")
+    if missing := [file for file in files if not file.is_file()]:
+        raise ValueError(
+            f"There is no file '{missing[0]}' ({len(missing)} of {len(files)} are missing). "
+            "Correct the path, or drop its row from your table."
+        )
+    for file in files:
+        format_of(file)
+    return files
+
+
+def _to_path(path: object) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise ValueError(f"Expected a path; got {path!r}. Drop the rows that have no file.")
+    # Absolute, since joblib's workers outlive a change of working directory.
+    return Path(path).expanduser().absolute()
+
+
+def _list_folder(folder: Path) -> list[Path]:
+    # STL files are listed so as to be refused: skipping one would shift every later row.
+    names = sorted(
+        file.name
+        for file in folder.iterdir()
+        if file.suffix.lower() in {*FORMATS, ".stl"} and not file.name.startswith(".")
+    )
+    if not names:
+        raise ValueError(
+            f"'{folder}' holds no {', '.join(FORMATS)} files. Subfolders are not searched: pass "
+            "a list of paths to read from them."
+        )
+    [(stem, count)] = Counter(Path(name).stem for name in names).most_common(1)
+    if count > 1:
+        raise ValueError(f"'{folder}' holds '{stem}' in {count} formats. {_LIST_THEM}")
+
+    by_number = sorted(names, key=_natural_key)
+    if disagreement := next(((a, b) for a, b in zip(by_number, names, strict=True) if a != b), ()):
+        warnings.warn(
+            f"'{disagreement[0]}' is read before '{disagreement[1]}', by number, but sorted() "
+            f"and most tables sort them the other way. {_LIST_THEM}",
+            stacklevel=4,
+        )
+    return [folder / name for name in by_number]
+
+
+def _natural_key(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(32), name)

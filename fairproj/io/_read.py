@@ -1,0 +1,109 @@
+"""Many registered meshes, read into one array."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from fairproj.io._common import check_mesh
+from fairproj.io._formats import format_of
+from fairproj.io._paths import list_files
+
+# Starting a worker takes about as long as reading this many scans.
+_FILES_PER_WORKER = 50
+
+
+def read_meshes(
+    paths: str | PathLike | Iterable[str | PathLike],
+    *,
+    n_jobs: int | None = -1,
+    verbose: bool = True,
+) -> tuple[NDArray[np.float32], NDArray[np.int64] | None]:
+    """Read registered meshes from OBJ, PLY, OFF or legacy VTK files.
+
+    Vertices keep the order that they have in the file. Polygons are split into triangles.
+
+    Parameters
+    ----------
+    paths : path or iterable of paths
+        The files, in the order of the rows wanted. To pair scans with a table, make the paths
+        from one of its columns. One file gives one row. A folder gives its mesh files sorted by
+        name, numbers by their value (``scan2`` before ``scan10``), with a warning if that is
+        not the order of :func:`sorted`.
+    n_jobs : int or None, default=-1
+        The most processes to use, as in joblib. Up to 50 files are read in this process.
+    verbose : bool, default=True
+        Whether to show a progress bar once reading has taken a second.
+
+    Returns
+    -------
+    vertices : float32 array of shape (n_files, n_vertices, 3)
+        The coordinates, in the files' own units.
+    faces : int64 array of shape (n_triangles, 3) or None
+        The triangles that all files share, counting from 0. None if the files hold only points.
+
+    Raises
+    ------
+    ValueError
+        If a file is missing or damaged, or differs from the first in its number of vertices or
+        in its faces. The message names the file.
+    """
+    first, *others = files = list_files(paths)
+    points, faces = _read_mesh(first)
+    vertices = np.empty((len(files), *points.shape), dtype=np.float32)
+    vertices[0] = points
+
+    n_workers = min(effective_n_jobs(n_jobs), 1 + len(others) // _FILES_PER_WORKER)
+    scans = Parallel(n_workers, return_as="generator")(
+        delayed(_read_matching)(file, first, len(points), faces) for file in others
+    )
+    progress = tqdm(
+        scans, "Reading meshes", len(files), initial=1, unit="file", delay=1, disable=not verbose
+    )
+    for row, scan in enumerate(progress, start=1):
+        vertices[row] = scan
+    return vertices, faces
+
+
+def _read_mesh(path: Path) -> tuple[NDArray, NDArray | None]:
+    try:
+        if not (data := path.read_bytes()):
+            raise ValueError("It is empty.")
+        return check_mesh(*format_of(path).read(data))
+    # On a damaged file, a parser fails with whatever error it happens to meet.
+    except (ValueError, LookupError, TypeError, OverflowError, UnboundLocalError) as error:
+        cause = str(error) if isinstance(error, ValueError) else f"It is malformed: {error!r}"
+        raise ValueError(
+            f"Cannot read '{path}'. {cause.rstrip('.!')}. Export it again, or leave it out."
+        ) from error
+
+
+def _read_matching(path: Path, first: Path, n_vertices: int, faces: NDArray | None) -> NDArray:
+    points, own_faces = _read_mesh(path)
+    if len(points) != n_vertices:
+        difference = f"has {len(points)} vertices, but '{first}' has {n_vertices}"
+    elif not _same_triangles(own_faces, faces):
+        own, expected = (0 if each is None else len(each) for each in (own_faces, faces))
+        difference = f"has other faces ({own} triangles) than '{first}' ({expected})"
+    else:
+        return points
+    raise ValueError(
+        f"'{path}' {difference}. Register every scan to one template, and export it whole with "
+        "its vertex order kept."
+    )
+
+
+def _same_triangles(ours: NDArray | None, theirs: NDArray | None) -> bool:
+    if ours is None or theirs is None:
+        return ours is theirs
+    return np.array_equal(ours, theirs) or np.array_equal(_canonical(ours), _canonical(theirs))
+
+
+def _canonical(faces: NDArray) -> NDArray:
+    """Undo what exporters are free to change: the triangles' order and their first corners."""
+    turned = np.take_along_axis(faces, (faces.argmin(axis=1)[:, None] + range(3)) % 3, axis=1)
+    return turned[np.lexsort(turned.T)]

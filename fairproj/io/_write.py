@@ -1,0 +1,62 @@
+"""One mesh, written with its values."""
+
+import shutil
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fairproj.io._common import check_mesh
+from fairproj.io._formats import format_of
+
+
+def write_mesh(
+    path: str | PathLike,
+    vertices: ArrayLike,
+    faces: ArrayLike | None,
+    values: ArrayLike | None = None,
+) -> None:
+    """Write one mesh, in single precision, as OBJ, PLY, OFF or legacy VTK.
+
+    Parameters
+    ----------
+    path : path
+        The suffix chooses the format. An existing file is replaced once the new one is whole.
+    vertices : array-like of shape (n_vertices, 3)
+        The coordinates.
+    faces : array-like of shape (n_triangles, 3) or None
+        The triangles, counting from 0. None writes only points.
+    values : array-like of shape (n_vertices,) or (n_vertices, 3), default=None
+        A number or a vector for each vertex, such as an estimator's ``effect``. VTK holds them
+        as the point data ``values``, for ParaView. PLY holds a number as ``quality``, for
+        MeshLab, and a vector as ``value_x``, ``value_y`` and ``value_z`` with its length as
+        ``quality``. OBJ and OFF cannot hold values and refuse them.
+    """
+    path = Path(path).expanduser()
+    file_format = format_of(path)
+    points, triangles = check_mesh(vertices, faces)
+    if triangles is None:
+        triangles = np.empty((0, 3), dtype=np.int64)
+    if values is not None:
+        if not file_format.holds_values:
+            raise ValueError(
+                f"'{path}' cannot hold values. Write .ply for MeshLab or .vtk for ParaView."
+            )
+        values = np.asarray(values, dtype=np.float32)
+        if values.shape not in {points.shape[:1], points.shape}:
+            raise ValueError(
+                f"values must have shape {points.shape[:1]} or {points.shape}, a number or a "
+                f"vector for each vertex; got {values.shape}."
+            )
+
+    target = path.resolve()  # Write through a symbolic link, not over it.
+    if not target.parent.is_dir():
+        raise ValueError(f"There is no folder '{target.parent}' to write into. Create it first.")
+    with TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+        draft = Path(scratch, path.name)
+        file_format.write(draft, points, triangles, values)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
