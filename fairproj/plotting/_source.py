@@ -1,0 +1,64 @@
+"""The mesh that a fitted estimator was trained on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class MeshSource:
+    """An estimator, its fitted mesh input and, among combined inputs, that mesh's column."""
+
+    estimator: Any
+    mesh: Any
+    column: str | None
+
+    def traverse(self, targets: ArrayLike, direction: str, channel: int | None) -> NDArray:
+        """Return frames of shape (n_vertices, 3) for coordinates and (n_vertices,) for values."""
+        frames = self.estimator.traverse(targets, direction=direction)
+        rows = frames if self.column is None else frames[self.column]
+        return np.stack([self._by_vertex(row, channel) for row in np.asarray(rows)])
+
+    def effect(self, low: float, high: float, direction: str, channel: int | None) -> NDArray:
+        effect = self.estimator.effect(low, high, direction=direction)
+        return self._by_vertex(effect if self.column is None else effect[self.column], channel)
+
+    def _by_vertex(self, row: ArrayLike, channel: int | None) -> NDArray:
+        values = np.asarray(row, dtype=np.float64).reshape(len(self.mesh.template_), -1)
+        if self.mesh.has_coordinates_:
+            if channel is not None:
+                raise ValueError("channel is for values on a template. Leave it out for shapes.")
+            return values
+        n_channels = values.shape[1]
+        if channel is None and n_channels == 1:
+            channel = 0
+        if channel not in range(n_channels):
+            raise ValueError(
+                f"Each vertex has {n_channels} value(s). Choose one with channel, from 0 to "
+                f"{n_channels - 1}; got {channel!r}."
+            )
+        return values[:, channel]
+
+
+def find_mesh(estimator: Any, part: str | None) -> MeshSource:
+    while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
+        estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.best_estimator_
+    if not hasattr(estimator, "inputs_"):
+        raise NotFittedError(
+            f"This {type(estimator).__name__} is not a fitted fairproj estimator. Fit one with "
+            "inputs=Mesh(...), alone, last in a Pipeline, or in a search that refits."
+        )
+    parts = getattr(estimator.inputs_, "parts_", {None: estimator.inputs_})
+    meshes = {name: kind for name, kind in parts.items() if hasattr(kind, "template_")}
+    if not meshes:
+        raise ValueError("The estimator has no mesh to draw. Fit it with inputs=Mesh(...).")
+    if part is None and len(meshes) == 1:
+        [part] = meshes
+    if part not in meshes:
+        remedy = "Leave it out" if None in meshes else f"Choose one of {list(meshes)}"
+        raise ValueError(f"part={part!r} does not name a mesh among combined inputs. {remedy}.")
+    return MeshSource(estimator, meshes[part], part)

@@ -1,0 +1,216 @@
+"""A traversal as a strip of frames."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fairproj.geometry.faces import check_faces
+from fairproj.geometry.normals import vertex_normals
+from fairproj.plotting._drawing import (
+    PLAIN_TEXT,
+    add_colorbar,
+    bounds,
+    check_points,
+    color_scale,
+    draw_shape,
+    stage,
+)
+from fairproj.plotting._render import camera
+from fairproj.plotting._source import find_mesh
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+
+_PIXELS = 600
+
+
+class TraversalDisplay:
+    """A strip of shaded frames on one scale, each titled with its target value.
+
+    Most users will start from :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    frames : array-like of shape (n_frames, n_vertices, 3) or (n_frames, n_vertices)
+        Each frame's coordinates, or its values on ``template``.
+    faces : array-like of shape (n_triangles, 3) or None
+        The triangles, wound either way. None means landmarks.
+    targets : array-like of shape (n_frames,)
+        The prediction at each frame.
+    template : array-like of shape (n_vertices, 3), default=None
+        The surface that values are drawn on. None if the frames are coordinates.
+    units : str, default=None
+        The frames' units, for the colour bar.
+
+    Attributes
+    ----------
+    values_ : ndarray of shape (n_frames, n_vertices) or None
+        The numbers that the colours show. None if the frames are only shaded.
+    ax_ : matplotlib Axes
+        The one Axes that holds the whole strip.
+    figure_ : matplotlib Figure
+    colorbar_ : matplotlib Colorbar or None
+    """
+
+    def __init__(
+        self,
+        frames: ArrayLike,
+        faces: ArrayLike | None,
+        targets: ArrayLike,
+        *,
+        template: ArrayLike | None = None,
+        units: str | None = None,
+    ) -> None:
+        self.frames = frames
+        self.faces = faces
+        self.targets = targets
+        self.template = template
+        self.units = units
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        targets: ArrayLike,
+        *,
+        direction: str = "pattern",
+        part: str | None = None,
+        channel: int | None = None,
+        units: str | None = None,
+        ax: Axes | None = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Plot the mesh that is decoded where the prediction takes each of ``targets``.
+
+        Parameters
+        ----------
+        estimator : estimator
+            Fitted on a mesh; or a fitted search or Pipeline that ends in such an estimator.
+        targets : array-like of shape (n_frames,)
+            The predictions; probabilities for a classifier.
+        direction : {"pattern", "projection"}, default="pattern"
+            As in the estimator's ``traverse``.
+        part : str, default=None
+            The mesh's column, if combined inputs have several meshes.
+        channel : int, default=None
+            The value to show, if a template has several at each vertex.
+        units : str, default=None
+            The data's units, for the colour bar.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **kwargs
+            Passed to :meth:`plot`.
+
+        Returns
+        -------
+        display : TraversalDisplay
+        """
+        source = find_mesh(estimator, part)
+        frames = source.traverse(targets, direction, channel)
+        template = None if source.mesh.has_coordinates_ else source.mesh.template_
+        display = cls(frames, source.mesh.faces_, targets, template=template, units=units)
+        return display.plot(ax=ax, **kwargs)
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        show_change: bool = False,
+        view: str | ArrayLike = "+z",
+        up: str | ArrayLike | None = None,
+        cmap: str | Colormap | None = None,
+        vmax: float | None = None,
+        colorbar: bool = True,
+        title: str | None = None,
+    ) -> Self:
+        """Draw the strip.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        show_change : bool, default=False
+            Colour each frame by how it differs from the mean frame, which shows changes too
+            small to see otherwise: along the outward normal, or the distance for landmarks.
+        view : str or array-like of shape (3,), default="+z"
+            The side that the viewer is on: an axis such as ``"-x"``, or a vector.
+        up : str or array-like of shape (3,), default=None
+            The direction drawn upward. None is ``"+y"``, or ``"+z"`` for a view along y.
+        cmap : str or Colormap, default=None
+            None is ``"RdBu_r"`` for signed changes and otherwise ``"viridis"``.
+        vmax : float, default=None
+            The end of the colour bar. None is the largest value.
+        colorbar : bool, default=True
+            Whether to draw a colour bar, if the frames are coloured.
+        title : str, default=None
+            Plain text above the strip, such as the target's name.
+
+        Returns
+        -------
+        self : TraversalDisplay
+        """
+        shapes, values = self._shapes_and_values()
+        faces = None if self.faces is None else check_faces(self.faces, shapes.shape[1])
+        headings = _headings(self.targets, len(shapes))
+        label, signed = "Value", show_change
+        if show_change and values is not None:
+            values, label = values - values.mean(axis=0), "Change"
+        elif show_change:
+            mean = shapes.mean(axis=0)
+            if faces is None:
+                values, label, signed = np.linalg.norm(shapes - mean, axis=2), "Distance", False
+            else:
+                values = np.einsum("fva,va->fv", shapes - mean, vertex_normals(mean, faces))
+                label = "Outward"
+        scale = None if values is None else color_scale(values, cmap, vmax, signed=signed)
+
+        # One box around all the frames, so that a change in size or position shows.
+        points = shapes @ camera(view, up)
+        low, high = bounds(points, margin=0.04)
+        step, pixel = high[0] - low[0], (high - low).max() / _PIXELS
+        end = high + np.array([step * (len(points) - 1), 0])
+        height = 4.0 if faces is None else 2.4
+        ax = stage(ax, low, end, height, has_bar=colorbar and scale is not None)
+        for index, heading in enumerate(headings):
+            placed = points[index] + [index * step, 0, 0]
+            colors = None if values is None else values[index]
+            draw_shape(ax, placed, faces, colors, scale, pixel=pixel, dot_area=14)
+            middle = (index + 0.5) / len(points)
+            ax.text(
+                middle, 1, heading, transform=ax.transAxes, ha="center", va="bottom", **PLAIN_TEXT
+            )
+        if title is not None:
+            ax.set_title(title, pad=20, **PLAIN_TEXT)
+
+        self.values_ = values
+        self.colorbar_ = add_colorbar(ax, scale, label, self.units) if colorbar and scale else None
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def _shapes_and_values(self) -> tuple[NDArray, NDArray | None]:
+        if self.template is None:
+            return check_points("Without a template, frames", self.frames, ndim=3), None
+        template = check_points("template", self.template)
+        values = np.asarray(self.frames, dtype=np.float64)
+        if values.shape[1:] != (len(template),) or not len(values):
+            raise ValueError(
+                f"With a template, frames must have shape (n_frames, {len(template)}), a number "
+                f"for each vertex; got {values.shape}."
+            )
+        return np.broadcast_to(template, (*values.shape, 3)), values
+
+
+def _headings(targets: ArrayLike, n_frames: int) -> list[str]:
+    """Write numbers with the fewest shared decimals that keep them true to their spacing."""
+    array = np.asarray(targets)
+    if array.shape != (n_frames,):
+        raise ValueError(f"Give one target for each of {n_frames} frames; got shape {array.shape}.")
+    if array.dtype.kind != "f":
+        return [str(target) for target in array]
+    tolerance = (np.diff(np.unique(array)) / 50).min(initial=np.abs(array).max() / 2000)
+    decimals = next((n for n in range(12) if np.abs(array.round(n) - array).max() <= tolerance), 12)
+    return [f"{target:z.{decimals}f}" for target in array]
