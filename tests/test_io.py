@@ -182,7 +182,7 @@ def test_round_trip_through_a_folder(tmp_path, scans, suffix, has_faces):
 
 def test_workers_keep_a_tables_order_and_name_a_bad_file(tmp_path, scans, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    table = pd.DataFrame({"file": [f"{n}.obj" for n in range(60)]}).sample(frac=1, random_state=0)
+    table = pd.DataFrame({"file": [f"{n}.obj" for n in range(260)]}).sample(frac=1, random_state=0)
     for number, name in table["file"].items():
         write_mesh(name, scans.template + number, scans.faces)
     vertices, _ = read_meshes(table["file"], n_jobs=2, verbose=False)

@@ -14,7 +14,7 @@ from fairproj.io._formats import format_of
 from fairproj.io._paths import list_files
 
 # Starting a worker takes about as long as reading this many scans.
-_FILES_PER_WORKER = 50
+_FILES_PER_WORKER = 250
 
 
 def read_meshes(
@@ -35,7 +35,7 @@ def read_meshes(
         name, numbers by their value (``scan2`` before ``scan10``), with a warning if that is
         not the order of :func:`sorted`.
     n_jobs : int or None, default=-1
-        The most processes to use, as in joblib. Up to 50 files are read in this process.
+        The most processes to use, as in joblib. Up to 250 files are read in this process.
     verbose : bool, default=True
         Whether to show a progress bar once reading has taken a second.
 
