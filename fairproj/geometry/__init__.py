@@ -1,0 +1,1 @@
+"""Triangle meshes and shapes in correspondence, in plain numpy and scipy."""
