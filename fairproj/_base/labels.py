@@ -1,0 +1,134 @@
+"""y and the attributes of a fit, as the arrays that networks and the solve take."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from fairproj._projection.ridge import inverse_spread, standardise
+from fairproj._validation import Attributes, as_frame, encode_attributes, is_unlabelled, preview
+from fairproj.exceptions import FairnessWarning
+
+_MAX_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is known of each row. Both arrays are NaN on the rows that are not `labelled`."""
+
+    y: np.ndarray  # one standardised column, or an indicator a class
+    s: np.ndarray  # standardised numbers and 0/1 indicators
+    labelled: np.ndarray
+    attributes: Attributes
+
+    @classmethod
+    def none(cls, n_rows: int) -> Labels:
+        empty = np.empty((n_rows, 0))
+        return cls(empty, empty, np.ones(n_rows, dtype=bool), Attributes({}, empty, [], []))
+
+    @property
+    def indicators(self) -> list[bool]:
+        return [self.attributes.kinds[owner] != "continuous" for owner in self.attributes.owners]
+
+
+def find_labelled(
+    y: Any, sensitive_features: Any, *, classes: bool, semi_supervised: bool
+) -> tuple[np.ndarray, np.ndarray, Attributes]:
+    """Return the labelled rows' y, which rows those are, and the attributes."""
+    # Through a frame, so that a list's NaN among strings stays a NaN.
+    y = column_or_1d(
+        as_frame(y, "y").to_numpy() if np.ndim(y) == 2 else as_frame(y, "y").iloc[:, 0].to_numpy(),
+        warn=True,
+    )
+    missing = is_unlabelled(y, classes=classes and semi_supervised)
+    if missing.any() and not semi_supervised:
+        raise ValueError(
+            f"Input y contains NaN or blanks in {missing.sum()} of {len(y)} rows. Drop those rows, "
+            "or set semi_supervised=True to let them train the autoencoder."
+        )
+    attributes = Labels.none(len(y)).attributes
+    if sensitive_features is not None:
+        attributes = encode_attributes(sensitive_features, allow_missing=semi_supervised)
+    labelled = ~missing & ~np.isnan(attributes.values).any(1)
+    if labelled.sum() < 2:
+        raise ValueError(
+            f"Found {labelled.sum()} sample(s) with y and every attribute; at least 2 are needed."
+        )
+    return pd.Series(y[labelled]).infer_objects().to_numpy(), labelled, attributes
+
+
+def encode_numbers(y: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Return y standardised, its mean and its standard deviation."""
+    if y.dtype.kind not in "biuf":
+        raise ValueError(
+            f"y must hold numbers, but holds {preview(pd.unique(y))}. Convert it with "
+            "pd.to_numeric, or use a classifier."
+        )
+    column = check_array(y[:, None], dtype=np.float64, input_name="y")
+    return standardise(column), float(column.mean()), float(column.std())
+
+
+def encode_classes(y: np.ndarray, *, some_unlabelled: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return an indicator a class, and the classes."""
+    if y.dtype == object and len(set(map(type, y))) > 1:
+        raise ValueError(f"Unknown label type: y mixes types, as in {preview(pd.unique(y))}.")
+    if y.dtype.kind == "f":
+        check_array(y, ensure_2d=False, input_name="y")
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) == 1:
+        why = (
+            " With semi_supervised=True, -1 and missing values mark unlabelled rows; if -1 is a "
+            "class, recode it."
+        )
+        raise ValueError(
+            f"y has 1 class, {preview(classes)}, and a classifier needs two.{why * some_unlabelled}"
+        )
+    if len(classes) > _MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes)} classes, more than the {_MAX_CLASSES} that are supported. "
+            "Merge them, or use a regressor."
+        )
+    spellings = pd.Index([str(label).strip().casefold() for label in classes])
+    if spellings.has_duplicates:
+        raise ValueError(
+            f"y has classes that look alike: {preview(classes[spellings.duplicated(keep=False)])}. "
+            "Merge them, for instance with .str.strip().str.lower(), or give them distinct names."
+        )
+    return np.eye(len(classes))[codes], classes
+
+
+def join_labels(y: np.ndarray, labelled: np.ndarray, attributes: Attributes) -> Labels:
+    """Put the labelled rows' encoded y beside their attributes."""
+    labels = Labels(
+        np.full((len(labelled), y.shape[1]), np.nan),
+        np.full(attributes.values.shape, np.nan),
+        labelled,
+        attributes,
+    )
+    s = attributes.values[labelled]
+    labels.y[labelled] = y
+    labels.s[labelled] = np.where(labels.indicators, s, standardise(s))
+    _warn_if_target_is_an_attribute(y, s, attributes.owners)
+    return labels
+
+
+def _warn_if_target_is_an_attribute(y: np.ndarray, s: np.ndarray, owners: list[str]) -> None:
+    y = standardise(y[:, inverse_spread(y) > 0])
+    for name in dict.fromkeys(owners) if y.size else ():
+        columns = standardise(s[:, [owner == name for owner in owners]])
+        if len(y) > 2 * columns.shape[1] + 2:
+            left = y - columns @ np.linalg.lstsq(columns, y, rcond=1e-8)[0]
+            if left.std(0).max() < 1e-3:
+                warnings.warn(
+                    f"y is determined by the attribute {name!r}, so nothing is left to predict "
+                    "without it. Check that y is not among the attributes.",
+                    FairnessWarning,
+                    stacklevel=2,
+                )

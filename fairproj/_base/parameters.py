@@ -1,0 +1,150 @@
+"""The parameters that every estimator has: their documentation, checks and automatic values."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator
+
+from fairproj._training import Schedule
+from fairproj._training.batches import n_batches
+from fairproj.inputs._kind import InputKind, Pace
+
+_AUTO_EPOCHS = (4, 100)
+_LEAST_PATIENCE = 2
+
+_DOCS = {
+    "training": """\
+inputs : input kind, default=None
+    What X holds, and the networks for it: see `fairproj.inputs`. None is ``Table()``.
+max_epochs, batch_size, learning_rate : number or "auto", default="auto"
+    "auto" suits the input kind and the number of rows.
+early_stopping : bool, default=True
+    Stop when the validation loss stalls, and keep the best epoch. False runs every epoch.
+validation_fraction : float, default=0.2
+    The share of the labelled rows that a network does not train on. Zero holds none out.
+callbacks : list of skorch callbacks, default=None
+    They see ``train_loss``, ``valid_loss`` and the other columns of ``history_``.
+device : str or torch.device, default="auto"
+    "auto" takes a CUDA GPU if there is one.
+random_state : int, RandomState or None, default=None
+    An int gives the same model each time on the CPU, and leaves global generators alone.
+verbose : int, default=0
+    Show a progress bar.""",
+    "attributes": """\
+sensitive_columns : list of str, default=None
+    Columns or index levels of X that hold the attributes, in place of ``sensitive_features``.
+    They are never features, and ``predict`` does not need them.
+semi_supervised : bool, default=False
+    Rows whose y or attribute is missing (NaN, None; -1 for a class) train the autoencoder only.""",
+    "limit": """\
+max_correlation : float, dict or None, default=0.01
+    The limit on the absolute correlation between the output and each attribute column. In a
+    dict by attribute, those left out are free. None skips the solve: the paper's method.""",
+    "fitted": """\
+history_ : list of dict
+    For each epoch, every loss term and the validation rows' quality and correlations.
+n_epochs_ : int
+    The number of epochs that ran, in the longest stage.
+inputs_ : input kind
+    A fitted copy of ``inputs``.""",
+    "fitted_attributes": """\
+sensitive_kinds_ : dict
+    How each attribute was read: "continuous", "binary" or "categorical".""",
+}
+
+Class = TypeVar("Class", bound=type)
+
+
+def shared_docs(cls: Class) -> Class:
+    """Fill a docstring's ``{placeholders}`` with the text that estimators share."""
+    if cls.__doc__:
+        lines = cls.__doc__.split("\n")
+        for index, line in enumerate(lines):
+            if text := _DOCS.get(line.strip()[1:-1]):
+                lines[index] = textwrap.indent(text, line[: line.index("{")])
+        cls.__doc__ = "\n".join(lines)
+    return cls
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False
+) -> None:
+    """Refuse anything but a number from `low` up to, and not including, `high`."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value < high):
+        kind, below = "whole number" if whole else "number", f" and below {high}"
+        raise ValueError(
+            f"{name} must be a {kind} of at least {low}{below * (high < math.inf)}; got {value!r}."
+        )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Parameters(BaseEstimator):
+    """Each subclass that adds a parameter needs this same decorator."""
+
+    inputs: InputKind | None = None
+    latent_dim: int = 32
+    max_epochs: int | Literal["auto"] = "auto"
+    batch_size: int | Literal["auto"] = "auto"
+    learning_rate: float | Literal["auto"] = "auto"
+    early_stopping: bool = True
+    validation_fraction: float = 0.2
+    callbacks: Sequence[Any] | None = None
+    device: str | torch.device = "auto"
+    random_state: int | np.random.RandomState | None = None
+    verbose: int = 0
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.inputs, InputKind | None):
+            raise ValueError(
+                "inputs must be None or an input kind from fairproj.inputs, such as Table(); "
+                f"got {self.inputs!r}."
+            )
+        check_number("latent_dim", self.latent_dim, 1, whole=True)
+        check_number("validation_fraction", self.validation_fraction, 0, 1)
+        for name, low in [("max_epochs", 1), ("batch_size", 2), ("learning_rate", 1e-12)]:
+            if (value := getattr(self, name)) != "auto":
+                check_number(name, value, low, whole=isinstance(low, int))
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name.endswith("_weight"):
+                check_number(field.name, value, 0)
+            if field.type == "bool" and not isinstance(value, bool | np.bool_):
+                raise ValueError(f"{field.name} must be True or False; got {value!r}.")
+        if not isinstance(self.callbacks, list | tuple | None):
+            raise ValueError(f"callbacks must be a list or None; got {self.callbacks!r}.")
+
+    def _training_device(self) -> torch.device:
+        if self.device == "auto":
+            return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        try:
+            return torch.empty(0, device=self.device).device
+        except (AssertionError, RuntimeError, TypeError) as error:
+            raise ValueError(
+                f'device={self.device!r} is not available here. Use "auto" or "cpu".'
+            ) from error
+
+    def _schedule(self, pace: Pace, n_rows: int, *, halve_batches: bool) -> Schedule:
+        batch_size = pace.batch_size if self.batch_size == "auto" else int(self.batch_size)
+        if halve_batches:  # Algorithm 1 gives half of each batch to the unlabelled rows
+            batch_size = max(batch_size // 2, 2)
+        steps = n_batches(n_rows, batch_size)
+        epochs = np.clip(round(pace.steps / steps), *_AUTO_EPOCHS)
+        patience = np.clip(round(pace.patience / steps), _LEAST_PATIENCE, _AUTO_EPOCHS[1] // 5)
+        return Schedule(
+            max_epochs=int(epochs if self.max_epochs == "auto" else self.max_epochs),
+            batch_size=batch_size,
+            learning_rate=pace.learning_rate
+            if self.learning_rate == "auto"
+            else self.learning_rate,
+            weight_decay=pace.weight_decay,
+            patience=int(patience) if self.early_stopping else None,
+        )

@@ -1,0 +1,52 @@
+"""Straight paths through the latent space, along which the prediction changes."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+import numpy as np
+
+from fairproj._projection.ridge import inverse_spread, standardise
+
+Direction = Literal["pattern", "projection"]
+
+
+class Paths(TypedDict):
+    """The mean code and scores, and for each direction the code's step per unit of each score."""
+
+    code: np.ndarray
+    scores: np.ndarray
+    pattern: np.ndarray
+    projection: np.ndarray
+
+
+def find_paths(code: np.ndarray, scores: np.ndarray, held_fixed: np.ndarray) -> Paths:
+    """Regress the code on each score for its pattern, and each score on the code for its P."""
+    centred_code, held = code - code.mean(0), standardise(held_fixed)
+    centred = (scores - scores.mean(0)) * (inverse_spread(scores) > 0)
+    free = centred - held @ np.linalg.lstsq(held, centred, rcond=1e-8)[0]
+    weights = np.linalg.lstsq(centred_code, centred, rcond=1e-6)[0]
+    return Paths(
+        code=code.mean(0),
+        scores=scores.mean(0),
+        pattern=_per_square(centred_code.T @ free, free).T,
+        projection=_per_square(weights, weights).T,
+    )
+
+
+def walk(paths: Paths, scores: np.ndarray, column: int, direction: Direction) -> np.ndarray:
+    """Return the codes at which one score takes the given values."""
+    if direction not in ("pattern", "projection"):
+        raise ValueError(f'direction must be "pattern" or "projection"; got {direction!r}.')
+    step = paths[direction][column]
+    if not step.any():
+        raise ValueError(
+            "This model predicts a constant, so there is no direction to traverse. "
+            "Raise max_correlation, or check that X tells anything of y."
+        )
+    return paths["code"] + np.outer(scores - paths["scores"][column], step)
+
+
+def _per_square(values: np.ndarray, by: np.ndarray) -> np.ndarray:
+    squares = (by**2).sum(0)
+    return np.divide(values, squares, out=np.zeros_like(values), where=squares > 0)

@@ -1,0 +1,47 @@
+"""Smooth minimisation under inequality constraints."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+
+class Evaluation(NamedTuple):
+    """A loss, and the room left under each constraint, with their derivatives."""
+
+    loss: float
+    gradient: np.ndarray
+    room: np.ndarray
+    room_slopes: np.ndarray
+
+
+def minimise(
+    evaluate: Callable[[np.ndarray], Evaluation],
+    start: np.ndarray,
+    *,
+    reach: float,
+    tolerance: float,
+) -> np.ndarray:
+    """Search within `reach` of `start`. Unbounded, SLSQP flees where constraints look flat."""
+
+    @lru_cache(maxsize=1)
+    def cached(key: bytes) -> Evaluation:
+        return evaluate(np.frombuffer(key))
+
+    return minimize(
+        lambda x: cached(x.tobytes())[:2],
+        start,
+        jac=True,
+        method="SLSQP",
+        bounds=Bounds(start - reach, start + reach),
+        constraints={
+            "type": "ineq",
+            "fun": lambda x: cached(x.tobytes()).room,
+            "jac": lambda x: cached(x.tobytes()).room_slopes,
+        },
+        options={"ftol": tolerance, "maxiter": 60},
+    ).x

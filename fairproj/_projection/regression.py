@@ -1,0 +1,56 @@
+"""Least squares under limits on the prediction's correlations."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.optimize import brentq, nnls
+
+from fairproj._projection.ridge import Ridge, standardise
+
+_LEAST_SPREAD = 1e-6  # in standard deviations of y; below it a prediction is rounding error
+
+
+def solve_regression(
+    features: np.ndarray, y: np.ndarray, s: np.ndarray, limits: np.ndarray, *, within_target: bool
+) -> np.ndarray:
+    """Return the affine map to y. With `within_target` the limits are on partial correlations."""
+    ridge, target, s = Ridge(features), standardise(y), standardise(s)
+    if within_target:
+        left = s - target @ (target.T @ s) / len(s)
+        s = standardise(left) * (left.std(0) > _LEAST_SPREAD)
+    best, attributes = ridge.covariance(target)[:, 0], ridge.covariance(s)
+
+    def spread(u: np.ndarray) -> float:
+        return np.sqrt(max(ridge.variances @ u**2 - within_target * (best @ u) ** 2, 0))
+
+    # A limit on a correlation is a limit on a covariance once the prediction's spread is known,
+    # so look for the spread that reproduces itself.
+    def weights(assumed: float) -> np.ndarray:
+        return _nearest_within(best, attributes, limits * assumed)
+
+    def surplus(assumed: float) -> float:
+        return spread(weights(assumed)) - assumed
+
+    least = _LEAST_SPREAD**2
+    u = weights(brentq(surplus, least, 2, xtol=least) if surplus(least) > 0 else 0)
+    # Correlations ignore scale, so undo the shrinking that the limits caused.
+    u = u * (best @ u) / (u @ u) if u @ u > _LEAST_SPREAD**2 else np.zeros_like(u)
+    affine = ridge.affine(u[:, None] * y.std())
+    affine[-1] += y.mean()
+    return affine
+
+
+def _nearest_within(point: np.ndarray, normals: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Return the u nearest to `point` with |normals' u| <= bounds.
+
+    Least-distance programming, by Lawson and Hanson's reduction to non-negative least squares.
+    It is exact, and does not mind attributes that repeat each other.
+    """
+    if not normals.size:
+        return point
+    normals, bounds = np.hstack([normals, -normals]), np.tile(bounds + 1e-13, 2)
+    system = np.vstack([-normals, point @ normals - bounds])
+    goal = np.zeros(len(system))
+    goal[-1] = 1
+    residual = system @ nnls(system, goal, maxiter=100 * len(bounds))[0] - goal
+    return point - residual[:-1] / residual[-1]

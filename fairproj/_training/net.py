@@ -1,0 +1,171 @@
+"""The one skorch net, which runs one stage of any model."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from skorch import NeuralNet
+from skorch.callbacks import EarlyStopping
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from fairproj._training.batches import Data
+from fairproj._training.callbacks import StopTraining
+from fairproj._training.quality import describe_scores
+from fairproj.nn.model import Batch, Model, Stage, Terms, Update
+
+_AVERAGING = 0.98
+_VALIDATION_CELLS = 2**21  # input values in one validation batch
+
+
+class StageNet(NeuralNet):
+    """Run a stage's updates, each with its own optimiser.
+
+    What is validated, and kept at the end, is a moving average of the weights.
+    """
+
+    def __init__(
+        self,
+        module: Model,
+        stage: Stage,
+        data: Data,
+        columns: Sequence[str],
+        weight_decay: float,
+        **options: Any,
+    ) -> None:
+        super().__init__(module, criterion=nn.Identity, optimizer=torch.optim.AdamW, **options)
+        self.stage = stage
+        self.data = data
+        self.columns = columns
+        self.weight_decay = weight_decay
+
+    def get_default_callbacks(self) -> list[Any]:
+        return []
+
+    def initialize_optimizer(self) -> StageNet:
+        self.parameters_ = [
+            list(nn.ModuleList(update.modules).parameters()) for update in self.stage.updates
+        ]
+        self.optimizers_ = [
+            self.optimizer(
+                parameters, self.lr, update.betas, weight_decay=self.weight_decay, fused=True
+            )
+            for update, parameters in zip(self.stage.updates, self.parameters_, strict=True)
+        ]
+        self.optimizer_ = self.optimizers_[0]  # the one that skorch's callbacks look for
+        self.weights_ = [weight.detach() for group in self.parameters_ for weight in group]
+        self.average_ = [weight.clone() for weight in self.weights_]
+        self.n_steps_ = 0
+        return self
+
+    def run(self) -> None:
+        """Train until the last epoch, or until a callback says stop."""
+        self.initialize()
+        self.notify("on_train_begin", X=self.data.x, y=self.data.y)
+        try:
+            for _ in range(self.max_epochs):
+                self.notify("on_epoch_begin", dataset_train=None, dataset_valid=None)
+                self._train_epoch()
+                self._record(self.validate())
+                self.notify("on_epoch_end", dataset_train=None, dataset_valid=None)
+        except StopTraining:
+            self.history.pop()  # the epoch that had only begun
+        except KeyboardInterrupt:
+            if not self._stopped_by_skorch():
+                raise
+        self.load_weights(self.average_)
+        self.notify("on_train_end", X=self.data.x, y=self.data.y)
+
+    def train_step(self, batch: Batch, unlabelled: Batch | None = None) -> dict[str, Any]:
+        """Take Algorithm 1's step on unlabelled rows, if there are any, then every update's."""
+        terms: Terms = {}
+        losses = []
+        for index, update in enumerate(self.stage.updates):
+            if unlabelled is not None and update.unlabelled_terms:
+                self._descend(index, update.total(update.unlabelled_terms(unlabelled)), unlabelled)
+            own = update.terms(batch)
+            losses.append(update.total(own))
+            self._descend(index, losses[-1], batch)
+            terms |= own
+        self.n_steps_ += 1
+        # The warm-up keeps the random start out of a short run's average.
+        decay = min(_AVERAGING, self.n_steps_ / (self.n_steps_ + 9))
+        get_ema_multi_avg_fn(decay)(self.average_, self.weights_, None)
+        return {"loss": losses[0], **terms}
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float]:
+        """Return the averaged weights' losses, quality and correlations on the held-out rows."""
+        size = max(self.batch_size, _VALIDATION_CELLS // self.data.x.shape[1])
+        steps, seen = [], []
+        training_weights = [weight.clone() for weight in self.weights_]
+        self.load_weights(self.average_)
+        self.module_.eval()
+        for batch in self.data.validation_batches(size):
+            terms = {k: v for update in self.stage.updates for k, v in update.terms(batch).items()}
+            steps.append({"loss": self._monitored(self.stage.updates[0], terms), **terms})
+            if "score" in batch.kept:
+                seen.append((batch.kept["score"], batch.y, batch.s))
+        self.load_weights(training_weights)
+        row = _means("valid", steps)
+        if seen:
+            score, y, s = map(torch.cat, zip(*seen, strict=True))
+            row |= describe_scores(score, y, s, self.columns)
+        return row
+
+    def averaged_weights(self) -> list[Tensor]:
+        return [weight.clone() for weight in self.average_]
+
+    def load_weights(self, values: Sequence[Tensor]) -> None:
+        for weight, value in zip(self.weights_, values, strict=True):
+            weight.copy_(value)
+
+    def _train_epoch(self) -> None:
+        self.module_.train()
+        steps = []
+        for unlabelled, batch in self.data.training_batches(self.batch_size):
+            self.notify("on_batch_begin", batch=batch, training=True)
+            step = self.train_step(batch, unlabelled)
+            self.notify("on_batch_end", batch=batch, training=True, loss=step["loss"], y_pred=None)
+            steps.append({name: term.detach() for name, term in step.items()})
+        row = _means("train", steps)
+        # The total comes first, and is the least telling.
+        if broken := [name for name in reversed(row) if not math.isfinite(row[name])]:
+            raise ValueError(
+                f"The loss stopped being finite in epoch {len(self.history)}: "
+                f"{', '.join(broken)}. Lower learning_rate (now {self.lr:g}) or the loss weights."
+            )
+        self._record(row | {"train_batch_count": len(steps)})
+
+    def _descend(self, index: int, loss: Tensor, batch: Batch) -> None:
+        # Gradients are None, not zero, so that Adam leaves alone what this loss did not reach.
+        self.optimizers_[index].zero_grad(set_to_none=True)
+        loss.backward(inputs=self.parameters_[index])
+        named = [(str(n), weight) for n, weight in enumerate(self.parameters_[index])]
+        self.notify("on_grad_computed", named_parameters=named, batch=batch)
+        self.optimizers_[index].step()
+
+    def _monitored(self, update: Update, terms: Terms) -> Tensor:
+        return update.total({name: terms[name] for name in self.stage.monitor or update.weights})
+
+    def _record(self, row: dict[str, float]) -> None:
+        for name, value in row.items():
+            self.history.record(name, value)
+
+    def _stopped_by_skorch(self) -> bool:
+        return any(
+            isinstance(callback, EarlyStopping) and callback.misses_ >= callback.patience
+            for _, callback in self.callbacks_
+        )
+
+
+def _means(prefix: str, steps: Iterable[Terms]) -> dict[str, float]:
+    values = defaultdict(list)
+    for step in steps:
+        for name, term in step.items():
+            values[f"{prefix}_{name}"].append(term)
+    return {name: torch.stack(terms).mean().item() for name, terms in values.items()}

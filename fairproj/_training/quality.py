@@ -1,0 +1,33 @@
+"""What the history says of the model's scores on the validation rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fairproj.nn.losses import correlations
+
+
+def describe_scores(
+    score: Tensor, y: Tensor, s: Tensor, columns: Sequence[str]
+) -> dict[str, float]:
+    """Return R² or AUC, and the correlation with each attribute column.
+
+    With several classes these are the mean AUC and the correlation that is largest in size.
+    """
+    if y.shape[1] == 1:
+        quality = correlations(score, y).square().mean()
+    else:
+        quality = _areas_under_curve(score, y[:, -score.shape[1] :]).nanmean()
+    r = correlations(score, s)
+    largest = r.gather(0, r.abs().argmax(0, keepdim=True))[0].tolist()
+    names = (f"valid_correlation[{column}]" for column in columns)
+    return {"valid_quality": quality.item(), **dict(zip(names, largest, strict=True))}
+
+
+def _areas_under_curve(score: Tensor, positive: Tensor) -> Tensor:
+    ordered = torch.take_along_dim(positive, score.argsort(0), 0)
+    negatives_below = (1 - ordered).cumsum(0)
+    return (ordered * negatives_below).sum(0) / (ordered.sum(0) * negatives_below[-1])

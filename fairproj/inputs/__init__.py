@@ -1,0 +1,7 @@
+"""Input kinds: what X holds, and the networks that suit it."""
+
+from fairproj.inputs.combined import Combined
+from fairproj.inputs.mesh import Mesh
+from fairproj.inputs.table import Table
+
+__all__ = ["Combined", "Mesh", "Table"]

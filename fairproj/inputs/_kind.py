@@ -1,0 +1,119 @@
+"""What an input kind does for the estimators."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import RidgeCV
+from torch import Generator, nn
+
+# Gives the chosen rows flat and standardised, which is all that a network ever sees.
+Reader = Callable[[slice], np.ndarray]
+
+_BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A kind's defaults for training on a given number of rows."""
+
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    steps: int
+    patience: int  # in steps
+
+
+class InputKind(BaseEstimator, ABC):
+    """Reads one kind of X, and makes encoders and decoders for it.
+
+    Whatever `_learn` keeps is saved with the model, so it must be plain arrays, lists and dicts.
+    """
+
+    _allows_nan = True
+
+    n_values_: int  # in a flat, standardised row
+
+    @property
+    @abstractmethod
+    def _cross_fits(self) -> bool:
+        """Whether the encoder is cheap enough to have a member for each fold."""
+
+    @property
+    def _precision(self) -> float:
+        """The weight that makes the mean squared reconstruction error a match for other losses."""
+        return 1.0
+
+    @abstractmethod
+    def _accept(self, X: Any) -> Any:
+        """Return X as an array or a frame, or refuse its form."""
+
+    @abstractmethod
+    def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
+        """Learn X's statistics. The encoded `y` is NaN on unlabelled rows, or has no columns."""
+
+    def _check_shape(self, X: Any) -> None:
+        """Refuse what counting X's columns would miss."""
+
+    @abstractmethod
+    def _read(self, X: Any) -> Reader:
+        """Check X against what was learned."""
+
+    @abstractmethod
+    def _restore(self, x: np.ndarray) -> Any:
+        """Return standardised rows in X's own shape and units."""
+
+    def _difference(self, x: np.ndarray) -> Any:
+        """Return the second of two standardised rows less the first, in X's shape and units."""
+        first, last = self._restore(x)
+        return last - first
+
+    @abstractmethod
+    def _linear_view(self, x: np.ndarray) -> np.ndarray:
+        """Return features that are linear in x, scaled to suit a unit ridge penalty."""
+
+    @abstractmethod
+    def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module: ...
+
+    @abstractmethod
+    def _decoder(self, width: int, generator: Generator) -> nn.Module: ...
+
+    @abstractmethod
+    def _pace(self, n_rows: int) -> Pace: ...
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without scikit-learn's version stamp: nothing here depends on that version.
+        return dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+def blocks(n_rows: int, n_values: int) -> Iterator[slice]:
+    """Cut the rows into blocks that are small enough to copy."""
+    size = max(1, min(_BLOCK_CELLS // max(n_values, 1), 4096))
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def ridge_scale(features: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> float:
+    """Return the scale at which a unit penalty is the one that best predicts left-out rows."""
+    rows = np.isfinite(y).all(1)
+    if not (features.size and y.size):
+        return 1.0
+    return float(RidgeCV(penalties).fit(features[rows], y[rows]).alpha_ ** -0.5)
+
+
+def check_widths(hidden_channels: Any) -> list[int]:
+    widths = list(hidden_channels) if np.iterable(hidden_channels) else []
+    if not widths or not all(isinstance(width, Integral) and width > 0 for width in widths):
+        raise ValueError(
+            "hidden_channels must be a sequence of positive whole numbers, such as (64, 64); "
+            f"got {hidden_channels!r}."
+        )
+    return [int(width) for width in widths]

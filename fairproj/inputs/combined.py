@@ -1,0 +1,162 @@
+"""Several kinds of input in one DataFrame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from torch import Generator, nn
+
+from fairproj._validation import preview
+from fairproj.inputs._kind import InputKind, Pace, Reader
+from fairproj.inputs.mesh import Mesh
+from fairproj.inputs.table import Table
+from fairproj.nn.parts import SideBySide
+
+_TABLE_SHARE = 4  # the table takes at most one in this many of the code's numbers
+
+
+class Combined(InputKind):
+    """A DataFrame whose named columns hold one array a row. The other columns are a table.
+
+    Each part has its own share of the code. ``decode`` and ``traverse`` return such a DataFrame, and ``effect`` a Series.
+
+    Parameters
+    ----------
+    parts : dict of str to input kind
+        The kind of each column of arrays. Search a part's parameters through its column's name,
+        as in ``inputs__face__hidden_channels``.
+
+    Attributes
+    ----------
+    parts_ : dict of str to input kind
+        Fitted copies of ``parts``.
+    table_ : Table or None
+        The fitted kind of the other columns, if there are any.
+    """
+
+    def __init__(self, parts: Mapping[str, InputKind]) -> None:
+        self.parts = parts
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, and with `deep` those of each part."""
+        params = super().get_params(deep)
+        for name, kind in self.parts.items() if deep and isinstance(self.parts, Mapping) else ():
+            if isinstance(kind, InputKind):
+                params[name] = kind
+                params |= {f"{name}__{key}": value for key, value in kind.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the parameters, replace a part, or set a part's parameters."""
+        self.parts = params.pop("parts", self.parts)
+        if replaced := {name: params.pop(name) for name in list(params) if name in self.parts}:
+            self.parts = {**self.parts, **replaced}
+        return super().set_params(**params)
+
+    @property
+    def _cross_fits(self) -> bool:
+        return all(kind._cross_fits for kind in self._kinds)
+
+    @property
+    def _precision(self) -> float:
+        return sum(kind._precision for kind in self._kinds)
+
+    @property
+    def _kinds(self) -> list[InputKind]:
+        return [*self.parts_.values(), *([] if self.table_ is None else [self.table_])]
+
+    def _accept(self, X: Any) -> pd.DataFrame:
+        kinds = self.parts.values() if isinstance(self.parts, Mapping) else ()
+        if not kinds or not all(isinstance(kind, Mesh) for kind in kinds):
+            raise ValueError(
+                'parts must map column names to meshes, as in Combined({"face": Mesh(faces)}); '
+                f"got {self.parts!r}. The other columns are a table without being named."
+            )
+        if not isinstance(X, pd.DataFrame):
+            raise ValueError(
+                f"Combined needs a DataFrame with the columns {preview(self.parts)}; got "
+                f'{type(X).__name__}. In a Pipeline, use set_output(transform="pandas").'
+            )
+        if absent := [name for name in self.parts if name not in X.columns]:
+            raise ValueError(
+                f"X has no column {preview(absent)}; it has {preview(X.columns)}. "
+                "Add an array a row with X[name] = list(vertices)."
+            )
+        return X
+
+    def _inputs(self, X: pd.DataFrame) -> Iterator[tuple[InputKind, Any]]:
+        for name, kind in self.parts_.items():
+            try:
+                part = kind._accept(X[name])
+            except ValueError as error:
+                raise ValueError(f"Column {name!r}: {error}") from None
+            yield kind, part
+        if self.table_ is not None:
+            yield self.table_, X.drop(columns=list(self.parts_))
+
+    def _learn(self, X: pd.DataFrame, y: np.ndarray, rng: np.random.Generator) -> None:
+        self.columns_ = X.columns.tolist()
+        self.parts_ = {name: clone(kind) for name, kind in self.parts.items()}
+        self.table_ = Table() if len(self.columns_) > len(self.parts_) else None
+        for kind, part in self._inputs(X):
+            kind._learn(part, y, rng)
+        self.sizes_ = [kind.n_values_ for kind in self._kinds]
+        self.n_values_ = sum(self.sizes_)
+        # Each part's squared error counts by its own precision, not by its number of values.
+        shares = np.array([kind._precision for kind in self._kinds]) / self._precision
+        self.scales_ = np.sqrt(shares * self.n_values_ / self.sizes_).tolist()
+
+    def _read(self, X: pd.DataFrame) -> Reader:
+        readers = []
+        for kind, part in self._inputs(X):
+            kind._check_shape(part)
+            readers.append(kind._read(part))
+        scaled = list(zip(readers, self.scales_, strict=True))
+        return lambda rows: np.hstack([read(rows) * scale for read, scale in scaled])
+
+    def _split(self, x: np.ndarray) -> Iterator[tuple[InputKind, np.ndarray]]:
+        parts = np.hsplit(x, np.cumsum(self.sizes_)[:-1])
+        for kind, part, scale in zip(self._kinds, parts, self.scales_, strict=True):
+            yield kind, part / scale
+
+    def _restore(self, x: np.ndarray) -> pd.DataFrame:
+        restored = [kind._restore(part) for kind, part in self._split(x)]
+        frame = pd.DataFrame(index=range(len(x))) if self.table_ is None else restored.pop()
+        for name, arrays in zip(self.parts_, restored, strict=True):
+            frame[name] = list(arrays)
+        return frame[self.columns_]
+
+    def _difference(self, x: np.ndarray) -> pd.Series:
+        changes = [kind._difference(part) for kind, part in self._split(x)]
+        by_column = {} if self.table_ is None else changes.pop().to_dict()
+        by_column |= zip(self.parts_, changes, strict=True)
+        return pd.Series({name: by_column[name] for name in self.columns_}, dtype=object)
+
+    def _linear_view(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([kind._linear_view(part) for kind, part in self._split(x)])
+
+    def _widths(self, width: int) -> list[int]:
+        if width < len(self.sizes_):
+            raise ValueError(
+                f"latent_dim must be at least {len(self.sizes_)}, one for each part of X."
+            )
+        table = [] if self.table_ is None else [min(self.sizes_[-1], max(width // _TABLE_SHARE, 1))]
+        share, extra = divmod(width - sum(table), len(self.parts_))
+        return [share + (part < extra) for part in range(len(self.parts_))] + table
+
+    def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
+        shares = zip(self._kinds, self._widths(width), strict=True)
+        encoders = [kind._encoder(share, members, generator) for kind, share in shares]
+        return SideBySide(encoders, self.sizes_, [(1 / scale, 1) for scale in self.scales_])
+
+    def _decoder(self, width: int, generator: Generator) -> nn.Module:
+        shares = zip(self._kinds, self._widths(width), strict=True)
+        decoders = [kind._decoder(share, generator) for kind, share in shares]
+        return SideBySide(decoders, self._widths(width), [(1, scale) for scale in self.scales_])
+
+    def _pace(self, n_rows: int) -> Pace:
+        return self._kinds[0]._pace(n_rows)

@@ -1,0 +1,57 @@
+"""Linear heads that make the target and the attributes readable from a code."""
+
+from __future__ import annotations
+
+import torch
+from torch import Generator, Tensor, nn
+
+from fairproj.nn.layers import Linear
+from fairproj.nn.losses import attribute_loss, target_loss
+from fairproj.nn.model import Batch, Task, Terms
+
+# Heavy enough to be heard over the noise of a correlation or an adversary on one batch.
+HEAD_WEIGHTS = {"target_head": 5.0, "attribute_head": 5.0}
+
+
+class AttributeGuess(nn.Module):
+    """Read a network's outputs as a guess at the attributes or, `by_class`, as one a class."""
+
+    indicators: Tensor
+
+    def __init__(self, task: Task, *, by_class: bool) -> None:
+        super().__init__()
+        self.n_guesses = task.n_classes if by_class and task.n_classes else 1
+        self.width = self.n_guesses * len(task.indicators)
+        indicators = torch.tensor(task.indicators, dtype=torch.bool)
+        self.register_buffer("indicators", indicators, persistent=False)
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        if self.n_guesses > 1:
+            guesses = outputs.unflatten(1, (self.n_guesses, len(self.indicators)))
+            outputs = (guesses * batch.y[:, :, None]).sum(1)
+        return attribute_loss(outputs, batch.s, self.indicators)
+
+    def means(self, outputs: Tensor) -> Tensor:
+        return torch.where(self.indicators.repeat(self.n_guesses), outputs.sigmoid(), outputs)
+
+
+class Heads(nn.Module):
+    """Estimates of E[y|x], and of E[s|x] or, for equalized odds, E[s|x, y].
+
+    The best fair predictor is a simple function of these, so they are what the solve combines.
+    """
+
+    def __init__(self, width: int, task: Task, generator: Generator) -> None:
+        super().__init__()
+        self.guess = AttributeGuess(task, by_class=task.within_target)
+        self.target = Linear(width, task.n_scores, generator)
+        self.attributes = Linear(width, self.guess.width, generator)
+
+    def terms(self, code: Tensor, batch: Batch) -> Terms:
+        return {
+            "target_head": target_loss(self.target(code), batch.y),
+            "attribute_head": self.guess.loss(self.attributes(code), batch),
+        }
+
+    def forward(self, code: Tensor) -> Tensor:
+        return torch.cat([self.target(code), self.guess.means(self.attributes(code))], 1)

@@ -1,0 +1,44 @@
+"""Networks that start as PCA and learn what it misses."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from fairproj.nn.kernels import linear
+
+# Lets the network take small steps at a learning rate that suits the heads.
+_RESIDUAL_SCALE = 0.1
+
+
+class _BesidePCA(nn.Module):
+    """A fixed linear map, plus a network whose last layer starts at zero."""
+
+    matrix: Tensor
+
+    def __init__(self, matrix: Tensor, network: nn.Module, last_layer: nn.Module) -> None:
+        super().__init__()
+        self.register_buffer("matrix", matrix.contiguous(), persistent=False)
+        self.network = network
+        nn.init.zeros_(last_layer.get_parameter("weight"))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.add(linear(x, self.matrix), self.network(x), alpha=_RESIDUAL_SCALE)
+
+
+def encoder_beside(
+    components: Tensor, spreads: Tensor, width: int, network: nn.Module, last_layer: nn.Module
+) -> nn.Module:
+    """Add the leading principal scores, at unit variance, to a network's `width` outputs."""
+    return _BesidePCA(_leading(components / spreads[:, None], width), network, last_layer)
+
+
+def decoder_beside(
+    components: Tensor, spreads: Tensor, width: int, network: nn.Module, last_layer: nn.Module
+) -> nn.Module:
+    """Add the rows that `width` such scores stand for to a network's outputs."""
+    return _BesidePCA(_leading(components * spreads[:, None], width).T, network, last_layer)
+
+
+def _leading(rows: Tensor, count: int) -> Tensor:
+    return torch.cat([rows[:count], rows.new_zeros(max(count - len(rows), 0), rows.shape[1])])
