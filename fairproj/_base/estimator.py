@@ -195,11 +195,11 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return saving.pack(vars(self))
+        return saving.pack(dict(vars(self)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         attributes, weights = saving.unpack(state)
-        vars(self).update(attributes)
+        self.__dict__ = attributes
         if weights is not None:
             self._model = _for_inference(saving.load_weights(self._build(Generator()), weights))
 

@@ -42,10 +42,9 @@ def find_labelled(
 ) -> tuple[np.ndarray, np.ndarray, Attributes]:
     """Return the labelled rows' y, which rows those are, and the attributes."""
     # Through a frame, so that a list's NaN among strings stays a NaN.
-    y = column_or_1d(
-        as_frame(y, "y").to_numpy() if np.ndim(y) == 2 else as_frame(y, "y").iloc[:, 0].to_numpy(),
-        warn=True,
-    )
+    column = as_frame(y, "y").to_numpy()
+    is_flat = np.asarray(y, dtype=object).ndim == 1
+    y = column_or_1d(column[:, 0] if is_flat else column, warn=True)
     missing = is_unlabelled(y, classes=classes and semi_supervised)
     if missing.any() and not semi_supervised:
         raise ValueError(

@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 def pack(attributes: dict[str, Any]) -> dict[str, Any]:
     """Return an estimator's attributes with no torch object among them."""
-    state = dict(attributes, format_version=FORMAT_VERSION)
+    state: dict[str, Any] = {**attributes, "format_version": FORMAT_VERSION}
     if (model := state.pop("_model", None)) is not None:
         # Training is in float32, so this loses nothing.
         state["weights"] = {k: v.float().cpu().numpy() for k, v in model.state_dict().items()}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from fairproj._training.batches import Data
 from fairproj._validation import check_aligned, preview, take_columns
 from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
 from fairproj.inputs._kind import Reader
+from fairproj.nn.model import Predictor
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -33,6 +34,9 @@ class Supervised(Estimator, ABC):
 
     sensitive_columns: Sequence[str] | None = None
     semi_supervised: bool = False
+
+    if TYPE_CHECKING:
+        _model: Predictor = field(init=False)
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
@@ -178,6 +182,9 @@ class Supervised(Estimator, ABC):
         self._readout = self._fit_readout(learned, linear, data, labels)
         scores = self._to_scores(read_out(self._readout, np.hstack([learned, linear])))
         self._paths: Paths = find_paths(code[rows], scores[rows], self._held_fixed(labels)[rows])
+
+    def _represent(self, x: np.ndarray) -> np.ndarray:
+        return self._pool(self._model.represent, x)
 
     def _outputs(self, x: np.ndarray) -> np.ndarray:
         return read_out(self._readout, np.hstack([self._pool(self._learned, x), self._linear(x)]))

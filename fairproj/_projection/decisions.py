@@ -120,7 +120,7 @@ class _Problem:
         for sweep in range(10 * _SWEEPS):
             if sweep >= _SWEEPS and self.violation(tally) == 0:
                 break
-            k, direction = rng.integers(self.n_classes), rng.standard_normal(len(theta))
+            k, direction = int(rng.integers(self.n_classes)), rng.standard_normal(len(theta))
             speed = self.levers @ direction
             step, tally = self._sweep(margins, tally, k, speed)
             theta[:, k] -= step * direction

@@ -45,7 +45,7 @@ def train(
         net = StageNet(
             model,
             stage,
-            data,
+            data.encoded(model.eval().encode) if stage.on_code else data,
             columns,
             schedule.weight_decay,
             lr=schedule.learning_rate,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Generator, Tensor
 
 from fairproj.nn.model import Batch
 
+BATCH_CELLS = 2**21  # input values in a batch that is not trained on
 _MIN_ROWS_TO_SPLIT = 20
 _MAX_MEMBERS = 10
 
@@ -73,6 +74,17 @@ class Data:
     split: Split
     shuffler: np.random.Generator
     noise: Generator
+    by_member: bool = False  # x has every row once for each member, member after member
+
+    @torch.no_grad()
+    def encoded(self, encode: Callable[[Tensor], Tensor]) -> Data:
+        """Return this data with each member's code in place of the inputs."""
+        members = self.split.members
+        codes = [
+            encode(x.repeat(members, 1)).unflatten(0, (members, -1))
+            for x in self.x.split(max(1, BATCH_CELLS // (members * self.x.shape[1])))
+        ]
+        return replace(self, x=torch.cat(codes, 1).flatten(0, 1), by_member=True)
 
     def training_batches(self, size: int) -> Iterator[tuple[Batch | None, Batch]]:
         """Yield one epoch of labelled batches, some with an unlabelled one to go first.
@@ -95,10 +107,11 @@ class Data:
             return
         # Near-equal sizes: a last batch of a row or two would make correlations meaningless.
         count = n_batches(lines.shape[1], size)
+        starts = torch.arange(len(lines), device=self.x.device)[:, None] * len(self.y)
         for block in torch.as_tensor(lines, device=self.x.device).tensor_split(count, dim=1):
             rows = block.flatten()
-            x, y, s = (values.index_select(0, rows) for values in (self.x, self.y, self.s))
-            yield Batch(x, y, s, self.noise)
+            x = self.x.index_select(0, (block + starts).flatten() if self.by_member else rows)
+            yield Batch(x, self.y.index_select(0, rows), self.s.index_select(0, rows), self.noise)
 
 
 def n_batches(n_rows: int, size: int) -> int:

@@ -13,13 +13,12 @@ from skorch.callbacks import EarlyStopping
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from fairproj._training.batches import Data
+from fairproj._training.batches import BATCH_CELLS, Data
 from fairproj._training.callbacks import StopTraining
 from fairproj._training.quality import describe_scores
 from fairproj.nn.model import Batch, Model, Stage, Terms, Update
 
 _AVERAGING = 0.98
-_VALIDATION_CELLS = 2**21  # input values in one validation batch
 
 
 class StageNet(NeuralNet):
@@ -100,7 +99,7 @@ class StageNet(NeuralNet):
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
         """Return the averaged weights' losses, quality and correlations on the held-out rows."""
-        size = max(self.batch_size, _VALIDATION_CELLS // self.data.x.shape[1])
+        size = max(self.batch_size, BATCH_CELLS // (self.data.x.shape[1] * self.data.split.members))
         steps, seen = [], []
         training_weights = [weight.clone() for weight in self.weights_]
         self.load_weights(self.average_)

@@ -92,7 +92,7 @@ class InputKind(BaseEstimator, ABC):
         return dict(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__ = dict(state)
 
 
 def blocks(n_rows: int, n_values: int) -> Iterator[slice]:
@@ -111,7 +111,7 @@ def ridge_scale(features: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> f
 
 def check_widths(hidden_channels: Any) -> list[int]:
     widths = list(hidden_channels) if np.iterable(hidden_channels) else []
-    if not widths or not all(isinstance(width, Integral) and width > 0 for width in widths):
+    if not widths or not all(isinstance(width, Integral) and int(width) > 0 for width in widths):
         raise ValueError(
             "hidden_channels must be a sequence of positive whole numbers, such as (64, 64); "
             f"got {hidden_channels!r}."

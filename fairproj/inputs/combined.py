@@ -22,7 +22,8 @@ _TABLE_SHARE = 4  # the table takes at most one in this many of the code's numbe
 class Combined(InputKind):
     """A DataFrame whose named columns hold one array a row. The other columns are a table.
 
-    Each part has its own share of the code. ``decode`` and ``traverse`` return such a DataFrame, and ``effect`` a Series.
+    Each part has its own share of the code. ``decode`` and ``traverse`` return such a
+    DataFrame, and ``effect`` a Series.
 
     Parameters
     ----------
@@ -133,7 +134,7 @@ class Combined(InputKind):
     def _difference(self, x: np.ndarray) -> pd.Series:
         changes = [kind._difference(part) for kind, part in self._split(x)]
         by_column = {} if self.table_ is None else changes.pop().to_dict()
-        by_column |= zip(self.parts_, changes, strict=True)
+        by_column.update(zip(self.parts_, changes, strict=True))
         return pd.Series({name: by_column[name] for name in self.columns_}, dtype=object)
 
     def _linear_view(self, x: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,11 @@ class Mesh(InputKind):
         check_finite(X, n_channels)
         self._learn_pose(X, template)
 
-        self.mean_ = sum(self._posed(X[rows]).sum(0) for rows in self._blocks(X)) / len(X)
-        squares = sum(((self._posed(X[r]) - self.mean_) ** 2).sum((0, 1)) for r in self._blocks(X))
+        self.mean_ = reduce(
+            np.add, (self._posed(X[rows]).sum(0) for rows in self._blocks(X))
+        ) / len(X)
+        deviations = (self._posed(X[rows]) - self.mean_ for rows in self._blocks(X))
+        squares = np.sum([np.einsum("nvc,nvc->c", block, block) for block in deviations], axis=0)
         # One scale for all vertices, so that errors stay distances and quiet vertices stay quiet.
         variance = (squares.mean() if self.has_coordinates_ else squares) / (len(X) * n_vertices)
         self.scale_ = np.where(variance > 0, np.sqrt(variance), 1)
@@ -131,7 +135,7 @@ class Mesh(InputKind):
         scores = (x @ self.components_.T).astype(np.float64)
         self.view_scale_ = ridge_scale(scores, y, self.n_values_ * np.logspace(-4, 4, 17))
 
-    def _blocks(self, X: np.ndarray) -> Any:
+    def _blocks(self, X: np.ndarray) -> Iterator[slice]:
         return blocks(len(X), self.n_values_)
 
     def _posed(self, X: np.ndarray) -> np.ndarray:

@@ -9,8 +9,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from torch import Generator, Tensor, nn
+
+if TYPE_CHECKING:
+    from fairproj.nn.heads import Heads
 
 Terms = dict[str, Tensor]
 
@@ -75,6 +79,7 @@ class Stage:
     updates: Sequence[Update]
     monitor: Collection[str]  # the first update's terms that decide when to stop; none never stops
     prefix: str = ""  # of this stage's names in the history
+    on_code: bool = False  # the encoder is frozen, and `batch.x` is its code, computed once
 
 
 class Model(nn.Module, ABC):
@@ -95,6 +100,12 @@ class Model(nn.Module, ABC):
 class Predictor(Model):
     """A model of a target."""
 
+    heads: Heads | None  # only on models that end with a solve
+
     @abstractmethod
     def score(self, code: Tensor) -> Tensor:
         """Return `Task.n_scores` columns that rise with the target, or with each class."""
+
+    def represent(self, code: Tensor) -> Tensor:
+        """Return the part of the code that is meant to be fair."""
+        return code

@@ -1,0 +1,49 @@
+"""Small data sets and estimators that several test files use."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+import fairproj
+from fairproj import methods
+
+ESTIMATORS = [getattr(methods, name) for name in methods.__all__]
+PREDICTORS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
+MAIN = [getattr(fairproj, name) for name in fairproj.__all__]
+
+
+def confounded(n=600, seed=0):
+    """Return X, a number y and S. y rises with age and sex, and X shows both."""
+    rng = np.random.default_rng(seed)
+    skill, noise = rng.standard_normal((2, n))
+    age, male = rng.integers(20, 70, n), rng.random(n) < 0.5
+    X = pd.DataFrame(
+        {
+            "test": skill + 0.3 * rng.standard_normal(n),
+            "tenure": age / 15 + 0.4 * rng.standard_normal(n),
+            "height": 165 + 13 * male + 4 * rng.standard_normal(n),
+            "noise": rng.standard_normal(n),
+            "team": rng.choice(["red", "green", "blue"], n),
+        }
+    )
+    y = pd.Series(50 + 10 * (skill + 0.035 * age + 1.2 * male + 0.5 * noise))
+    return X, y, pd.DataFrame({"age": age, "sex": np.where(male, "male", "female")})
+
+
+def target_for(estimator, y):
+    return (y > y.median()).astype(int) if is_classifier(estimator) else y
+
+
+def output(estimator, X):
+    return estimator.predict_proba(X) if is_classifier(estimator) else estimator.predict(X)
+
+
+def quick(cls, **parameters):
+    return cls(**{"max_epochs": 2, "random_state": 0, **parameters})
+
+
+def quick_fit(cls, X, y, S, **parameters):
+    estimator = quick(cls, **parameters)
+    if not hasattr(cls, "predict"):
+        return estimator.fit(X)
+    return estimator.fit(X, target_for(estimator, y), sensitive_features=S)

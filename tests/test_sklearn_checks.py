@@ -1,0 +1,44 @@
+import dataclasses
+import inspect
+
+import pytest
+from sklearn.utils import estimator_checks
+
+from tests.samples import ESTIMATORS
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning"),
+    pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names"),
+]
+
+
+@estimator_checks.parametrize_with_checks([cls() for cls in ESTIMATORS])
+def test_with_default_parameters(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_dataframe_column_names_consistency,
+        estimator_checks.check_set_output_transform,
+        estimator_checks.check_set_output_transform_pandas,
+        estimator_checks.check_global_output_transform_pandas,
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_get_feature_names_out_error,
+    ],
+)
+def test_what_check_estimator_leaves_out(cls, check):
+    check(cls.__name__, cls(max_epochs=2))
+
+
+@pytest.mark.parametrize("cls", ESTIMATORS)
+def test_every_declared_parameter_is_a_documented_keyword(cls):
+    signature = inspect.signature(cls).parameters
+    bases = [base for base in cls.__mro__ if dataclasses.is_dataclass(base)]
+    declared = {name for base in bases for name in inspect.get_annotations(base) if name[0] != "_"}
+    assert declared == set(signature)
+    assert {parameter.kind for parameter in signature.values()} == {inspect.Parameter.KEYWORD_ONLY}
+    assert [name for name in signature if name not in cls.__doc__] == []
