@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from torch import Tensor
 
+from fairproj._base.labels import Labels
 from fairproj._base.limited import Criterion, Limited
 from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier
-from fairproj.nn.downstream import Downstream
+from fairproj.methods._choices import check_choice
+from fairproj.methods._subspaces import Subspaces
+from fairproj.nn.downstream import Downstream, Mixing, TwoStageVAE
 from fairproj.nn.heads import HEAD_WEIGHTS, AttributeGuess, Heads
-from fairproj.nn.losses import gaussian_divergence, reverse_gradient, target_loss
-from fairproj.nn.model import Batch, Networks, Predictor, Stage, Task, Terms, Update
-from fairproj.nn.variational import Posterior, TotalCorrelation, reconstruction_error, small_network
+from fairproj.nn.losses import reverse_gradient, target_loss
+from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
+from fairproj.nn.variational import BOUND, TotalCorrelation, small_network
+
+Mutual = Literal[Mixing, "absent"]
 
 
-class _FDVAEModel(Predictor):
+class _FDVAEModel(TwoStageVAE):
     """A VAE whose code is [z_t, z_p, z_m]: the target's, the attributes' and the mutual part."""
 
     def __init__(
@@ -27,29 +32,28 @@ class _FDVAEModel(Predictor):
         latent_dim: int,
         task: dict[str, Any],
         with_heads: bool,
+        mutual: Mutual,
         total_correlation_weight: float,
         decorrelation_weight: float,
         fairness_weight: float,
     ) -> None:
-        super().__init__()
+        super().__init__(networks, [latent_dim] * (2 if mutual == "absent" else 3))
         self.task, self.reversal = Task(**task), fairness_weight
-        self.blocks, generator = [latent_dim] * 3, networks.generator
-        width = sum(self.blocks)
+        width, generator = sum(self.blocks), networks.generator
         self.guess = AttributeGuess(self.task, by_class=False)
-        self.encoder = networks.encoder(width)
-        self.posterior = Posterior(width, generator)
-        self.decoder = networks.decoder(width)
         self.total_correlation = TotalCorrelation(self.blocks, generator)
         self.target_classifier = small_network(latent_dim, self.task.n_scores, generator)
         self.attribute_classifier = small_network(latent_dim, self.guess.width, generator)
         self.target_adversary = small_network(latent_dim, self.task.n_scores, generator)
         self.attribute_adversary = small_network(latent_dim, self.guess.width, generator)
         self.heads = Heads(width, self.task, generator) if with_heads else None
-        self.downstream = Downstream(latent_dim, self.task, generator, reversal=fairness_weight)
+        mixing = "unused" if mutual == "absent" else mutual
+        self.downstream = Downstream(
+            self.blocks, self.task, generator, mixing=mixing, reversal=fairness_weight
+        )
         # Eq. 7. The adversaries learn at γ, and their reversed gradients carry λ.
         self.weights = {
-            "reconstruction": 1.0,
-            "divergence": 1.0,
+            **BOUND,
             "total_correlation": total_correlation_weight,
             "target": decorrelation_weight,
             "attribute": decorrelation_weight * (fairness_weight > 0),
@@ -58,43 +62,24 @@ class _FDVAEModel(Predictor):
             **HEAD_WEIGHTS,
         }
 
-    def represent(self, code: Tensor) -> Tensor:
-        return self.downstream.represent(*self._downstream_parts(code))
-
-    def score(self, code: Tensor) -> Tensor:
-        return self.downstream(*self._downstream_parts(code))
+    def downstream_code(self, batch: Batch) -> Tensor:
+        # A solve removes the attributes itself, and is best served by the most accurate score.
+        return super().downstream_code(batch) if self.heads is None else batch.x
 
     def stages(self) -> list[Stage]:
         apart = (self.total_correlation, self.downstream)
         modules = [module for module in self.children() if module not in apart]
-        representation = Update(self._representation, self.weights, modules, self._unlabelled)
+        representation = Update(self._representation, self.weights, modules, self.unlabelled)
         # The best epoch for y alone is the least fair one, so without a solve nothing watches y.
         solved = self.heads is not None
-        monitor = HEAD_WEIGHTS if solved else ["reconstruction", "divergence"]
+        monitor = HEAD_WEIGHTS if solved else BOUND
         return [
             Stage([representation, self.total_correlation.update()], monitor),
-            self.downstream.stage(self._downstream_parts, stops=solved),
+            self.downstream_stage(stops=solved),
         ]
 
-    def _downstream_parts(self, code: Tensor) -> tuple[Tensor, Tensor]:
-        z_t, _, z_m = code.split(self.blocks, dim=1)
-        return z_t, z_m
-
-    def _sample(self, batch: Batch) -> tuple[Tensor, Tensor, Terms]:
-        """Return the posterior's mean, a draw from it, and the negated Eq. 1."""
-        mean = self.encoder(batch.x)
-        code, log_variance = self.posterior(mean, batch.generator)
-        terms = {
-            "reconstruction": reconstruction_error(self.decoder(code), batch.x),
-            "divergence": gaussian_divergence(mean, log_variance),
-        }
-        return mean, code, terms
-
-    def _unlabelled(self, batch: Batch) -> Terms:
-        return self._sample(batch)[2]
-
     def _representation(self, batch: Batch) -> Terms:
-        mean, code, terms = self._sample(batch)
+        mean, code, terms = self.sample(batch)  # Eq. 1
         z_t, z_p, *_ = code.split(self.blocks, dim=1)
         score = self.target_classifier(z_t)
         batch.kept["score"] = score.detach()
@@ -113,7 +98,7 @@ class _FDVAEModel(Predictor):
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class FDVAEClassifier(Classifier, Limited):
+class FDVAEClassifier(Classifier, Subspaces, Limited):
     """Classify from the parts of a VAE's code that adversaries have cleared of the attributes.
 
     The code has three subspaces, kept apart by a total-correlation discriminator: z_t for the
@@ -139,6 +124,9 @@ class FDVAEClassifier(Classifier, Limited):
         γ, the weight of the subspaces' classifiers and adversaries together.
     total_correlation_weight : float, default=50.0
         α, the weight of the dependence between the subspaces.
+    mutual : {"reencoded", "raw", "unused", "absent"}, default="reencoded"
+        The ablations of Table 4. The second stage classifies z_t + f(z_m), z_t + z_m, or z_t
+        alone; "absent" also leaves z_m out of the code. Compare them with ``max_correlation=None``.
     latent_dim : int, default=20
         The size of each subspace.
     {attributes}
@@ -146,6 +134,8 @@ class FDVAEClassifier(Classifier, Limited):
 
     Attributes
     ----------
+    subspaces_ : dict of str to slice
+        The columns of the code that are "target", "protected" and "mutual".
     {fitted}
     {fitted_attributes}
     """
@@ -155,5 +145,9 @@ class FDVAEClassifier(Classifier, Limited):
     total_correlation_weight: float = 50.0
     decorrelation_weight: float = 5.0
     fairness_weight: float = 2.0
+    mutual: Mutual = "reencoded"
 
     _model_class = _FDVAEModel
+
+    def _design(self, labels: Labels) -> dict[str, Any]:
+        return {**super()._design(labels), "mutual": check_choice("mutual", self.mutual, Mutual)}

@@ -6,10 +6,17 @@ from collections.abc import Sequence
 
 import torch
 from torch import Generator, Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import mse_loss, softplus
 
 from fairproj.nn.layers import Linear, perceptron
-from fairproj.nn.model import Batch, Terms, Update
+from fairproj.nn.losses import gaussian_divergence
+from fairproj.nn.model import Batch, Networks, Predictor, Terms, Update
+
+BOUND = {"reconstruction": 1.0, "divergence": 1.0}  # the weights of the evidence lower bound
+
+# Under unit noise a VAE keeps only the principal components of variance above β, and a narrow
+# standardised table may have none. That is fatal where no label trains the code.
+UNSUPERVISED_LEAST_VALUES = 256
 
 _HIDDEN = 64
 _FIRST_LOG_VARIANCE = -3.0  # noise as wide as the prior would drown a code that starts from PCA
@@ -20,9 +27,9 @@ def small_network(n_in: int, n_out: int, generator: Generator) -> nn.Module:
     return perceptron([n_in, _HIDDEN, n_out], generator)
 
 
-def reconstruction_error(decoded: Tensor, x: Tensor) -> Tensor:
-    """Return the negative log-likelihood under unit Gaussian noise, summed over a row."""
-    return nn.functional.mse_loss(decoded, x) * (x.shape[1] / 2)
+def draw(mean: Tensor, log_variance: Tensor, generator: Generator) -> Tensor:
+    """Return a draw from a Gaussian, through which gradients reach its parameters."""
+    return mean + torch.empty_like(mean).normal_(generator=generator) * (log_variance / 2).exp()
 
 
 class Posterior(nn.Module):
@@ -35,10 +42,36 @@ class Posterior(nn.Module):
     def forward(self, mean: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
         """Return a draw, or outside training the mean, and the log-variance."""
         log_variance = (self.log_variance(mean) + _FIRST_LOG_VARIANCE).clamp(-20, 10)
-        if not self.training:
-            return mean, log_variance
-        noise = torch.empty_like(mean).normal_(generator=generator)
-        return mean + noise * (log_variance / 2).exp(), log_variance
+        return draw(mean, log_variance, generator) if self.training else mean, log_variance
+
+
+class VAE(Predictor):
+    """An encoder of the posterior's mean, and a decoder with Gaussian noise."""
+
+    least_values = 0  # a shorter row weighs as much as one with this many values
+
+    def __init__(self, networks: Networks, width: int) -> None:
+        super().__init__()
+        self.encoder = networks.encoder(width)
+        self.posterior = Posterior(width, networks.generator)
+        self.decoder = networks.decoder(width)
+
+    def reconstruction_error(self, code: Tensor, x: Tensor) -> Tensor:
+        """Return the negative log-likelihood under unit noise, summed over a row."""
+        return mse_loss(self.decoder(code), x) * (max(x.shape[1], self.least_values) / 2)
+
+    def sample(self, batch: Batch) -> tuple[Tensor, Tensor, Terms]:
+        """Return the posterior's mean, a draw from it, and the negated evidence lower bound."""
+        mean = self.encoder(batch.x)
+        code, log_variance = self.posterior(mean, batch.generator)
+        terms = {
+            "reconstruction": self.reconstruction_error(code, batch.x),
+            "divergence": gaussian_divergence(mean, log_variance),
+        }
+        return mean, code, terms
+
+    def unlabelled(self, batch: Batch) -> Terms:
+        return self.sample(batch)[2]
 
 
 class TotalCorrelation(nn.Module):
@@ -60,9 +93,23 @@ class TotalCorrelation(nn.Module):
     def _discriminate(self, batch: Batch) -> Terms:
         """Tell real codes from those whose blocks come from different rows."""
         real = batch.kept["code"]
-        shuffled = [
-            block[torch.randperm(len(block), generator=batch.generator, device=block.device)]
-            for block in real.split(self.blocks, dim=1)
-        ]
-        on_real, on_fake = self.discriminator(torch.cat([real, torch.cat(shuffled, 1)])).chunk(2)
+        fake = self._shuffle(real, batch.generator)
+        on_real, on_fake = self.discriminator(torch.cat([real, fake])).chunk(2)
         return {"discriminator": (softplus(-on_real) + softplus(on_fake)).mean()}
+
+    def _shuffle(self, code: Tensor, generator: Generator) -> Tensor:
+        shuffled = [
+            block[torch.randperm(len(block), generator=generator, device=block.device)]
+            for block in code.split(self.blocks, dim=1)
+        ]
+        return torch.cat(shuffled, 1)
+
+
+class DimensionCorrelation(TotalCorrelation):
+    """The total correlation with every dimension as a block, all shuffled in one operation."""
+
+    def __init__(self, width: int, generator: Generator) -> None:
+        super().__init__([1] * width, generator)
+
+    def _shuffle(self, code: Tensor, generator: Generator) -> Tensor:
+        return code.gather(0, torch.empty_like(code).uniform_(generator=generator).argsort(0))
