@@ -13,10 +13,12 @@ from scipy.special import softmax
 from fairproj._projection.optimise import Evaluation, minimise
 from fairproj._projection.ridge import Ridge, apply, principal_axes, standardise
 
-_TEMPERATURES = (0.2, 0.07, 0.025)
+_TEMPERATURES = (0.2, 0.07, 0.025, 0.01)
+# Missing a limit by a few rows' decisions, where it cannot be hit, is better than a constant.
+_SPARE_ROWS = (0, 1, 3, 8)
 _SWEEPS = 300
 _SWEEP_CELLS = 2**15
-_VIOLATION_COST = 10.0
+_FIRST_COST = 0.05  # of a unit of violation, in accuracy; it rises fiftyfold over the sweeps
 
 
 def decide(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
@@ -45,11 +47,15 @@ def solve_class_prices(
     mixing = tied @ axes * np.sqrt(len(y) / squares)
 
     problem = _Problem(levers @ mixing, eta, y, within, limits)
-    theta = np.zeros((mixing.shape[1], n_classes))
+    relaxed = np.zeros((mixing.shape[1], n_classes))
     for temperature in _TEMPERATURES:
-        theta = problem.relax(theta, temperature)
-    theta = problem.settle(theta)
-    if problem.violation(problem.tally(problem.decisions(theta))) > 0:
+        relaxed = problem.relax(relaxed, temperature)
+    for spare_rows in _SPARE_ROWS:
+        problem.spare_rows = spare_rows
+        theta = problem.settle(relaxed)
+        if problem.violation(problem.tally(problem.decisions(theta))) == 0:
+            break
+    else:
         return None
     by_class = np.split(mixing @ theta, n_classes)
     return np.hstack([guess @ part for guess, part in zip(guesses, by_class, strict=True)])
@@ -59,7 +65,12 @@ class _Problem:
     """Maximise the expected accuracy of argmax(η − levers θ), within the limits."""
 
     def __init__(
-        self, levers: np.ndarray, eta: np.ndarray, y: np.ndarray, s: np.ndarray, limits: np.ndarray
+        self,
+        levers: np.ndarray,
+        eta: np.ndarray,
+        y: np.ndarray,
+        s: np.ndarray,
+        limits: np.ndarray,
     ) -> None:
         self.levers, self.eta, self.limits = levers, eta, limits
         self.n_classes = y.shape[1]
@@ -67,8 +78,8 @@ class _Problem:
         # covariances there with the attributes.
         moments = np.column_stack([np.ones(len(s)), s])
         self.shares = (y / y.sum(0))[:, :, None] * moments[:, None, :]
-        # No covariance can be steered more finely than by half of one row's decision.
-        self.grain = np.abs(self.shares[..., 1:]).max(0) / 2
+        # No covariance can be steered more finely than by one row's decision.
+        self.grain, self.spare_rows = np.abs(self.shares[..., 1:]).max(0), 0
 
     def decisions(self, theta: np.ndarray) -> np.ndarray:
         return np.eye(self.n_classes)[(self.eta - self.levers @ theta).argmax(1)]
@@ -80,6 +91,7 @@ class _Problem:
     def violation(self, tallies: np.ndarray) -> np.ndarray:
         rates, covariances = tallies[..., :1], tallies[..., 1:]
         allowed = np.maximum(self.limits * np.sqrt(np.abs(rates * (1 - rates))), self.grain)
+        allowed = allowed + self.spare_rows * self.grain
         return np.maximum(np.abs(covariances) - allowed, 0).sum((-3, -2, -1))
 
     def relax(self, start: np.ndarray, temperature: float) -> np.ndarray:
@@ -104,9 +116,12 @@ class _Problem:
                 tally = (p[k] @ shares).reshape(self.shares.shape[1:])
                 rate = tally[:, :1]
                 spread = np.sqrt(np.abs(rate * (1 - rate)) + 1e-8)
-                widening = (self.limits * (0.5 - rate) / spread)[..., None] * moved[:, :1]
+                # Half of the grain is kept for the jump from soft decisions to real ones.
+                allowed = np.maximum(self.limits * spread, self.grain / 2 + 1e-9)
+                growth = (allowed == self.limits * spread) * self.limits * (0.5 - rate) / spread
+                widening = growth[..., None] * moved[:, :1]
                 for sign in (1, -1):
-                    rooms.append(self.limits * spread + 1e-6 - sign * tally[:, 1:])
+                    rooms.append(allowed - sign * tally[:, 1:])
                     slopes.append((widening - sign * moved[:, 1:]).reshape(-1, gradient.size))
             return Evaluation(-gain.mean(), gradient.ravel(), np.ravel(rooms), np.vstack(slopes))
 
@@ -117,18 +132,20 @@ class _Problem:
         rng, theta = np.random.default_rng(0), theta.copy()
         margins = self.eta - self.levers @ theta
         tally = self.tally(self.decisions(theta))
-        for sweep in range(10 * _SWEEPS):
+        for sweep in range(2 * _SWEEPS):
             if sweep >= _SWEEPS and self.violation(tally) == 0:
                 break
             k, direction = int(rng.integers(self.n_classes)), rng.standard_normal(len(theta))
             speed = self.levers @ direction
-            step, tally = self._sweep(margins, tally, k, speed)
+            # A high cost from the start would take the first feasible rule, however poor.
+            cost = _FIRST_COST * 50 ** min(sweep / _SWEEPS, 1)
+            step, tally = self._sweep(margins, tally, k, speed, cost)
             theta[:, k] -= step * direction
             margins[:, k] += step * speed
         return theta
 
     def _sweep(
-        self, margins: np.ndarray, tally: np.ndarray, k: int, speed: np.ndarray
+        self, margins: np.ndarray, tally: np.ndarray, k: int, speed: np.ndarray, cost: float
     ) -> tuple[float, np.ndarray]:
         """Return the best step for class k's margins along `speed`, and the tally after it."""
         others = np.delete(np.arange(self.n_classes), k)
@@ -144,7 +161,7 @@ class _Problem:
 
         tallies = tally + np.cumsum(change[:, :, None, None] * self.shares[rows, None], axis=0)
         gains = np.cumsum((change * self.eta[rows]).sum(1)) / len(self.eta)
-        merits = gains - _VIOLATION_COST * (self.violation(tallies) - self.violation(tally))
+        merits = gains - cost * (self.violation(tallies) - self.violation(tally))
         # Rows that are alike cross together, so stop only in a real gap between two crossings.
         stops = np.flatnonzero(np.diff(crossing[rows]) > 1e-9)
         if not stops.size or merits[stops].max() <= 0:

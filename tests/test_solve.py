@@ -1,0 +1,87 @@
+"""The solve keeps its limits on the rows that it is given, whatever they are."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import null_space
+
+from fairproj._projection import read_out, solve
+from fairproj._projection.probabilities import tilt
+from fairproj._projection.ridge import standardise
+
+problems = given(
+    seed=st.integers(0, 10_000),
+    n_attributes=st.integers(1, 3),
+    limit=st.sampled_from([0.0, 0.01, 0.1]),
+)
+quickly = settings(max_examples=15, deadline=None, derandomize=True)
+
+
+def draw(seed, n_attributes, n_classes=0, n=400):
+    rng = np.random.default_rng(seed)
+    s = rng.standard_normal((n, n_attributes))
+    s[:, 0] = s[:, 0] > 0.5
+    x = rng.standard_normal((n, 8)) + standardise(s) @ rng.standard_normal((n_attributes, 8))
+    y = x @ rng.standard_normal((8, 1)) + rng.standard_normal((n, 1))
+    if n_classes:
+        cuts = np.quantile(y, np.arange(1, n_classes) / n_classes)
+        y = np.eye(n_classes)[np.digitize(y[:, 0], cuts)]
+    return x, y, s
+
+
+def solved(x, y, s, limit, within_target=False):
+    limits = np.full(s.shape[1], limit)
+    return read_out(solve(x, x[:, :0], y, s, limits, within_target=within_target), x)
+
+
+def largest_r(a, b):
+    return np.abs(standardise(a).T @ standardise(b)).max() / len(a)
+
+
+@quickly
+@problems
+def test_regression(seed, n_attributes, limit):
+    x, y, s = draw(seed, n_attributes)
+    p = solved(x, y, s, limit)
+    assert largest_r(p, s) <= limit + 1e-6
+    assert largest_r(p, y) > 0.1
+
+
+def test_a_zero_limit_is_least_squares_in_the_null_space():
+    x, y, s = draw(0, 2, n=5000)
+    x = x - x.mean(0)
+    allowed = x @ null_space(s.T @ x)
+    expected = allowed @ np.linalg.lstsq(allowed, y, rcond=None)[0] + y.mean()
+    repeated = np.hstack([s, 3 * s[:, :1], np.ones((len(s), 1))])
+    np.testing.assert_allclose(solved(x, y, repeated, 0.0), expected, atol=0.01 * y.std())
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@quickly
+@problems
+def test_probabilities(n_classes, seed, n_attributes, limit):
+    x, y, s = draw(seed, n_attributes, n_classes)
+    p = solved(x, y, s, limit)
+    np.testing.assert_allclose(p.sum(1), 1)
+    assert largest_r(p, s) <= limit + 2e-6
+    assert largest_r(p[:, -1:], y[:, -1:]) > 0.1
+
+
+@quickly
+@problems
+def test_decisions(seed, n_attributes, limit):
+    x, y, s = draw(seed, n_attributes, 2)
+    decision = solved(x, y, s, limit, within_target=True).argmax(1)
+    for rows in y.T > 0:
+        own, z = decision[rows], standardise(s[rows])
+        four_rows = 4 * np.abs(z).max(0)
+        assert (np.abs(own @ z) <= limit * own.std() * len(own) + four_rows).all()
+    assert np.mean(decision == y.argmax(1)) > 0.6
+
+
+def test_tilt_is_the_closed_form_for_two_classes():
+    rng = np.random.default_rng(0)
+    eta, a = rng.random(100), rng.normal(0, 2, 100)
+    p = tilt(np.column_stack([1 - eta, eta]), np.column_stack([0 * a, a]))
+    np.testing.assert_allclose(p[:, 1], 2 * eta / (1 + a + np.sqrt((1 + a) ** 2 - 4 * a * eta)))
