@@ -5,6 +5,7 @@ from types import ModuleType
 
 _EXTRAS = {
     "matplotlib": ("matplotlib", "plot"),
+    "transformers": ("transformers", "pretrained"),
     "trimesh": ("trimesh", "mesh"),
     "vtkmodules": ("vtk", "vtk"),
 }

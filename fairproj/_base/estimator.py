@@ -75,17 +75,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         self.inputs_: InputKind = Table() if self.inputs is None else clone(self.inputs)
         X, labels = self._take_labels(X, y, sensitive_features)
         validate_data(self, X, skip_check_array=True)
+        self.inputs_._device = str(device)
         self.inputs_._learn(X, labels.y, rng)
 
         cross_fit = self._solves and self.inputs_._cross_fits
         split = split_rows(
             labels.y, labels.labelled, self.validation_fraction, rng, cross_fit=cross_fit
         )
-        read, x = self.inputs_._read(X), torch.empty(len(X), self.inputs_.n_values_, device=device)
-        for rows in blocks(*x.shape):
-            x[rows] = torch.from_numpy(read(rows))
+        read = self.inputs_._read(X)
+        x, expand = self.inputs_._store(X, read, device)
         y, s = (torch.from_numpy(a).float().to(device) for a in (labels.y, labels.s))
-        data = Data(x, y, s, split, rng, _generator(rng, device))
+        data = Data(x, expand, y, s, split, rng, _generator(rng, device))
 
         self._members, self._model_arguments = split.members, self._design(labels)
         model = self._build(_generator(rng, "cpu"))

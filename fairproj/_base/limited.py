@@ -85,6 +85,8 @@ class Limited(Supervised):
         rows = labels.labelled
         if self._members > 1:
             learned = self._out_of_fold(learned, data)
+        elif data.split.valid.size and not self.inputs_._has_linear_view:
+            rows = data.split.valid[0]
         elif _may_be_memorised(learned, labels, data.split):
             learned = np.zeros_like(learned)  # leaves the linear view, which saw no label
         readout = solve(
@@ -109,7 +111,9 @@ class Limited(Supervised):
         learned, folds = learned.copy(), data.split.valid
         for block in self._blocks(folds.shape[1]):
             rows = folds[:, block].ravel()
-            learned[rows] = self._run(lambda x: self._learned(self._model.encode(x)), data.x[rows])
+            learned[rows] = self._run(
+                lambda x: self._learned(self._model.encode(x)), data.expand(data.x[rows])
+            )
         return learned
 
 

@@ -38,6 +38,7 @@ class Supervised(Estimator, ABC):
     if TYPE_CHECKING:
         _model: Predictor = field(init=False)
 
+    _uses_attributes: ClassVar[bool] = True
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
     def fit(self, X: Any, y: ArrayLike, *, sensitive_features: ArrayLike | None = None) -> Self:
@@ -137,7 +138,7 @@ class Supervised(Estimator, ABC):
         )
         y = self._encode_target(y, some_unlabelled=not labelled.all())
         self.sensitive_kinds_ = attributes.kinds
-        if sensitive_features is None:
+        if sensitive_features is None and self._uses_attributes:
             warnings.warn(
                 f"{type(self).__name__} was given no attributes, so nothing constrains it. Pass "
                 "sensitive_features to fit, or set sensitive_columns.",

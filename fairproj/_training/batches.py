@@ -68,7 +68,8 @@ def _lines(groups: list[np.ndarray]) -> np.ndarray:
 class Data:
     """Every row, on the training device."""
 
-    x: Tensor
+    x: Tensor  # as compact as the input kind can keep it
+    expand: Callable[[Tensor], Tensor]  # from rows of x to what a network takes
     y: Tensor
     s: Tensor
     split: Split
@@ -81,10 +82,12 @@ class Data:
         """Return this data with each member's code in place of the inputs."""
         members = self.split.members
         codes = [
-            encode(x.repeat(members, 1)).unflatten(0, (members, -1))
+            encode(self.expand(x).repeat(members, 1)).unflatten(0, (members, -1))
             for x in self.x.split(max(1, BATCH_CELLS // (members * self.x.shape[1])))
         ]
-        return replace(self, x=torch.cat(codes, 1).flatten(0, 1), by_member=True)
+        return replace(
+            self, x=torch.cat(codes, 1).flatten(0, 1), expand=torch.nn.Identity(), by_member=True
+        )
 
     def training_batches(self, size: int) -> Iterator[tuple[Batch | None, Batch]]:
         """Yield one epoch of labelled batches, some with an unlabelled one to go first.
@@ -111,7 +114,8 @@ class Data:
         for block in torch.as_tensor(lines, device=self.x.device).tensor_split(count, dim=1):
             rows = block.flatten()
             x = self.x.index_select(0, (block + starts).flatten() if self.by_member else rows)
-            yield Batch(x, self.y.index_select(0, rows), self.s.index_select(0, rows), self.noise)
+            y, s = self.y.index_select(0, rows), self.s.index_select(0, rows)
+            yield Batch(self.expand(x), y, s, self.noise)
 
 
 def n_batches(n_rows: int, size: int) -> int:

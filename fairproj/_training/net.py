@@ -51,7 +51,11 @@ class StageNet(NeuralNet):
         ]
         self.optimizers_ = [
             self.optimizer(
-                parameters, self.lr, update.betas, weight_decay=self.weight_decay, fused=True
+                self._by_rate(parameters),
+                self.lr,
+                update.betas,
+                weight_decay=self.weight_decay,
+                fused=True,
             )
             for update, parameters in zip(self.stage.updates, self.parameters_, strict=True)
         ]
@@ -122,6 +126,19 @@ class StageNet(NeuralNet):
     def load_weights(self, values: Sequence[Tensor]) -> None:
         for weight, value in zip(self.weights_, values, strict=True):
             weight.copy_(value)
+
+    def _by_rate(self, parameters: list[nn.Parameter]) -> list[dict[str, Any]]:
+        """Group the parameters, since a module may ask for a `relative_rate` of learning."""
+        rates = {
+            weight: module.relative_rate
+            for module in self.module_.modules()
+            if hasattr(module, "relative_rate")
+            for weight in module.parameters()
+        }
+        groups = defaultdict(list)
+        for weight in parameters:
+            groups[rates.get(weight, 1.0)].append(weight)
+        return [{"params": groups[r], "lr": self.lr * r} for r in sorted(groups, reverse=True)]
 
     def _train_epoch(self) -> None:
         self.module_.train()

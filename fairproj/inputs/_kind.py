@@ -9,9 +9,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import torch
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import RidgeCV
-from torch import Generator, nn
+from torch import Generator, Tensor, nn
 
 # Gives the chosen rows flat and standardised, which is all that a network ever sees.
 Reader = Callable[[slice], np.ndarray]
@@ -37,6 +38,7 @@ class InputKind(BaseEstimator, ABC):
     """
 
     _allows_nan = True
+    _device = "cpu"  # where the fit runs; not saved
 
     n_values_: int  # in a flat, standardised row
 
@@ -44,6 +46,11 @@ class InputKind(BaseEstimator, ABC):
     @abstractmethod
     def _cross_fits(self) -> bool:
         """Whether the encoder is cheap enough to have a member for each fold."""
+
+    @property
+    def _has_linear_view(self) -> bool:
+        """Whether the linear view covers all of X, so that it could predict with no network."""
+        return True
 
     @property
     def _precision(self) -> float:
@@ -64,6 +71,15 @@ class InputKind(BaseEstimator, ABC):
     @abstractmethod
     def _read(self, X: Any) -> Reader:
         """Check X against what was learned."""
+
+    def _store(
+        self, X: Any, read: Reader, device: torch.device
+    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Return every row for training, and the function that readies a batch of them."""
+        x = torch.empty(len(X), self.n_values_, device=device)
+        for rows in blocks(*x.shape):
+            x[rows] = torch.from_numpy(read(rows))
+        return x, nn.Identity()
 
     @abstractmethod
     def _restore(self, x: np.ndarray) -> Any:
@@ -89,7 +105,7 @@ class InputKind(BaseEstimator, ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         # Without scikit-learn's version stamp: nothing here depends on that version.
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "_device"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = dict(state)

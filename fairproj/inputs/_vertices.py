@@ -6,37 +6,14 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import issparse
 
+from fairproj.inputs._arrays import stack_rows
 from fairproj.inputs._kind import blocks
 
 
 def as_rows(X: Any) -> np.ndarray:
     """Return an array of numbers with a mesh a row, copied only if it was not one array yet."""
-    if issparse(X):
-        raise TypeError("Sparse input is not supported for meshes. Use X.toarray().")
-    if isinstance(X, pd.DataFrame) and X.shape[1] == 1:
-        X = X.iloc[:, 0]
-    if isinstance(X, list | tuple | pd.Series) or (
-        np.ndim(X) == 1 and np.asarray(X).dtype == object
-    ):
-        X = list(X)
-        for row, mesh in enumerate(X):
-            if np.shape(mesh) != np.shape(X[0]):
-                raise ValueError(
-                    f"Row {row} of X has shape {np.shape(mesh)}, but row 0 has {np.shape(X[0])}. "
-                    "Register every mesh to one template, and drop the rows that have none."
-                )
-    try:
-        rows = np.asarray(X)
-        if rows.dtype.kind not in "biuf":
-            rows = np.where(pd.isna(rows), np.nan, rows).astype(np.float64, casting="unsafe")
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            "Meshes must hold numbers only. For a DataFrame with a mesh in one column and other "
-            'data beside it, pass inputs=Combined({"column": Mesh(faces)}).'
-        ) from error
+    rows = stack_rows(X, "Register every mesh to one template")
     if rows.ndim not in (2, 3) or not rows.size:
         raise ValueError(
             f"X has shape {rows.shape}, but meshes are (n, vertices, 3) or flattened. Reshape your "

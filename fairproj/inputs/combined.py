@@ -12,6 +12,7 @@ from torch import Generator, nn
 
 from fairproj._validation import preview
 from fairproj.inputs._kind import InputKind, Pace, Reader
+from fairproj.inputs.image import Image
 from fairproj.inputs.mesh import Mesh
 from fairproj.inputs.table import Table
 from fairproj.nn.parts import SideBySide
@@ -63,6 +64,10 @@ class Combined(InputKind):
         return all(kind._cross_fits for kind in self._kinds)
 
     @property
+    def _has_linear_view(self) -> bool:
+        return all(kind._has_linear_view for kind in self._kinds)
+
+    @property
     def _precision(self) -> float:
         return sum(kind._precision for kind in self._kinds)
 
@@ -72,9 +77,9 @@ class Combined(InputKind):
 
     def _accept(self, X: Any) -> pd.DataFrame:
         kinds = self.parts.values() if isinstance(self.parts, Mapping) else ()
-        if not kinds or not all(isinstance(kind, Mesh) for kind in kinds):
+        if not kinds or not all(isinstance(kind, Mesh | Image) for kind in kinds):
             raise ValueError(
-                'parts must map column names to meshes, as in Combined({"face": Mesh(faces)}); '
+                'parts must map columns to meshes or images, as in {"face": Mesh(faces)}; '
                 f"got {self.parts!r}. The other columns are a table without being named."
             )
         if not isinstance(X, pd.DataFrame):
@@ -104,6 +109,7 @@ class Combined(InputKind):
         self.parts_ = {name: clone(kind) for name, kind in self.parts.items()}
         self.table_ = Table() if len(self.columns_) > len(self.parts_) else None
         for kind, part in self._inputs(X):
+            kind._device = self._device
             kind._learn(part, y, rng)
         self.sizes_ = [kind.n_values_ for kind in self._kinds]
         self.n_values_ = sum(self.sizes_)

@@ -174,9 +174,7 @@ class Mesh(InputKind):
             spiral = SpiralEncoder(self.levels_, self.mean_.shape[1], channels, width, generator)
             return encoder_beside(*self._pca(), width, spiral, spiral.output)
         widths = [self.n_values_, channels[-1], channels[-1], width]
-        dense = DenseEncoder(
-            widths, torch.empty(0, dtype=torch.long), torch.empty(0), members, generator
-        )
+        dense = DenseEncoder.plain(widths, members, generator)
         return encoder_beside(*self._pca(), width, dense, dense.layers[-1])
 
     def _decoder(self, width: int, generator: Generator) -> nn.Module:

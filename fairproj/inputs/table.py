@@ -66,7 +66,7 @@ class Table(InputKind):
         if X.ndim > 2:
             raise ValueError(
                 f"X has shape {X.shape}, but a table has two dimensions. "
-                "For meshes or landmarks, pass inputs=Mesh(faces)."
+                "Say what it holds: inputs=Mesh(faces) or inputs=Image()."
             )
         return X
 

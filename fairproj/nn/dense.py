@@ -35,6 +35,11 @@ class DenseEncoder(nn.Module):
         widths = [widths[0] + len(step_columns), *widths[1:]]
         self.layers = perceptron(widths, generator, members=members)
 
+    @classmethod
+    def plain(cls, widths: Sequence[int], members: int, generator: Generator) -> DenseEncoder:
+        """Return one with no steps."""
+        return cls(widths, torch.empty(0, dtype=torch.long), torch.empty(0), members, generator)
+
     def forward(self, x: Tensor) -> Tensor:
         # Each step is zero at its column's mean, which keeps the steps nearly centred.
         above = x.gather(1, self.step_columns.expand(len(x), -1)).gt_(self.step_thresholds)

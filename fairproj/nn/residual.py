@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from fairproj.nn.kernels import linear
 
-# Lets the network take small steps at a learning rate that suits the heads.
-_RESIDUAL_SCALE = 0.1
+# At a rate that suits the heads, these networks saturate and stay at PCA.
+_ENCODER_RATE, _DECODER_RATE = 0.1, 0.2
 
 
 class _BesidePCA(nn.Module):
@@ -16,28 +16,35 @@ class _BesidePCA(nn.Module):
 
     matrix: Tensor
 
-    def __init__(self, matrix: Tensor, network: nn.Module, last_layer: nn.Module) -> None:
+    def __init__(
+        self, matrix: Tensor, network: nn.Module, last_layer: nn.Module, rate: float
+    ) -> None:
         super().__init__()
+        self.relative_rate = rate
         self.register_buffer("matrix", matrix.contiguous(), persistent=False)
         self.network = network
         nn.init.zeros_(last_layer.get_parameter("weight"))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.add(linear(x, self.matrix), self.network(x), alpha=_RESIDUAL_SCALE)
+        return linear(x, self.matrix) + self.network(x)
 
 
 def encoder_beside(
     components: Tensor, spreads: Tensor, width: int, network: nn.Module, last_layer: nn.Module
 ) -> nn.Module:
     """Add the leading principal scores, at unit variance, to a network's `width` outputs."""
-    return _BesidePCA(_leading(components / spreads[:, None], width), network, last_layer)
+    return _BesidePCA(
+        _leading(components / spreads[:, None], width), network, last_layer, _ENCODER_RATE
+    )
 
 
 def decoder_beside(
     components: Tensor, spreads: Tensor, width: int, network: nn.Module, last_layer: nn.Module
 ) -> nn.Module:
     """Add the rows that `width` such scores stand for to a network's outputs."""
-    return _BesidePCA(_leading(components * spreads[:, None], width).T, network, last_layer)
+    return _BesidePCA(
+        _leading(components * spreads[:, None], width).T, network, last_layer, _DECODER_RATE
+    )
 
 
 def _leading(rows: Tensor, count: int) -> Tensor:

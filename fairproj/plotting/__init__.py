@@ -1,6 +1,7 @@
 """Figures of what a model has learned, as scikit-learn Displays. They need matplotlib."""
 
 from fairproj.plotting._effect import EffectDisplay
+from fairproj.plotting._images import ImageStripDisplay
 from fairproj.plotting._traversal import TraversalDisplay
 
-__all__ = ["EffectDisplay", "TraversalDisplay"]
+__all__ = ["EffectDisplay", "ImageStripDisplay", "TraversalDisplay"]

@@ -112,3 +112,15 @@ def add_colorbar(ax: Axes, scale: ScalarMappable, label: str, units: str | None)
     bar.ax.locator_params(nbins=6)
     bar.ax.tick_params(width=0.5, labelsize="small")
     return bar
+
+
+def frame_titles(targets: ArrayLike, n_frames: int) -> list[str]:
+    """Write numbers with the fewest shared decimals that keep them true to their spacing."""
+    array = np.asarray(targets)
+    if array.shape != (n_frames,):
+        raise ValueError(f"Give one target for each of {n_frames} frames; got shape {array.shape}.")
+    if array.dtype.kind != "f":
+        return [str(target) for target in array]
+    tolerance = (np.diff(np.unique(array)) / 50).min(initial=np.abs(array).max() / 2000)
+    decimals = next((n for n in range(12) if np.abs(array.round(n) - array).max() <= tolerance), 12)
+    return [f"{target:z.{decimals}f}" for target in array]

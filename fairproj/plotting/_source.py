@@ -1,4 +1,4 @@
-"""The mesh that a fitted estimator was trained on."""
+"""The mesh or image that a fitted estimator was trained on."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -45,20 +45,31 @@ class MeshSource:
 
 
 def find_mesh(estimator: Any, part: str | None) -> MeshSource:
+    return MeshSource(*find_input(estimator, part, "Mesh", marker="template_"))
+
+
+def find_input(
+    estimator: Any, part: str | None, kind_name: str, *, marker: str
+) -> tuple[Any, Any, str | None]:
+    """Return the estimator itself, its input that has the `marker` attribute, and its column.
+
+    Input kinds are told apart by an attribute, since importing them would load torch.
+    """
     while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
         estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.best_estimator_
+    noun, remedy = kind_name.lower(), f"inputs={kind_name}(...)"
     if not hasattr(estimator, "inputs_"):
         raise NotFittedError(
             f"This {type(estimator).__name__} is not a fitted fairproj estimator. Fit one with "
-            "inputs=Mesh(...), alone, last in a Pipeline, or in a search that refits."
+            f"{remedy}, alone, last in a Pipeline, or in a search that refits."
         )
     parts = getattr(estimator.inputs_, "parts_", {None: estimator.inputs_})
-    meshes = {name: kind for name, kind in parts.items() if hasattr(kind, "template_")}
-    if not meshes:
-        raise ValueError("The estimator has no mesh to draw. Fit it with inputs=Mesh(...).")
-    if part is None and len(meshes) == 1:
-        [part] = meshes
-    if part not in meshes:
-        remedy = "Leave it out" if None in meshes else f"Choose one of {list(meshes)}"
-        raise ValueError(f"part={part!r} does not name a mesh among combined inputs. {remedy}.")
-    return MeshSource(estimator, meshes[part], part)
+    found = {name: kind for name, kind in parts.items() if hasattr(kind, marker)}
+    if not found:
+        raise ValueError(f"The estimator has no {noun} to draw. Fit it with {remedy}.")
+    if part is None and len(found) == 1:
+        [part] = found
+    if part not in found:
+        remedy = "Leave it out" if None in found else f"Choose one of {list(found)}"
+        raise ValueError(f"part={part!r} does not name a {noun} among combined inputs. {remedy}.")
+    return estimator, found[part], part

@@ -16,6 +16,7 @@ from fairproj.plotting._drawing import (
     check_points,
     color_scale,
     draw_shape,
+    frame_titles,
     stage,
 )
 from fairproj.plotting._render import camera
@@ -155,7 +156,7 @@ class TraversalDisplay:
         """
         shapes, values = self._shapes_and_values()
         faces = None if self.faces is None else check_faces(self.faces, shapes.shape[1])
-        headings = _headings(self.targets, len(shapes))
+        headings = frame_titles(self.targets, len(shapes))
         label, signed = "Value", show_change
         if show_change and values is not None:
             values, label = values - values.mean(axis=0), "Change"
@@ -202,15 +203,3 @@ class TraversalDisplay:
                 f"for each vertex; got {values.shape}."
             )
         return np.broadcast_to(template, (*values.shape, 3)), values
-
-
-def _headings(targets: ArrayLike, n_frames: int) -> list[str]:
-    """Write numbers with the fewest shared decimals that keep them true to their spacing."""
-    array = np.asarray(targets)
-    if array.shape != (n_frames,):
-        raise ValueError(f"Give one target for each of {n_frames} frames; got shape {array.shape}.")
-    if array.dtype.kind != "f":
-        return [str(target) for target in array]
-    tolerance = (np.diff(np.unique(array)) / 50).min(initial=np.abs(array).max() / 2000)
-    decimals = next((n for n in range(12) if np.abs(array.round(n) - array).max() <= tolerance), 12)
-    return [f"{target:z.{decimals}f}" for target in array]

@@ -1,0 +1,98 @@
+"""A traversal of images, as a strip of pictures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fairproj._extras import import_optional
+from fairproj.plotting._drawing import PLAIN_TEXT, frame_titles
+from fairproj.plotting._source import find_input
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ILLUSTRATION = "Illustration: a linear map from a pretrained model's features back to pixels"
+
+
+class ImageStripDisplay:
+    """A strip of pictures on one scale, each titled with its target value.
+
+    Parameters
+    ----------
+    frames : array-like of shape (n_frames, height, width) or (n_frames, height, width, channels)
+        Three channels are drawn as RGB. Any other number are drawn in grey, one under another.
+    targets : array-like of shape (n_frames,)
+        The prediction at each frame.
+    value_range : pair of float, default=(0, 255)
+        The values of black and of white.
+    caption : str, default=None
+        Plain text under the strip.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    """
+
+    def __init__(
+        self,
+        frames: ArrayLike,
+        targets: ArrayLike,
+        *,
+        value_range: tuple[float, float] = (0, 255),
+        caption: str | None = None,
+    ) -> None:
+        self.frames = frames
+        self.targets = targets
+        self.value_range = value_range
+        self.caption = caption
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        targets: ArrayLike,
+        *,
+        direction: str = "pattern",
+        part: str | None = None,
+        ax: Axes | None = None,
+        title: str | None = None,
+    ) -> Self:
+        """Plot the image that is decoded where the prediction takes each of ``targets``.
+
+        `estimator` may be a fitted search or Pipeline, and `part` names the image's column among
+        combined inputs. `direction` is as in the estimator's ``traverse``.
+        """
+        estimator, image, column = find_input(estimator, part, "Image", marker="range_")
+        frames = estimator.traverse(targets, direction=direction)
+        frames = frames if column is None else np.stack(frames[column])
+        caption = None if image.encoder is None else _ILLUSTRATION
+        display = cls(frames, targets, value_range=tuple(image.range_), caption=caption)
+        return display.plot(ax, title=title)
+
+    def plot(self, ax: Axes | None = None, *, title: str | None = None) -> Self:
+        """Draw the strip on `ax`, or on a new figure."""
+        black, white = self.value_range
+        frames = ((np.asarray(self.frames, dtype=np.float64) - black) / (white - black)).clip(0, 1)
+        if frames.ndim not in (3, 4):
+            raise ValueError(f"frames must be a stack of images; got shape {frames.shape}.")
+        strip = np.hstack(list(frames))
+        if strip.ndim == 3 and strip.shape[2] != 3:
+            strip = np.vstack(list(np.moveaxis(strip, 2, 0)))
+        if ax is None:
+            width = max(1.6 * len(frames), 6)
+            size = width, width * strip.shape[0] / strip.shape[1] + 1
+            pyplot = import_optional("matplotlib.pyplot", "Plotting")
+            ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+        ax.imshow(strip, cmap="gray", vmin=0, vmax=1)
+        middles = (np.arange(len(frames)) + 0.5) * frames.shape[2] - 0.5
+        ax.set_xticks(middles, frame_titles(self.targets, len(frames)), **PLAIN_TEXT)
+        ax.tick_params(length=0, labeltop=True, labelbottom=False, labelleft=False)
+        ax.set_frame_on(False)
+        ax.set_xlabel(self.caption or "", **PLAIN_TEXT)
+        ax.set_title(title or "", **PLAIN_TEXT)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
