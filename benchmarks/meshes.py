@@ -1,0 +1,115 @@
+"""Default estimators on meshes: `python benchmarks/meshes.py [PART ...]`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any
+
+import faces
+import numpy as np
+import pandas as pd
+from common import SHARED, peak_gib, row, tasks, textbook
+from faces import TEST, TRAIN
+from sklearn.model_selection import KFold
+
+from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj.datasets import make_faces
+from fairproj.inputs import Mesh
+from fairproj.methods import Autoencoder
+
+
+def fit(X: np.ndarray, y: Any, S: Any, **parameters: Any) -> tuple[Any, float]:
+    cls = ProjectionFairClassifier if faces.is_binary(y.dropna()) else ProjectionFairRegressor
+    start = time.perf_counter()
+    model = cls(**{"random_state": 0, **parameters}).fit(X, y, sensitive_features=S)
+    return model, time.perf_counter() - start
+
+
+def cohort() -> None:
+    data = tasks.face_cohort()
+    X, results = data.vertices, []
+    for target, names in faces.ATTRIBUTES.items():
+        y, S = data.traits[target], data.traits[names]
+        model, seconds = fit(X[TRAIN], y[TRAIN], S[TRAIN], inputs=Mesh(data.faces))
+        predictions = (
+            faces.output(model, X[TEST]),
+            tasks.best_fair_prediction(data, target, names, TRAIN, TEST),
+        )
+        results.append(seconds)
+        row(
+            f"{target} ({', '.join(names)})",
+            *(faces.quality(y[TEST], p) for p in predictions),
+            *(faces.correlations(p, S[TEST]) for p in predictions),
+            faces.cosine(model.effect(*faces.ends(y)), data.effects[target]),
+            faces.vertex_error(model.reconstruct, X[TEST]),
+            f"{seconds:.0f} s",
+        )
+    print(f"Peak memory {peak_gib():.2f} GiB, for {X[TRAIN].nbytes / 2**30:.2f} GiB of input.")
+    print(f"PCA's vertex error: {faces.pca_error(X[TRAIN], X[TEST], 32):.3f} mm.")
+    epoch = textbook.step_seconds(X[0]) * 4000 / 64
+    print(f"A textbook epoch: {epoch:.0f} s. The longest fit: {max(results) / epoch:.2f} of one.")
+
+
+def hinge() -> None:
+    data = make_faces(1300, hinge=25, random_state=0)
+    train, test = np.split(data.vertices, [1000])
+    model = Autoencoder(inputs=Mesh(data.faces), latent_dim=8, random_state=0).fit(train)
+    row("hinged jaw", faces.vertex_error(model.reconstruct, test), faces.pca_error(train, test, 8))
+
+
+def real() -> None:
+    folder = SHARED / "data" / "mesh"
+    body, brain, thalamus, scans = (
+        np.load(folder / f"{name}.npz")
+        for name in ("body_landmarks", "brain_landmarks", "sudmex_thalamus", "simpop_faces")
+    )
+    surface = Mesh(thalamus["faces"], template=thalamus["vertices"])
+    studies = {
+        "body": (body, "landmarks", Mesh(None, align=True), "waist", ["neck_to_ground"]),
+        "brain": (brain, "landmarks", Mesh(None, align=True), "female", ["age"]),
+        "thalamus": (thalamus, "thickness", surface, "patient", ["age", "female"]),
+        "faces": (scans, "vertices", Mesh(scans["faces"], align=True), "bmi", ["age", "sex"]),
+    }
+    row("Set", "Rows", "Training", "Held out", "r", "Error", "PCA's", "A fit")
+    for name, (data, key, kind, target, names) in studies.items():
+        X, y = data[key].astype(np.float32), pd.Series(data[target])
+        S, held_out, folds = pd.DataFrame({n: data[n] for n in names}), np.zeros(len(y)), []
+        for train, test in KFold(5, shuffle=True, random_state=0).split(X):
+            model, seconds = fit(X[train], y.iloc[train], S.iloc[train], inputs=kind)
+            held_out[test] = faces.output(model, X[test])
+            posed = model.inputs_._posed(X)  # errors are measured once the pose is removed
+            folds.append(
+                [
+                    faces.quality(y.iloc[train], faces.output(model, X[train])),
+                    faces.vertex_error(model.reconstruct, posed[test].reshape(X[test].shape)),
+                    faces.pca_error(posed[train], posed[test], 32),
+                    seconds,
+                ]
+            )
+        training, error, pca, seconds = np.mean(folds, axis=0)
+        held = faces.quality(y, held_out), faces.correlations(held_out, S)
+        row(f"{name}: {target}", len(y), training, *held, error, pca, f"{seconds:.0f} s")
+
+
+def semi_supervised() -> None:
+    data = tasks.face_cohort()
+    X, y, S = data.vertices, data.traits["exposed"], data.traits[faces.ATTRIBUTES["exposed"]]
+    row("Seed", "semi_supervised", "AUC", "r", "Vertex error")
+    for seed in range(3):
+        labelled = np.sort(np.random.default_rng(seed).permutation(4000)[:1515])
+        given = {
+            False: (X[labelled], y.iloc[labelled], S.iloc[labelled]),
+            True: (X[TRAIN], y.iloc[labelled].reindex(range(4000)), S[TRAIN]),
+        }
+        for semi, rows in given.items():
+            options = {"latent_dim": 64, "semi_supervised": semi, "random_state": seed}
+            model, _ = fit(*rows, inputs=Mesh(data.faces), **options)
+            p, error = faces.output(model, X[TEST]), faces.vertex_error(model.reconstruct, X[TEST])
+            row(seed, semi, faces.quality(y[TEST], p), faces.correlations(p, S[TEST]), error)
+
+
+if __name__ == "__main__":
+    for part in (cohort, hinge, real, semi_supervised):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()

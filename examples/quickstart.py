@@ -1,0 +1,35 @@
+"""Predict the progression of diabetes without leaning on age or sex."""
+
+import pandas as pd
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fairproj import ProjectionFairRegressor
+from fairproj.metrics import prediction_correlations
+
+frame, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+attributes = ["age", "sex"]
+
+ordinary = make_pipeline(StandardScaler(), RidgeCV())
+fair = ProjectionFairRegressor(sensitive_columns=attributes, random_state=0)
+
+# Dropping the columns is not enough: blood pressure and cholesterol give them away.
+models = {
+    "ridge, columns dropped": (ordinary, frame.drop(columns=attributes)),
+    "fairproj": (fair, frame),
+}
+results = {}
+for name, (model, X) in models.items():
+    held_out = cross_val_predict(model, X, y, cv=KFold(5, shuffle=True, random_state=0))
+    r = prediction_correlations(y, held_out, sensitive_features=frame[attributes])
+    results[name] = {"R2": r2_score(y, held_out), **r.add_prefix("r with ")}
+
+print("On held-out rows:")
+print(pd.DataFrame(results).T.round(3))
+
+print("\nHow patients predicted at 200 differ from those predicted at 100:")
+print(fair.fit(frame, y).effect(100, 200).round(2).to_string())

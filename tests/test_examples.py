@@ -1,0 +1,29 @@
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_quickstart(capsys):
+    results = runpy.run_path(str(EXAMPLES / "quickstart.py"))["results"]
+    ordinary, fair = results.values()
+    assert abs(fair["r with age"]) < 0.1 < abs(ordinary["r with age"])
+    assert fair["R2"] > 0.2
+    assert "fairproj" in capsys.readouterr().out
+
+
+def test_mesh_study(tmp_path, capsys):
+    example, folder = runpy.run_path(str(EXAMPLES / "mesh_study.py")), tmp_path / "scans"
+    example["simulate_study"](folder, 150)
+    example["study"](folder, max_epochs=1)
+    assert float(re.search(r"R2: (\S+)\. ", capsys.readouterr().out)[1]) > 0.2
+    written = sorted(path.name for path in (folder / "results").iterdir())
+    assert written == ["effect.ply", "effect.png", "traversal.png"]
+
+
+def test_metrics_load_without_torch():
+    script = "import sys, fairproj.metrics; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
