@@ -1,0 +1,136 @@
+"""The bias-resilient network, BR-Net (Adeli et al., WACV 2021)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from fairproj._base.labels import Labels
+from fairproj._base.parameters import shared_docs
+from fairproj._base.predictors import Classifier
+from fairproj._base.supervised import Supervised
+from fairproj._validation import preview
+from fairproj.methods._direct import DirectRegressor
+from fairproj.nn.bias import MONITOR, squared_correlations
+from fairproj.nn.discriminative import Discriminative
+from fairproj.nn.layers import perceptron
+from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
+
+_HIDDEN = 16
+
+
+class _BRNetModel(Discriminative):
+    def __init__(
+        self,
+        networks: Networks,
+        *,
+        latent_dim: int,
+        task: dict[str, Any],
+        fairness_weight: float,
+        control: int | None = None,
+    ) -> None:
+        super().__init__(networks, latent_dim, Task(**task), fairness_weight)
+        self.control, self.n_heads = control, len(task["indicators"])
+        widths = [latent_dim, _HIDDEN, 1]
+        self.bias_heads = perceptron(widths, networks.generator, members=self.n_heads)
+        self.weights |= {"bias_heads": 1.0, "bias_correlation": fairness_weight}
+
+    def stages(self) -> list[Stage]:
+        predictor = [self.encoder, self.target_head, self.decoder]
+        updates = [Update(self._predict, self.weights, predictor, self.unlabelled)]
+        if self.is_fair:
+            updates += [
+                Update(self._fit_heads, self.weights, [self.bias_heads]),
+                Update(self._defeat_heads, self.weights, [self.encoder]),
+            ]
+        return [Stage(updates, MONITOR)]
+
+    def _rows(self, batch: Batch) -> Tensor:
+        """Return a 0/1 column that marks the rows on which bias is measured."""
+        if self.control is None:
+            return batch.y.new_ones(len(batch.y), 1)
+        return batch.y[:, self.control, None]
+
+    def _guess(self, code: Tensor) -> Tensor:
+        return self.bias_heads(code.expand(self.n_heads, -1, -1))[:, :, 0].T
+
+    def _predict(self, batch: Batch) -> Terms:
+        code = self.encoder(batch.x)
+        batch.kept["code"] = code.detach()
+        return self.supervised(code, batch, self._rows(batch))
+
+    def _fit_heads(self, batch: Batch) -> Terms:
+        rows, errors = self._rows(batch), self._guess(batch.kept["code"]) - batch.s
+        return {"bias_heads": (rows * errors.square()).sum() / rows.sum().clamp(min=1)}
+
+    def _defeat_heads(self, batch: Batch) -> Terms:
+        # In training the first update has just changed the encoder, so its code is stale.
+        code = self.encoder(batch.x) if self.training else batch.kept["code"]
+        squares = squared_correlations(self._guess(code), batch.s, self._rows(batch))
+        return {"bias_correlation": squares.trace()}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _BRNet(Supervised):
+    """Predict {what} from a code in which no head can find a correlate of the attributes.
+
+    Each batch takes three steps: the encoder and its head fit y; one head for each attribute
+    column fits that column; and the encoder lowers those heads' squared correlations.
+    ``transform`` and ``encode`` both return the code.
+
+    Departures from the paper: the three steps share one learning rate and one batch, which is not
+    balanced by class; and early stopping watches the score's correlations with the attributes
+    beside its loss. The paper has no decoder. Ours learns from 16 rows of each batch and does not
+    change the code, so it shows only what the code happens to keep.
+
+    Parameters
+    ----------{control}
+    fairness_weight : float, default=1.0
+        Zero leaves out the second and third steps. Other values all act alike, because each step
+        has its own Adam optimiser.
+    latent_dim : int, default=32
+        The size of the code.
+    {attributes}
+    {training}
+
+    Attributes
+    ----------
+    {fitted}
+    {fitted_attributes}
+    """
+
+    fairness_weight: float = 1.0
+
+    _model_class = _BRNetModel
+
+
+_CONTROL_DOC = """
+    control_class : class label, default=None
+        Measure bias on this class's rows alone, which lets the prediction follow an attribute
+        through y. None measures it on all rows."""
+
+
+@shared_docs
+class BRNetRegressor(DirectRegressor, _BRNet):
+    __doc__ = str(_BRNet.__doc__).replace("{what}", "a number").replace("{control}", "")
+
+
+@shared_docs
+@dataclass(kw_only=True, repr=False, eq=False)
+class BRNetClassifier(Classifier, _BRNet):
+    __doc__ = str(_BRNet.__doc__).replace("{what}", "a class").replace("{control}", _CONTROL_DOC)
+
+    control_class: Any = None
+
+    def _design(self, labels: Labels) -> dict[str, Any]:
+        if self.control_class is None:
+            return super()._design(labels)
+        classes = self.classes_.tolist()
+        if self.control_class not in classes:
+            raise ValueError(
+                f"control_class={self.control_class!r} is not one of the classes "
+                f"{preview(classes)}. Name one of them, or None for all rows."
+            )
+        return {**super()._design(labels), "control": classes.index(self.control_class)}

@@ -1,0 +1,30 @@
+"""What tells the adversarial methods when to stop."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+from fairproj.nn.losses import correlations, target_loss
+from fairproj.nn.model import Batch, Terms
+
+# The best epoch for y alone is the least fair one, and an adversary's loss also rises when the
+# adversary is merely behind. So the score's own correlations are watched, but never trained on.
+MONITOR = ("target", "score_bias")
+BIAS_WEIGHT = 2.0
+
+
+def squared_correlations(a: Tensor, s: Tensor, rows: Tensor | None = None) -> Tensor:
+    """Return r² between the columns of `a` and of `s`, on the rows where a 0/1 column is 1."""
+    if rows is not None:
+        share = rows / rows.sum().clamp(min=1)
+        a, s = ((values - share.T @ values) * rows for values in (a, s))
+    return correlations(a, s).square()
+
+
+def score_terms(score: Tensor, batch: Batch, rows: Tensor | None = None) -> Terms:
+    """Return the terms in `MONITOR`, and keep the score for the history."""
+    batch.kept["score"] = score.detach()
+    return {
+        "target": target_loss(score, batch.y),
+        "score_bias": squared_correlations(score.detach(), batch.s, rows).sum(1).mean(),
+    }
