@@ -9,6 +9,7 @@ from scipy.linalg import null_space
 from fairproj._projection import read_out, solve
 from fairproj._projection.probabilities import tilt
 from fairproj._projection.ridge import standardise
+from fairproj._projection.trust import can_trust
 
 problems = given(
     seed=st.integers(0, 10_000),
@@ -85,3 +86,12 @@ def test_tilt_is_the_closed_form_for_two_classes():
     eta, a = rng.random(100), rng.normal(0, 2, 100)
     p = tilt(np.column_stack([1 - eta, eta]), np.column_stack([0 * a, a]))
     np.testing.assert_allclose(p[:, 1], 2 * eta / (1 + a + np.sqrt((1 + a) ** 2 - 4 * a * eta)))
+
+
+def test_outputs_are_trusted_only_if_they_help_and_are_not_memorised():
+    rng = np.random.default_rng(0)
+    x, noise = rng.standard_normal((2, 5000, 1))
+    y, (train, valid) = x + x**2 + noise, np.split(np.arange(5000), [4000])
+    memorised = x**2 + noise * (np.arange(5000) < 4000)[:, None]
+    verdicts = [can_trust(learned, x, y, train, valid) for learned in (x + x**2, x, x + memorised)]
+    assert verdicts == [True, False, False]

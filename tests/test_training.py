@@ -132,7 +132,7 @@ def test_a_search_over_a_pipeline(routing):
 
 
 def test_semi_supervised_cross_validation():
-    y = (Y > Y.median()).astype(int).mask(Y.index % 2 == 0, -1)
+    y = (Y.median() < Y).astype(int).mask(Y.index % 2 == 0, -1)
     model = quick(ProjectionFairClassifier, semi_supervised=True, sensitive_columns=["age", "sex"])
     scores = cross_validate(model, X.join(S), y, cv=SemiSupervisedSplit(2), scoring="roc_auc")
     assert scores["test_score"].min() > 0.65

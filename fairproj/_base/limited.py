@@ -12,17 +12,15 @@ import torch
 from torch import Tensor
 
 from fairproj._base.labels import Labels
-from fairproj._base.parameters import check_number
+from fairproj._base.parameters import check_choice, check_number
 from fairproj._base.supervised import Supervised
 from fairproj._projection import Readout, solve
-from fairproj._projection.ridge import Ridge, apply, inverse_spread
-from fairproj._training.batches import Data, Split
+from fairproj._projection.trust import can_trust
+from fairproj._training.batches import Data
 from fairproj._validation import preview
 from fairproj.exceptions import FairnessWarning
 
 Criterion = Literal["independence", "separation"]
-
-_TOLERATED_OPTIMISM = 0.15  # in squared error
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -38,10 +36,7 @@ class Limited(Supervised):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.criterion not in ("independence", "separation"):
-            raise ValueError(
-                f'criterion must be "independence" or "separation"; got {self.criterion!r}.'
-            )
+        check_choice("criterion", self.criterion, Criterion)
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         self._limits(labels)  # refuse a bad limit before training, not after
@@ -85,10 +80,12 @@ class Limited(Supervised):
         rows = labels.labelled
         if self._members > 1:
             learned = self._out_of_fold(learned, data)
-        elif data.split.valid.size and not self.inputs_._has_linear_view:
-            rows = data.split.valid[0]
-        elif _may_be_memorised(learned, labels, data.split):
-            learned = np.zeros_like(learned)  # leaves the linear view, which saw no label
+        elif data.split.valid.size:
+            train, valid = data.split.train[0], data.split.valid[0]
+            if not self.inputs_._has_linear_view:
+                rows = valid
+            elif not can_trust(learned, linear, np.hstack([labels.y, labels.s]), train, valid):
+                learned = np.zeros_like(learned)
         readout = solve(
             learned[rows],
             linear[rows],
@@ -115,16 +112,3 @@ class Limited(Supervised):
                 lambda x: self._learned(self._model.encode(x)), data.expand(data.x[rows])
             )
         return learned
-
-
-def _may_be_memorised(learned: np.ndarray, labels: Labels, split: Split) -> bool:
-    """Whether the held-out rows fail to show that the outputs fit them as well as the others."""
-    if not split.valid.size:
-        return False
-    train, valid = split.train[0], split.valid[0]
-    truth = np.hstack([labels.y, labels.s])
-    truth = (truth - truth[train].mean(0)) * inverse_spread(truth[train])
-    learned = learned * inverse_spread(learned[train])
-    errors = ((truth - apply(Ridge(learned[train]).regress(truth[train]), learned)) ** 2).sum(1)
-    worst_case = errors[valid].mean() + 2 * errors[valid].std() / np.sqrt(len(valid))
-    return worst_case > (1 + _TOLERATED_OPTIMISM) * errors[train].mean()

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 import torch
@@ -84,6 +84,14 @@ def check_number(
         raise ValueError(
             f"{name} must be a {kind} of at least {low}{below * (high < math.inf)}; got {value!r}."
         )
+
+
+def check_choice(name: str, value: Any, literal: Any) -> str:
+    """Return the value as a plain string, or refuse one that the `Literal` type does not list."""
+    options = get_args(literal)
+    if not (isinstance(value, str) and value in options):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+    return str(value)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

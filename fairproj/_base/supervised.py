@@ -119,6 +119,8 @@ class Supervised(Estimator, ABC):
     def _fit_readout(
         self, learned: np.ndarray, linear: np.ndarray, data: Data, labels: Labels
     ) -> Readout:
+        if not is_classifier(self):
+            return Readout(link="identity", target=np.eye(2, 1))
         return from_logits(learned.shape[1])
 
     def _held_fixed(self, labels: Labels) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
+from fairproj._base.parameters import check_choice
 from fairproj._projection.ridge import inverse_spread, standardise
 
 Direction = Literal["pattern", "projection"]
@@ -36,8 +37,7 @@ def find_paths(code: np.ndarray, scores: np.ndarray, held_fixed: np.ndarray) -> 
 
 def walk(paths: Paths, scores: np.ndarray, column: int, direction: Direction) -> np.ndarray:
     """Return the codes at which one score takes the given values."""
-    if direction not in ("pattern", "projection"):
-        raise ValueError(f'direction must be "pattern" or "projection"; got {direction!r}.')
+    check_choice("direction", direction, Direction)
     step = paths[direction][column]
     if not step.any():
         raise ValueError(

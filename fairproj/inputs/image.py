@@ -21,7 +21,7 @@ from fairproj.nn.dense import DenseDecoder, DenseEncoder
 
 # The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
 # pixels at unit variance that sum drowns every other loss.
-_TOTAL_VARIANCE = float(os.environ.get("TV", 128))
+_TOTAL_VARIANCE = 128
 _ILLUSTRATION_RANK = 64
 
 

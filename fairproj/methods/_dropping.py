@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import check_number
 from fairproj._base.predictors import Classifier
 from fairproj._training.batches import Data
-from fairproj.inputs._kind import Reader
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

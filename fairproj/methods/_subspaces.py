@@ -8,10 +8,10 @@ from typing import Any, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
 from fairproj._base.supervised import Supervised
 from fairproj._training.batches import Data
-from fairproj.inputs._kind import Reader
 from fairproj.nn.downstream import TwoStageVAE
 
 _NAMES = ("target", "protected", "mutual")

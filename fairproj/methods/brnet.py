@@ -9,10 +9,9 @@ from torch import Tensor
 
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier
+from fairproj._base.predictors import Classifier, Regressor
 from fairproj._base.supervised import Supervised
 from fairproj._validation import preview
-from fairproj.methods._direct import DirectRegressor
 from fairproj.nn.bias import MONITOR, squared_correlations
 from fairproj.nn.discriminative import Discriminative
 from fairproj.nn.layers import perceptron
@@ -113,7 +112,7 @@ _CONTROL_DOC = """
 
 
 @shared_docs
-class BRNetRegressor(DirectRegressor, _BRNet):
+class BRNetRegressor(Regressor, _BRNet):
     __doc__ = str(_BRNet.__doc__).replace("{what}", "a number").replace("{control}", "")
 
 

@@ -9,9 +9,8 @@ from torch import Tensor
 
 from fairproj._base.labels import Labels
 from fairproj._base.limited import Criterion, Limited
-from fairproj._base.parameters import shared_docs
+from fairproj._base.parameters import check_choice, shared_docs
 from fairproj._base.predictors import Classifier
-from fairproj.methods._choices import check_choice
 from fairproj.methods._subspaces import Subspaces
 from fairproj.nn.downstream import Downstream, Mixing, TwoStageVAE
 from fairproj.nn.heads import HEAD_WEIGHTS, AttributeGuess, Heads
@@ -59,7 +58,8 @@ class _FDVAEModel(TwoStageVAE):
             "attribute": decorrelation_weight * (fairness_weight > 0),
             "target_adversary": decorrelation_weight,
             "attribute_adversary": decorrelation_weight,
-            **HEAD_WEIGHTS,
+            # A large encoder learns the heads only if they outweigh the sampling noise of Eq. 1.
+            **(HEAD_WEIGHTS if networks.cross_fitted else dict.fromkeys(HEAD_WEIGHTS, 100.0)),
         }
 
     def downstream_code(self, batch: Batch) -> Tensor:

@@ -8,13 +8,12 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
+from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier
+from fairproj._base.predictors import Classifier, Regressor
 from fairproj._base.supervised import Supervised
 from fairproj._training.batches import Data
-from fairproj.inputs._kind import Reader
-from fairproj.methods._direct import DirectRegressor
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import gaussian_divergence, target_loss
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
@@ -106,7 +105,7 @@ class _SupervisedVAE(Supervised):
 
 
 @shared_docs
-class SupervisedVAERegressor(DirectRegressor, _SupervisedVAE):
+class SupervisedVAERegressor(Regressor, _SupervisedVAE):
     __doc__ = str(_SupervisedVAE.__doc__).replace("{what}", "a number")
 
 

@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 
 from fairproj._base.labels import Labels
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier
+from fairproj._base.parameters import check_choice, shared_docs
+from fairproj._base.predictors import Classifier, Regressor
 from fairproj._base.supervised import Supervised
-from fairproj.methods._choices import check_choice
-from fairproj.methods._direct import DirectRegressor
 from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, score_terms
 from fairproj.nn.dependence import MutualInformation, mean_discrepancy
 from fairproj.nn.layers import Linear
@@ -163,7 +161,7 @@ class _VFAE(Supervised):
 
 
 @shared_docs
-class VFAERegressor(DirectRegressor, _VFAE):
+class VFAERegressor(Regressor, _VFAE):
     __doc__ = str(_VFAE.__doc__).replace("{what}", "a number")
 
 
