@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
@@ -73,6 +75,8 @@ def test_refusals_name_their_cause(frame, s, parameters, message):
         (ProjectionFairRegressor, ["low", "high"] * 150, {}, "must hold numbers"),
         (ProjectionFairClassifier, ["yes", "no", np.nan] * 100, {}, "100 of 300"),
         (ProjectionFairClassifier, ["yes", "no", "Yes "] * 100, {}, "look alike"),
+        (ProjectionFairClassifier, pd.qcut(Y, 3), {}, r"astype\(str\)"),
+        (ProjectionFairClassifier, X.index % 20, {"criterion": "separation"}, "779 unknowns"),
         (ProjectionFairClassifier, [-1, 1] * 150, {"semi_supervised": True}, "1 class.*-1"),
     ],
 )
@@ -204,3 +208,40 @@ def test_reconstructions_have_the_frames_shape_and_units():
 def test_bad_traversals(call, message):
     with pytest.raises(ValueError, match=message):
         call(quick_fit(ProjectionFairClassifier, X, Y, S))
+
+
+def test_columns_with_numbers_for_names_keep_their_order():
+    frame = X.set_axis(range(5), axis=1)
+    with pytest.raises(ValueError, match="same order"):
+        regress(frame, s=S.set_axis([0, 1], axis=1)).predict(frame[[1, 0, 2, 3, 4]])
+
+
+@pytest.mark.parametrize("levels", [["low", "high"], [2, 10]])
+def test_the_effect_follows_the_declared_order_of_levels(levels):
+    dose = pd.Categorical.from_codes((X["test"] > 0).astype(int), levels)
+    assert regress(X.assign(dose=dose)).effect(60, 80)["dose"] > 0.3
+
+
+def test_feature_names_pass_through_a_pipeline():
+    model = quick(ProjectionFairRegressor, sensitive_columns=["age"])
+    pipeline = make_pipeline(StandardScaler(), model).set_output(transform="pandas")
+    names = pipeline.fit(X.iloc[:, :4].join(S["age"]), Y).get_feature_names_out()
+    assert list(names) == ["projectionfairregressor0"]
+
+
+def test_integer_classes_with_gaps_stay_integers():
+    y = (Y > 70).astype("Int64").mask(Y.index < 50)
+    model = quick(ProjectionFairClassifier, semi_supervised=True).fit(X, y, sensitive_features=S)
+    assert model.classes_.dtype.kind == "i"
+
+
+@pytest.mark.parametrize(("frame", "y"), [(X, Y * 0 + 0.1), (X[["test"]] * 0, Y)])
+def test_a_constant_prediction_warns(frame, y):
+    with pytest.warns(FairnessWarning, match="predicts a constant"):
+        regress(frame, y, validation_fraction=0)
+
+
+def test_a_class_too_rare_for_the_limit_warns():
+    y = Y.rank(ascending=False) <= 25
+    with pytest.warns(FairnessWarning, match="25 rows of class True"):
+        quick(ProjectionFairClassifier, criterion="separation").fit(X, y, sensitive_features=S)

@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import torch
 from skorch.callbacks import LRScheduler
 
@@ -51,7 +52,7 @@ def arrays_in(value):
         yield from arrays_in(value.__getstate__())
 
 
-@pytest.mark.filterwarnings("ignore:No prediction but a constant")
+@pytest.mark.filterwarnings("ignore:The model predicts a constant")
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", INPUTS)
 @pytest.mark.parametrize("cls", ESTIMATORS)
@@ -95,6 +96,14 @@ def test_parameters_changed_after_fit_do_not_spoil_the_file():
     expected = outputs(model, X)
     model.set_params(latent_dim=3, max_correlation=None, device="cuda", inputs=MESH)
     np.testing.assert_array_equal(outputs(pickle.loads(pickle.dumps(model)), X), expected)
+
+
+def test_metadata_requests_are_saved_as_plain_values():
+    with sklearn.config_context(enable_metadata_routing=True):
+        saved = pickle.dumps(ProjectionFairRegressor().set_fit_request(sensitive_features="groups"))
+        requests = pickle.loads(saved).get_metadata_routing().fit.requests
+    assert requests == {"sensitive_features": "groups"}
+    assert b"sklearn" not in saved
 
 
 def test_a_newer_format_is_refused():

@@ -8,7 +8,7 @@ import transformers
 from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
-from fairproj import ProjectionFairRegressor
+from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.inputs import Combined, Image, _pretrained
 from fairproj.methods import Autoencoder
 from fairproj.metrics import max_abs_correlation
@@ -89,6 +89,12 @@ def test_predict_refuses_other_images(given, message):
 def test_fit_refusals(given, kind, message):
     with pytest.raises(ValueError, match=message):
         regress(given, kind)
+
+
+def test_a_class_that_misses_the_held_out_rows_is_refused():
+    y = ["rare"] + ["a"] * 29 + ["b"] * 30
+    with pytest.raises(ValueError, match="Class 'rare' has too few rows"):
+        quick(ProjectionFairClassifier, inputs=Image()).fit(X, y, sensitive_features=S)
 
 
 def test_images_beside_columns():

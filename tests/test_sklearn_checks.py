@@ -4,7 +4,7 @@ import inspect
 import pytest
 from sklearn.utils import estimator_checks
 
-from tests.samples import ESTIMATORS
+from tests.samples import ESTIMATORS, MAIN
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning"),
@@ -12,8 +12,11 @@ pytestmark = [
 ]
 
 
-@estimator_checks.parametrize_with_checks([cls() for cls in ESTIMATORS])
-def test_with_default_parameters(estimator, check):
+# The comparison methods get a shorter training than their default, only to save time.
+@estimator_checks.parametrize_with_checks(
+    [cls() if cls in MAIN else cls(max_epochs=15) for cls in ESTIMATORS]
+)
+def test_check_estimator(estimator, check):
     check(estimator)
 
 

@@ -76,9 +76,32 @@ def test_decisions(seed, n_attributes, limit):
     decision = solved(x, y, s, limit, within_target=True).argmax(1)
     for rows in y.T > 0:
         own, z = decision[rows], standardise(s[rows])
-        four_rows = 4 * np.abs(z).max(0)
-        assert (np.abs(own @ z) <= limit * own.std() * len(own) + four_rows).all()
+        allowed = (limit + 3 / np.sqrt(len(own))) * own.std() * len(own)
+        assert (np.abs(own @ z) <= np.maximum(allowed, np.abs(z).max(0))).all()
     assert np.mean(decision == y.argmax(1)) > 0.6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_decisions_hit_a_limit_that_is_within_reach(seed):
+    x, y, s = draw(seed, 1, 2, n=4000)
+    decision = solved(x, y, s, 0.01, within_target=True).argmax(1)[:, None]
+    assert max(largest_r(decision[rows] * 1.0, s[rows]) for rows in y.T > 0) < 0.0101
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_decisions_do_not_chase_an_attribute_that_is_noise(seed):
+    rng = np.random.default_rng(seed)
+    y, s = np.eye(3)[rng.integers(3, size=1000)], np.eye(4)[rng.integers(4, size=1000)]
+    x = np.hstack([2.5 * y, np.zeros((1000, 3))]) + rng.standard_normal((1000, 6))
+    assert np.mean(solved(x, y, s, 0.01, within_target=True).argmax(1) == y.argmax(1)) > 0.88
+
+
+def test_a_chance_correlation_is_left_only_if_it_is_ruinous_to_remove():
+    rng = np.random.default_rng(0)
+    y, other, noise = standardise(rng.standard_normal((400, 3))).T[:, :, None]
+    s = noise - y * np.mean(y * noise) + 0.1 * y
+    assert largest_r(solved(np.hstack([y, other]), y, s, 0.01), y) > 0.99
+    assert largest_r(solved(np.hstack([y, s]), y, s, 0.01), s) < 0.0101
 
 
 def test_tilt_is_the_closed_form_for_two_classes():
@@ -93,5 +116,7 @@ def test_outputs_are_trusted_only_if_they_help_and_are_not_memorised():
     x, noise = rng.standard_normal((2, 5000, 1))
     y, (train, valid) = x + x**2 + noise, np.split(np.arange(5000), [4000])
     memorised = x**2 + noise * (np.arange(5000) < 4000)[:, None]
-    verdicts = [can_trust(learned, x, y, train, valid) for learned in (x + x**2, x, x + memorised)]
+    verdicts = [
+        can_trust(learned, x, y, x, train, valid) for learned in (x + x**2, x, x + memorised)
+    ]
     assert verdicts == [True, False, False]

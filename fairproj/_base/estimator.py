@@ -19,7 +19,8 @@ from fairproj._base.labels import Labels
 from fairproj._base.parameters import Parameters
 from fairproj._projection.ridge import Ridge, apply
 from fairproj._training import train
-from fairproj._training.batches import Data, split_rows
+from fairproj._training.batches import Data, Split, split_rows
+from fairproj._validation import preview
 from fairproj.inputs import Table
 from fairproj.inputs._kind import InputKind, Reader, blocks
 from fairproj.nn.model import Model, Networks
@@ -75,6 +76,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         self.inputs_: InputKind = Table() if self.inputs is None else clone(self.inputs)
         X, labels = self._take_labels(X, y, sensitive_features)
         validate_data(self, X, skip_check_array=True)
+        self._columns = _column_names(X)
         self.inputs_._device = str(device)
         self.inputs_._learn(X, labels.y, rng)
 
@@ -82,6 +84,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         split = split_rows(
             labels.y, labels.labelled, self.validation_fraction, rng, cross_fit=cross_fit
         )
+        self._check_problem(labels, split)
         read = self.inputs_._read(X)
         x, expand = self.inputs_._store(X, read, device)
         y, s = (torch.from_numpy(a).float().to(device) for a in (labels.y, labels.s))
@@ -111,6 +114,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
     def _take_labels(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Any, Labels]:
         X = self.inputs_._accept(X)
         return X, Labels.none(len(X))
+
+    def _check_problem(self, labels: Labels, split: Split) -> None:
+        """Refuse now what would otherwise fail once the training is over."""
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         """Return the model's arguments. They are saved, so they must be plain values."""
@@ -147,6 +153,13 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         X = self._features_of(X)
         self.inputs_._check_shape(X)
         validate_data(self, X, skip_check_array=True, reset=False)
+        # scikit-learn checks the columns only if their names are strings.
+        names = _column_names(X)
+        if names and self._columns and names != self._columns:
+            raise ValueError(
+                f"X has the columns {preview(X.columns)}, but they must be those of fit, in the "
+                f"same order: {', '.join(self._columns[:5])}, ..."
+            )
         return self.inputs_._read(X), len(X)
 
     def _blocks(self, n_rows: int) -> Iterator[slice]:
@@ -202,6 +215,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         self.__dict__ = attributes
         if weights is not None:
             self._model = _for_inference(saving.load_weights(self._build(Generator()), weights))
+
+
+def _column_names(X: Any) -> list[str]:
+    return [str(name) for name in getattr(X, "columns", [])]
 
 
 def _generator(rng: np.random.Generator, device: torch.device | str) -> Generator:

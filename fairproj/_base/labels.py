@@ -41,10 +41,11 @@ def find_labelled(
     y: Any, sensitive_features: Any, *, classes: bool, semi_supervised: bool
 ) -> tuple[np.ndarray, np.ndarray, Attributes]:
     """Return the labelled rows' y, which rows those are, and the attributes."""
-    # Through a frame, so that a list's NaN among strings stays a NaN.
-    column = as_frame(y, "y").to_numpy()
-    is_flat = np.asarray(y, dtype=object).ndim == 1
-    y = column_or_1d(column[:, 0] if is_flat else column, warn=True)
+    # Through a frame, so that a list's NaN among strings stays a NaN, and integers stay integers.
+    frame = as_frame(y, "y")
+    if np.asarray(y, dtype=object).ndim == 2:
+        column_or_1d(np.empty(frame.shape), warn=True)
+    y = frame.iloc[:, 0]
     missing = is_unlabelled(y, classes=classes and semi_supervised)
     if missing.any() and not semi_supervised:
         raise ValueError(
@@ -59,7 +60,7 @@ def find_labelled(
         raise ValueError(
             f"Found {labelled.sum()} sample(s) with y and every attribute; at least 2 are needed."
         )
-    return pd.Series(y[labelled]).infer_objects().to_numpy(), labelled, attributes
+    return pd.Series(y[labelled].to_numpy()).infer_objects().to_numpy(), labelled, attributes
 
 
 def encode_numbers(y: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -75,8 +76,11 @@ def encode_numbers(y: np.ndarray) -> tuple[np.ndarray, float, float]:
 
 def encode_classes(y: np.ndarray, *, some_unlabelled: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return an indicator a class, and the classes."""
-    if y.dtype == object and len(set(map(type, y))) > 1:
-        raise ValueError(f"Unknown label type: y mixes types, as in {preview(pd.unique(y))}.")
+    if y.dtype == object and not all(isinstance(label, str) for label in y):
+        raise ValueError(
+            f"Unknown label type: classes must be all numbers or all strings, but y holds "
+            f"{preview(pd.unique(y))}. Convert it, for instance with .astype(str)."
+        )
     if y.dtype.kind == "f":
         check_array(y, ensure_2d=False, input_name="y")
     check_classification_targets(y)

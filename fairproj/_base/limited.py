@@ -14,13 +14,16 @@ from torch import Tensor
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import check_choice, check_number
 from fairproj._base.supervised import Supervised
-from fairproj._projection import Readout, solve
+from fairproj._projection import Readout, bounded_correlations, check_size, read_out, solve
+from fairproj._projection.ridge import inverse_spread
 from fairproj._projection.trust import can_trust
-from fairproj._training.batches import Data
+from fairproj._training.batches import Data, Split
 from fairproj._validation import preview
 from fairproj.exceptions import FairnessWarning
 
 Criterion = Literal["independence", "separation"]
+
+_NOTABLE_EXCESS = 0.1
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -38,8 +41,20 @@ class Limited(Supervised):
         super()._check_parameters()
         check_choice("criterion", self.criterion, Criterion)
 
+    def _check_problem(self, labels: Labels, split: Split) -> None:
+        n_limited, n_classes = int((self._limits(labels) < 1).sum()), labels.y.shape[1]
+        if not self._solves or n_classes == 1:
+            return
+        check_size(n_classes, n_limited, within_target=self.criterion == "separation")
+        absent = labels.y[split.valid[0]].sum(0) == 0
+        if split.valid.size and absent.any() and not self.inputs_._has_linear_view:
+            raise ValueError(
+                f"Class {preview(vars(self)['classes_'][absent])} has too few rows to appear among "
+                "the held-out ones, on which the limit is solved. Merge or drop it, or raise "
+                "validation_fraction."
+            )
+
     def _design(self, labels: Labels) -> dict[str, Any]:
-        self._limits(labels)  # refuse a bad limit before training, not after
         design = super()._design(labels)
         design["task"]["within_target"] = self.criterion == "separation"
         return {**design, "with_heads": self._solves}
@@ -84,7 +99,7 @@ class Limited(Supervised):
             train, valid = data.split.train[0], data.split.valid[0]
             if not self.inputs_._has_linear_view:
                 rows = valid
-            elif not can_trust(learned, linear, np.hstack([labels.y, labels.s]), train, valid):
+            elif not can_trust(learned, linear, labels.y, labels.s, train, valid):
                 learned = np.zeros_like(learned)
         readout = solve(
             learned[rows],
@@ -94,14 +109,33 @@ class Limited(Supervised):
             self._limits(labels),
             within_target=self.criterion == "separation",
         )
-        if not readout["target"][:-1].any():
-            warnings.warn(
-                "No prediction but a constant was found within max_correlation: X seems to tell "
-                "nothing of y apart from the attributes. Raise the limit, or add features.",
-                FairnessWarning,
-                stacklevel=6,
-            )
+        outputs = read_out(readout, np.hstack([learned[rows], linear[rows]]))
+        if shortfall := self._shortfall(outputs, labels, rows):
+            warnings.warn(shortfall, FairnessWarning, stacklevel=6)
         return readout
+
+    def _shortfall(self, outputs: np.ndarray, labels: Labels, rows: np.ndarray) -> str | None:
+        """Say how the solved outputs fall short of what was asked, if they do."""
+        if not inverse_spread(outputs).any():
+            return (
+                "The model predicts a constant: within max_correlation, X was found to tell "
+                "nothing of y. Check that both vary, raise the limit, or add features."
+            )
+        if self.criterion != "separation" or outputs.shape[1] == 1 or not labels.s.size:
+            return None
+        r, counts = bounded_correlations(
+            outputs, labels.y[rows], labels.s[rows], within_target=True
+        )
+        excess = r - self._limits(labels)
+        if excess.max() <= _NOTABLE_EXCESS:
+            return None
+        worst, column = np.unravel_index(excess.argmax(), excess.shape)
+        return (
+            f"Among the {counts[worst]} rows of class {preview(vars(self)['classes_'][[worst]])}, "
+            f"the decisions correlate with {labels.attributes.columns[column]!r} by "
+            f"{r[worst, column]:.2f}. So few rows cannot be held to max_correlation. Add rows, or "
+            "merge small classes or levels."
+        )
 
     def _out_of_fold(self, learned: np.ndarray, data: Data) -> np.ndarray:
         """Replace each labelled row's outputs by those of the member that did not train on it."""

@@ -6,10 +6,12 @@ import copy
 from typing import Any
 
 import torch
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from fairproj.nn.model import Model
 
 FORMAT_VERSION = 1
+_ROUTED = ("fit", "score")
 
 
 def pack(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -22,6 +24,8 @@ def pack(attributes: dict[str, Any]) -> dict[str, Any]:
         state["device"] = str(state["device"])
     if isinstance(state["callbacks"], list | tuple):
         state["callbacks"] = _without_training_state(state["callbacks"])
+    if (request := state.pop("_metadata_request", None)) is not None:
+        state["requests"] = {method: dict(getattr(request, method).requests) for method in _ROUTED}
     return state
 
 
@@ -33,6 +37,11 @@ def unpack(state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any] | None
             f"This model was saved in format {version}, and this version of fairproj reads up to "
             f"format {FORMAT_VERSION}. Upgrade fairproj to load it."
         )
+    if requests := attributes.pop("requests", None):
+        request = attributes["_metadata_request"] = MetadataRequest(owner="fairproj")
+        for method, aliases in requests.items():
+            for name, alias in aliases.items():
+                getattr(request, method).add_request(param=name, alias=alias)
     weights = attributes.pop("weights", None)
     return attributes, weights
 

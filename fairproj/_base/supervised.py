@@ -91,6 +91,13 @@ class Supervised(Estimator, ABC):
         x = self._frames([low, high], direction, label)
         return self.inputs_._difference(x)
 
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of ``transform``. `input_features` may include the attributes."""
+        check_is_fitted(self)
+        if input_features is not None:
+            input_features = [name for name in input_features if name not in self._not_features]
+        return super().get_feature_names_out(input_features)
+
     @abstractmethod
     def _encode_target(self, y: np.ndarray, *, some_unlabelled: bool) -> np.ndarray: ...
 
@@ -147,9 +154,7 @@ class Supervised(Estimator, ABC):
                 NoSensitiveFeaturesWarning,
                 stacklevel=5,
             )
-        elif both := [
-            name for name in map(str, getattr(X, "columns", [])) if name in attributes.kinds
-        ]:
+        elif both := [name for name in getattr(X, "columns", []) if name in attributes.kinds]:
             warnings.warn(
                 f"X has {preview(both)} among its features, so predictions will need and use the "
                 "attribute itself. Drop it from X, or name it in sensitive_columns instead.",

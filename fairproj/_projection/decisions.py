@@ -14,8 +14,7 @@ from fairproj._projection.optimise import Evaluation, minimise
 from fairproj._projection.ridge import Ridge, apply, principal_axes, standardise
 
 _TEMPERATURES = (0.2, 0.07, 0.025, 0.01)
-# Missing a limit by a few rows' decisions, where it cannot be hit, is better than a constant.
-_SPARE_ROWS = (0, 1, 3, 8)
+_STANDARD_ERRORS = (0, 0.5, 1, 2, 3)  # by which limits that cannot be hit are loosened, in turn
 _SWEEPS = 300
 _SWEEP_CELLS = 2**15
 _FIRST_COST = 0.05  # of a unit of violation, in accuracy; it rises fiftyfold over the sweeps
@@ -33,7 +32,10 @@ def decide(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
 def solve_class_prices(
     features: np.ndarray, eta: np.ndarray, y: np.ndarray, s: np.ndarray, limits: np.ndarray
 ) -> np.ndarray | None:
-    """Return the affine map to the prices a_yk, or None if none were found to keep the limits."""
+    """Return the affine map to the prices a_yk, or None if none were found to keep the limits.
+
+    `limits` has a row for each class.
+    """
     n_classes, one = y.shape[1], np.eye(features.shape[1] + 1)[:, -1:]
     within, guesses = np.zeros_like(s), []
     for rows in y.T > 0:
@@ -46,14 +48,9 @@ def solve_class_prices(
     axes, squares = principal_axes(levers @ tied)
     mixing = tied @ axes * np.sqrt(len(y) / squares)
 
-    problem = _Problem(levers @ mixing, eta, y, within, limits)
-    relaxed = np.zeros((mixing.shape[1], n_classes))
-    for temperature in _TEMPERATURES:
-        relaxed = problem.relax(relaxed, temperature)
-    for spare_rows in _SPARE_ROWS:
-        problem.spare_rows = spare_rows
-        theta = problem.settle(relaxed)
-        if problem.violation(problem.tally(problem.decisions(theta))) == 0:
+    for standard_errors in _STANDARD_ERRORS:
+        loosened = limits + standard_errors / np.sqrt(y.sum(0))[:, None]
+        if (theta := _Problem(levers @ mixing, eta, y, within, loosened).solve()) is not None:
             break
     else:
         return None
@@ -79,7 +76,20 @@ class _Problem:
         moments = np.column_stack([np.ones(len(s)), s])
         self.shares = (y / y.sum(0))[:, :, None] * moments[:, None, :]
         # No covariance can be steered more finely than by one row's decision.
-        self.grain, self.spare_rows = np.abs(self.shares[..., 1:]).max(0), 0
+        self.grain = np.abs(self.shares[..., 1:]).max(0)
+
+    def solve(self) -> np.ndarray | None:
+        """Return θ, or None if the limits were not met."""
+        starts = [np.zeros((self.levers.shape[1], self.n_classes))]
+        for temperature in _TEMPERATURES:
+            starts.append(self.relax(starts[-1], temperature))
+        theta = self.settle(max(starts, key=lambda start: np.subtract(*self.assess(start))))
+        return None if self.assess(theta)[1] else theta
+
+    def assess(self, theta: np.ndarray) -> tuple[float, float]:
+        """Return the expected accuracy and the violation."""
+        decisions = self.decisions(theta)
+        return (decisions * self.eta).sum(1).mean(), float(self.violation(self.tally(decisions)))
 
     def decisions(self, theta: np.ndarray) -> np.ndarray:
         return np.eye(self.n_classes)[(self.eta - self.levers @ theta).argmax(1)]
@@ -91,7 +101,6 @@ class _Problem:
     def violation(self, tallies: np.ndarray) -> np.ndarray:
         rates, covariances = tallies[..., :1], tallies[..., 1:]
         allowed = np.maximum(self.limits * np.sqrt(np.abs(rates * (1 - rates))), self.grain)
-        allowed = allowed + self.spare_rows * self.grain
         return np.maximum(np.abs(covariances) - allowed, 0).sum((-3, -2, -1))
 
     def relax(self, start: np.ndarray, temperature: float) -> np.ndarray:
@@ -125,7 +134,9 @@ class _Problem:
                     slopes.append((widening - sign * moved[:, 1:]).reshape(-1, gradient.size))
             return Evaluation(-gain.mean(), gradient.ravel(), np.ravel(rooms), np.vstack(slopes))
 
-        return unpack(minimise(evaluate, start[:, 1:].T.ravel(), reach=1, tolerance=1e-6))
+        return unpack(
+            minimise(evaluate, start[:, 1:].T.ravel(), reach=1, tolerance=1e-6, penalty=1)
+        )
 
     def settle(self, theta: np.ndarray) -> np.ndarray:
         """Improve the real decisions by exact searches along lines, each for one class's prices."""

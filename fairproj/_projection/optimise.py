@@ -25,14 +25,18 @@ def minimise(
     *,
     reach: float,
     tolerance: float,
+    penalty: float,
 ) -> np.ndarray:
     """Search within `reach` of `start`. Unbounded, SLSQP flees where constraints look flat."""
+    merits: dict[bytes, float] = {}
 
     @lru_cache(maxsize=1)
     def cached(key: bytes) -> Evaluation:
-        return evaluate(np.frombuffer(key))
+        found = evaluate(np.frombuffer(key))
+        merits[key] = found.loss - penalty * np.minimum(found.room, 0).sum()
+        return found
 
-    return minimize(
+    result = minimize(
         lambda x: cached(x.tobytes())[:2],
         start,
         jac=True,
@@ -44,4 +48,7 @@ def minimise(
             "jac": lambda x: cached(x.tobytes()).room_slopes,
         },
         options={"ftol": tolerance, "maxiter": 60},
-    ).x
+    )
+    # Where it fails, it may stop at a point that is worse in every way than where it began.
+    # Then take the point with the least loss plus `penalty` times the violation.
+    return result.x if result.success else np.frombuffer(min(merits, key=merits.__getitem__))

@@ -53,7 +53,10 @@ def solve_prices(
         problem = _Problem(levers * confidence, temper(eta, floor), y, s, limits)
         theta = np.zeros(levers.shape[1] * (y.shape[1] - 1))
         for reach in (0.5, 2, 8):
-            start, theta = theta, minimise(problem.evaluate, theta, reach=reach, tolerance=1e-9)
+            start, theta = (
+                theta,
+                minimise(problem.evaluate, theta, reach=reach, tolerance=1e-9, penalty=1e3),
+            )
             if np.abs(theta - start).max() < 0.99 * reach:
                 break
         if not problem.is_within(theta):

@@ -55,6 +55,11 @@ class Ridge:
         weights = self.basis @ u
         return np.vstack([weights, -self.centre @ weights])
 
+    def significance(self, standardised: np.ndarray) -> np.ndarray:
+        """Return by how many standard errors the features explain more than chance would."""
+        explained = len(standardised) * (self.covariance(standardised) ** 2).sum(0)
+        return (explained - self.variances.sum()) / np.sqrt(2 * (self.variances**2).sum())
+
     def regress(self, values: np.ndarray) -> np.ndarray:
         """Return the affine map that predicts the centred values."""
         return self.affine(self.covariance(values))

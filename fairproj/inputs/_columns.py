@@ -39,8 +39,10 @@ def learn_levels(name: Hashable, column: pd.Series) -> list[Any] | None:
             'To keep them apart, use .astype("category").',
             stacklevel=2,
         )
-    levels = [_plain(spellings[key][0]) for key in sorted(spellings)]
-    return levels + [None] * bool(missing.any())
+    levels = [spellings[key][0] for key in sorted(spellings)]
+    if declared:
+        levels.sort(key=column.cat.categories.get_loc)
+    return [*map(_plain, levels)] + [None] * bool(missing.any())
 
 
 def read_levels(column: pd.Series, levels: list[Any]) -> np.ndarray:

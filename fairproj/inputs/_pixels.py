@@ -37,7 +37,7 @@ def value_range(images: np.ndarray) -> tuple[float, float]:
 def full_range(images: np.ndarray) -> list[float]:
     """Return the values of black and of white."""
     low, high = value_range(images)
-    if images.dtype == np.uint8 or (low >= 0 and 2 < high <= 255):
+    if images.dtype == np.uint8 or (low >= 0 and 32 < high <= 255):
         return [0.0, 255.0]
     return [0.0, 1.0] if 0 <= low <= high <= 1 or low == high else [low, high]
 

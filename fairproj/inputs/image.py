@@ -96,7 +96,8 @@ class Image(InputKind):
             )
 
     def _learn(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        self.shape_, self.range_, self.fingerprint_ = list(X.shape[1:]), full_range(X), None
+        self.shape_, self.range_ = list(X.shape[1:]), full_range(X)
+        self.fingerprint_: str | None = None
         if self.encoder is not None:
             self._learn_features(_with_channels(X), y)
             return
@@ -158,7 +159,7 @@ class Image(InputKind):
             torch.tensor(np.resize(values, self.n_values_), dtype=torch.float32, device=device)
             for values in (1 / self.scale_, -self.mean_ / self.scale_)
         )
-        pixels = torch.from_numpy(np.require(X, requirements="CW")).flatten(1).to(device)
+        pixels = torch.from_numpy(np.require(X, requirements=["C", "W"])).flatten(1).to(device)
         return pixels, lambda batch: torch.addcmul(offset, batch.float(), factor)
 
     def _restore(self, x: np.ndarray) -> np.ndarray:
