@@ -79,6 +79,41 @@ def read_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = Fals
     return pd.DataFrame({name: _read(name, frame[name], allow_missing) for name in frame})
 
 
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
+    """Check the weights and return them as a new array; None stays None."""
+    if sample_weight is None:
+        return None
+    given = np.asarray(sample_weight)
+    if given.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {given.shape}, but there are {n_rows} rows. Pass one weight "
+            f"a row, with shape ({n_rows},)."
+        )
+    present = pd.Series(given).dropna()
+    if not _holds_numbers(present):
+        raise ValueError(
+            f"sample_weight must hold numbers; got {preview(present.unique()[:6])}. Convert it "
+            "with pd.to_numeric."
+        )
+    weights = present.astype(np.float64).reindex(range(n_rows)).to_numpy(copy=True)
+    if n_bad := (~np.isfinite(weights)).sum():
+        raise ValueError(
+            f"sample_weight is NaN or infinite in {n_bad} of {n_rows} rows. Give those rows a "
+            "finite weight, or 0 to leave them out."
+        )
+    if n_negative := (weights < 0).sum():
+        raise ValueError(
+            f"Negative values in sample_weight: {n_negative} of {n_rows} rows. A weight says how "
+            "often a row counts, so use 0 to leave one out."
+        )
+    if not weights.any():
+        raise ValueError(
+            "Every weight in sample_weight is zero, so no row counts. Give at least one row a "
+            "positive weight."
+        )
+    return weights
+
+
 def as_frame(data: Any, name: str) -> pd.DataFrame:
     """Return an array-like as a new frame, indexed by position, with None for unnamed columns."""
     if isinstance(data, Mapping):
