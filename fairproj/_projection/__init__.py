@@ -7,6 +7,7 @@ from fairproj._projection.solver import (
     check_size,
     from_logits,
     solve,
+    solve_each,
 )
 
 __all__ = [
@@ -17,4 +18,5 @@ __all__ = [
     "from_logits",
     "read_out",
     "solve",
+    "solve_each",
 ]

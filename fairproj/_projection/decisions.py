@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from fairproj._projection.optimise import Evaluation, minimise
 from fairproj._projection.ridge import Ridge, apply, principal_axes, standardise
+from fairproj._projection.weights import effective_size
 
 _TEMPERATURES = (0.2, 0.07, 0.025, 0.01)
 _STANDARD_ERRORS = (0, 0.5, 1, 2, 3)  # by which limits that cannot be hit are loosened, in turn
@@ -30,7 +31,12 @@ def decide(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
 
 
 def solve_class_prices(
-    features: np.ndarray, eta: np.ndarray, y: np.ndarray, s: np.ndarray, limits: np.ndarray
+    features: np.ndarray,
+    eta: np.ndarray,
+    y: np.ndarray,
+    s: np.ndarray,
+    weights: np.ndarray,
+    limits: np.ndarray,
 ) -> np.ndarray | None:
     """Return the affine map to the prices a_yk, or None if none were found to keep the limits.
 
@@ -39,18 +45,21 @@ def solve_class_prices(
     n_classes, one = y.shape[1], np.eye(features.shape[1] + 1)[:, -1:]
     within, guesses = np.zeros_like(s), []
     for rows in y.T > 0:
-        within[rows] = standardise(s[rows])
-        guesses.append(np.hstack([Ridge(features[rows]).regress(within[rows]), one]))
+        within[rows] = standardise(s[rows], weights[rows])
+        guesses.append(np.hstack([Ridge(features[rows], weights[rows]).regress(within[rows]), one]))
     levers = np.hstack([eta[:, [c]] * apply(guess, features) for c, guess in enumerate(guesses)])
     # The classes' offsets move together, as a threshold. Apart, they could also erase η.
     offsets = np.tile(np.eye(s.shape[1] + 1)[-1], n_classes)
     tied = np.column_stack([np.eye(len(offsets))[:, offsets == 0], offsets])
-    axes, squares = principal_axes(levers @ tied)
+    axes, squares = principal_axes(levers @ tied * np.sqrt(weights)[:, None])
     mixing = tied @ axes * np.sqrt(len(y) / squares)
 
+    sizes = np.array([effective_size(weights[rows]) for rows in y.T > 0])
     for standard_errors in _STANDARD_ERRORS:
-        loosened = limits + standard_errors / np.sqrt(y.sum(0))[:, None]
-        if (theta := _Problem(levers @ mixing, eta, y, within, loosened).solve()) is not None:
+        loosened = limits + standard_errors / np.sqrt(sizes)[:, None]
+        if (
+            theta := _Problem(levers @ mixing, eta, y, within, weights, loosened).solve()
+        ) is not None:
             break
     else:
         return None
@@ -67,14 +76,15 @@ class _Problem:
         eta: np.ndarray,
         y: np.ndarray,
         s: np.ndarray,
+        weights: np.ndarray,
         limits: np.ndarray,
     ) -> None:
         self.levers, self.eta, self.limits = levers, eta, limits
-        self.n_classes = y.shape[1]
+        self.worth, self.n_classes = eta * weights[:, None], y.shape[1]
         # Summed over the rows given one decision, these are its rate in each class, and then its
         # covariances there with the attributes.
         moments = np.column_stack([np.ones(len(s)), s])
-        self.shares = (y / y.sum(0))[:, :, None] * moments[:, None, :]
+        self.shares = (y * weights[:, None] / (weights @ y))[:, :, None] * moments[:, None, :]
         # No covariance can be steered more finely than by one row's decision.
         self.grain = np.abs(self.shares[..., 1:]).max(0)
 
@@ -89,7 +99,7 @@ class _Problem:
     def assess(self, theta: np.ndarray) -> tuple[float, float]:
         """Return the expected accuracy and the violation."""
         decisions = self.decisions(theta)
-        return (decisions * self.eta).sum(1).mean(), float(self.violation(self.tally(decisions)))
+        return (decisions * self.worth).sum(1).mean(), float(self.violation(self.tally(decisions)))
 
     def decisions(self, theta: np.ndarray) -> np.ndarray:
         return np.eye(self.n_classes)[(self.eta - self.levers @ theta).argmax(1)]
@@ -115,8 +125,8 @@ class _Problem:
         def evaluate(flat: np.ndarray) -> Evaluation:
             margins = self.eta - self.levers @ unpack(flat)
             p = softmax(np.ascontiguousarray(margins.T) / temperature, axis=0)
-            gain = (p * self.eta.T).sum(0)
-            gradient = (p * (self.eta.T - gain))[1:] @ self.levers / (n * temperature)
+            gain = (p * self.worth.T).sum(0)
+            gradient = (p * (self.worth.T - gain))[1:] @ self.levers / (n * temperature)
             rooms, slopes = [], []
             for k in bounded:
                 by_margin = p[k] * (p - np.eye(self.n_classes)[:, [k]]) / temperature
@@ -171,7 +181,7 @@ class _Problem:
         change = (classes[k] - classes[rivals]) * np.sign(speed[rows, None])
 
         tallies = tally + np.cumsum(change[:, :, None, None] * self.shares[rows, None], axis=0)
-        gains = np.cumsum((change * self.eta[rows]).sum(1)) / len(self.eta)
+        gains = np.cumsum((change * self.worth[rows]).sum(1)) / len(self.eta)
         merits = gains - cost * (self.violation(tallies) - self.violation(tally))
         # Rows that are alike cross together, so stop only in a real gap between two crossings.
         stops = np.flatnonzero(np.diff(crossing[rows]) > 1e-9)

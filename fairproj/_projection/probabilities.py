@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from fairproj._projection.optimise import Evaluation, minimise
-from fairproj._projection.ridge import Ridge, apply, inverse_spread, standardise, whiten
+from fairproj._projection.ridge import Ridge, apply, correlations, standardise, whiten
+from fairproj._projection.weights import mean
 
 _SLACK = 1e-6  # in a correlation
 _CONFIDENCES = (1, 0.9, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01)
@@ -36,21 +37,28 @@ def tilt(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
 
 
 def solve_prices(
-    features: np.ndarray, eta: np.ndarray, y: np.ndarray, s: np.ndarray, limits: np.ndarray
+    features: np.ndarray,
+    eta: np.ndarray,
+    y: np.ndarray,
+    s: np.ndarray,
+    weights: np.ndarray,
+    limits: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Return the affine map to the prices and η's floor, or None if none keep the limits.
 
     A price barely moves a probability near 0 or 1, so a confident η may have no solution. Shrunk
     towards the prior, it makes p nearly linear in the prices, and then one exists.
     """
-    s = standardise(s)
-    guess = Ridge(features).regress(s)
-    to_levers = np.column_stack([guess @ whiten(apply(guess, features)), np.eye(len(guess))[-1]])
+    s = standardise(s, weights)
+    guess = Ridge(features, weights).regress(s)
+    to_levers = np.column_stack(
+        [guess @ whiten(apply(guess, features), weights), np.eye(len(guess))[-1]]
+    )
     levers = apply(to_levers, features)
     best, least = None, np.inf
     for confidence in _CONFIDENCES:
-        floor = (1 - confidence) * y.mean(0)
-        problem = _Problem(levers * confidence, temper(eta, floor), y, s, limits)
+        floor = (1 - confidence) * mean(y, weights)
+        problem = _Problem(levers * confidence, temper(eta, floor), y, s, weights, limits)
         theta = np.zeros(levers.shape[1] * (y.shape[1] - 1))
         for reach in (0.5, 2, 8):
             start, theta = (
@@ -71,10 +79,16 @@ class _Problem:
     """Minimise the log-loss of tilt(η, levers θ), within the limits."""
 
     def __init__(
-        self, levers: np.ndarray, eta: np.ndarray, y: np.ndarray, s: np.ndarray, limits: np.ndarray
+        self,
+        levers: np.ndarray,
+        eta: np.ndarray,
+        y: np.ndarray,
+        s: np.ndarray,
+        weights: np.ndarray,
+        limits: np.ndarray,
     ) -> None:
         self.levers, self.eta, self.y, self.s, self.limits = levers, eta, y, s, limits
-        self.n_classes = y.shape[1]
+        self.weights, self.n_classes = weights, y.shape[1]
         self.bounded = [1] if self.n_classes == 2 else list(range(self.n_classes))
         self.scale = 1 / levers[0, -1]  # keeps the slopes near 1 however shrunk η is
 
@@ -84,26 +98,26 @@ class _Problem:
 
     def is_within(self, theta: np.ndarray) -> bool:
         p = tilt(self.eta, self.levers @ self.unpack(theta))
-        r = standardise(p).T @ self.s / len(p)
+        r = correlations(p, self.s, self.weights)
         return bool((np.abs(r) <= self.limits + _SLACK).all())
 
     def evaluate(self, theta: np.ndarray) -> Evaluation:
         p = tilt(self.eta, self.levers @ self.unpack(theta))
         give = p * p / self.eta  # how far each probability falls for a unit of its own price
         share = give / give.sum(1, keepdims=True)
-        pull = self.y * give / p
+        pull = self.y * give / p * self.weights[:, None]
         gradient = self.levers.T @ (pull - pull.sum(1, keepdims=True) * share)[:, 1:] / len(p)
         # Covariance against limit × spread. The ratio of the two would flatten out as they grow.
         rooms, slopes = [], []
         for k in self.bounded:
-            z = (p[:, k] - p[:, k].mean()) * inverse_spread(p[:, [k]])
-            moments = np.column_stack([z, self.s]) / len(p)
+            z = standardise(p[:, [k]], self.weights)
+            moments = np.column_stack([z, self.s]) * (self.weights / len(p))[:, None]
             by_price = give[:, [k]] * (share - np.eye(self.n_classes)[k])
             by_class = [moments.T @ (self.levers * column[:, None]) for column in by_price.T[1:]]
             value, moved = p[:, k] @ moments, np.stack(by_class, 2).reshape(-1, len(theta))
             for sign in (1, -1):
                 rooms.append((self.limits + _SLACK / 2) * value[0] - sign * value[1:])
                 slopes.append(np.outer(self.limits + _SLACK / 2, moved[0]) - sign * moved[1:])
-        loss = -np.log((p * self.y).sum(1)).mean()
+        loss = -self.weights @ np.log((p * self.y).sum(1)) / len(p)
         parts = loss, gradient.ravel(), np.ravel(rooms), np.vstack(slopes)
         return Evaluation(*(part * self.scale for part in parts))

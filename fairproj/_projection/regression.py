@@ -6,18 +6,20 @@ import numpy as np
 from scipy.optimize import brentq, nnls
 
 from fairproj._projection.ridge import Ridge, standardise
+from fairproj._projection.weights import mean
 
 _LEAST_SPREAD = 1e-6  # in standard deviations of y; below it a prediction is rounding error
 
 
 def solve_regression(
-    features: np.ndarray, y: np.ndarray, s: np.ndarray, limits: np.ndarray, *, within_target: bool
+    ridge: Ridge, y: np.ndarray, s: np.ndarray, limits: np.ndarray, *, within_target: bool
 ) -> np.ndarray:
     """Return the affine map to y. With `within_target` the limits are on partial correlations."""
-    ridge, target, s = Ridge(features), standardise(y), standardise(s)
+    weights = ridge.weights
+    target, s = standardise(y, weights), standardise(s, weights)
     if within_target:
-        left = s - target @ (target.T @ s) / len(s)
-        s = standardise(left) * (left.std(0) > _LEAST_SPREAD)
+        left = s - target * mean(target * s, weights)
+        s = standardise(left, weights) * (left.std(0) > _LEAST_SPREAD)
     best, attributes = ridge.covariance(target)[:, 0], ridge.covariance(s)
 
     def spread(u: np.ndarray) -> float:
@@ -25,18 +27,19 @@ def solve_regression(
 
     # A limit on a correlation is a limit on a covariance once the prediction's spread is known,
     # so look for the spread that reproduces itself.
-    def weights(assumed: float) -> np.ndarray:
+    def nearest(assumed: float) -> np.ndarray:
         return _nearest_within(best, attributes, limits * assumed)
 
     def surplus(assumed: float) -> float:
-        return spread(weights(assumed)) - assumed
+        return spread(nearest(assumed)) - assumed
 
     least = _LEAST_SPREAD**2
-    u = weights(brentq(surplus, least, 2, xtol=least) if surplus(least) > 0 else 0)
+    u = nearest(brentq(surplus, least, 2, xtol=least) if surplus(least) > 0 else 0)
     # Correlations ignore scale, so undo the shrinking that the limits caused.
     u = u * (best @ u) / (u @ u) if u @ u > _LEAST_SPREAD**2 else np.zeros_like(u)
-    affine = ridge.affine(u[:, None] * y.std())
-    affine[-1] += y.mean()
+    centre = mean(y, weights)
+    affine = ridge.affine(u[:, None] * np.sqrt(mean((y - centre) ** 2, weights)))
+    affine[-1] += centre
     return affine
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
@@ -10,7 +12,8 @@ from fairproj._projection.decisions import solve_class_prices
 from fairproj._projection.probabilities import solve_prices
 from fairproj._projection.readout import Readout, read_out
 from fairproj._projection.regression import solve_regression
-from fairproj._projection.ridge import Ridge, constant, inverse_spread, standardise
+from fairproj._projection.ridge import Ridge, constant, correlations, inverse_spread, standardise
+from fairproj._projection.weights import effective_size, mean, or_equal
 
 _CHANCE = 3  # standard errors, within which a correlation cannot be told from none
 _RUINOUS = 0.1  # a loss of R² or of accuracy
@@ -36,35 +39,57 @@ def solve(
     limits: np.ndarray,
     *,
     within_target: bool,
+    weights: np.ndarray | None = None,
 ) -> Readout:
     """Fit the readout of the network's outputs `learned` beside the inputs' `linear` view.
 
     Both get a unit ridge penalty: `learned` once it is standardised, `linear` as it is scaled.
     `y` is a column of numbers or an indicator a class, each of which must occur;
-    `limits` has one for each column of `s`.
+    `limits` has one for each column of `s`. The rows' `weights` are positive, with a mean of 1.
     """
-    scale = np.append(inverse_spread(learned), np.ones(linear.shape[1]))
+    return next(
+        solve_each(learned, linear, y, s, [limits], within_target=within_target, weights=weights)
+    )
+
+
+def solve_each(
+    learned: np.ndarray,
+    linear: np.ndarray,
+    y: np.ndarray,
+    s: np.ndarray,
+    many_limits: Iterable[np.ndarray],
+    *,
+    within_target: bool,
+    weights: np.ndarray | None = None,
+) -> Iterator[Readout]:
+    """Yield what `solve` returns for each of the limits, doing the work that they share once."""
+    weights = or_equal(weights, len(y))
+    scale = np.append(inverse_spread(learned, weights), np.ones(linear.shape[1]))
     features = np.hstack([learned, linear])
     features *= scale
-    binding = (limits < 1) & (inverse_spread(s) > 0)
-    s, limits = s[:, binding], limits[binding]
+    ridge = Ridge(features, weights)
     if y.shape[1] == 1:
-        free = Readout(
-            link="identity",
-            target=solve_regression(features, y, s[:, :0], limits[:0], within_target=False),
-        )
+        target = solve_regression(ridge, y, s[:, :0], np.empty(0), within_target=False)
+        free = Readout(link="identity", target=target)
     else:
-        free = Readout(link="softmax", target=_logistic(features, y))
-    readout = _limit(free, features, y, s, limits, within_target) if limits.size else free
-    for name in ("target", "prices"):
-        if name in readout:
-            readout[name] *= np.append(scale, 1)[:, None]
-    return readout
+        free = Readout(link="softmax", target=_logistic(features, ridge, y))
+    varies = inverse_spread(s) > 0
+    for limits in many_limits:
+        binding, readout = (limits < 1) & varies, free.copy()
+        if binding.any():
+            readout = _limit(
+                free, features, ridge, y, s[:, binding], limits[binding], within_target
+            )
+        for name in ("target", "prices"):
+            if name in readout:
+                readout[name] = readout[name] * np.append(scale, 1)[:, None]
+        yield readout
 
 
 def _limit(
     free: Readout,
     features: np.ndarray,
+    ridge: Ridge,
     y: np.ndarray,
     s: np.ndarray,
     limits: np.ndarray,
@@ -75,32 +100,32 @@ def _limit(
     An attribute that X does not show still correlates with the outputs by chance. Only more noise
     can cancel that, at a ruinous price, and new rows gain nothing from it.
     """
-    outputs = read_out(free, features)
+    outputs, weights = read_out(free, features), ridge.weights
     by_class = within_target and y.shape[1] > 1
 
     def within(limits: np.ndarray) -> Readout:
         if y.shape[1] == 1:
-            target = solve_regression(features, y, s, limits[0], within_target=within_target)
+            target = solve_regression(ridge, y, s, limits[0], within_target=within_target)
             return Readout(link="identity", target=target)
         if by_class:
-            if (prices := solve_class_prices(features, outputs, y, s, limits)) is not None:
+            if (prices := solve_class_prices(features, outputs, y, s, weights, limits)) is not None:
                 return Readout(link="decide", target=free["target"], prices=prices)
-        elif found := solve_prices(features, outputs, y, s, limits[0]):
+        elif found := solve_prices(features, outputs, y, s, weights, limits[0]):
             return Readout(link="tilt", target=free["target"], prices=found[0], floor=found[1])
-        return Readout(link="softmax", target=constant(np.log(y.mean(0)), features.shape[1]))
+        return Readout(link="softmax", target=constant(np.log(mean(y, weights)), features.shape[1]))
 
     def quality(readout: Readout) -> float:
         predicted = read_out(readout, features)
         if by_class:
-            return np.mean(predicted.argmax(1) == y.argmax(1))
-        return r2_score(y, predicted, multioutput="variance_weighted")
+            return float(mean(predicted.argmax(1) == y.argmax(1), weights))
+        return r2_score(y, predicted, sample_weight=weights, multioutput="variance_weighted")
 
-    r, counts = bounded_correlations(outputs, y, s, within_target=within_target)
+    r, sizes = bounded_correlations(outputs, y, s, within_target=within_target, weights=weights)
     strict = within(np.broadcast_to(limits, r.shape))
-    by_chance = r < _CHANCE / np.sqrt(counts)[:, None]
+    by_chance = r < _CHANCE / np.sqrt(sizes)[:, None]
     if not (by_chance & (r > limits)).any() or quality(strict) > quality(free) - _RUINOUS:
         return strict
-    by_chance &= Ridge(features).significance(standardise(s)) < _CHANCE
+    by_chance &= ridge.significance(standardise(s, weights)) < _CHANCE
     if not (by_chance & (r > limits)).any():
         return strict
     lenient = within(np.where(by_chance, np.maximum(limits, r), limits))
@@ -108,27 +133,32 @@ def _limit(
 
 
 def bounded_correlations(
-    outputs: np.ndarray, y: np.ndarray, s: np.ndarray, *, within_target: bool
+    outputs: np.ndarray,
+    y: np.ndarray,
+    s: np.ndarray,
+    *,
+    within_target: bool,
+    weights: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the largest |r| that a limit bounds, by group of rows and attribute column.
 
-    The groups, whose sizes are also returned, are the classes under equalized odds. Otherwise
-    there is one.
+    The groups are the classes under equalized odds. Otherwise there is one. Their effective sizes
+    are also returned, in whole rows.
     """
-    groups = np.ones((1, len(y)), dtype=bool)
+    weights, groups = or_equal(weights, len(y)), np.ones((1, len(y)), dtype=bool)
     if within_target and y.shape[1] > 1:
         outputs, groups = np.eye(y.shape[1])[outputs.argmax(1)], y.T > 0
     elif within_target:
-        target = standardise(y)
-        outputs, s = (a - target @ (target.T @ a) / len(y) for a in (outputs, s))
-    r = [np.abs(standardise(outputs[g]).T @ standardise(s[g])).max(0) / g.sum() for g in groups]
-    return np.array(r), groups.sum(1)
+        target = standardise(y, weights)
+        outputs, s = (a - target * mean(target * a, weights) for a in (outputs, s))
+    r = [np.abs(correlations(outputs[g], s[g], weights[g])).max(0) for g in groups]
+    return np.array(r), np.array([round(effective_size(weights[g])) for g in groups])
 
 
-def calibrate(scores: np.ndarray, y: np.ndarray) -> Readout:
+def calibrate(scores: np.ndarray, y: np.ndarray, *, weights: np.ndarray | None = None) -> Readout:
     """Fit a plain linear or logistic regression on the scores."""
     nothing = np.empty((len(y), 0))
-    return solve(scores, nothing, y, nothing, np.empty(0), within_target=False)
+    return solve(scores, nothing, y, nothing, np.empty(0), within_target=False, weights=weights)
 
 
 def from_logits(n_scores: int) -> Readout:
@@ -137,12 +167,12 @@ def from_logits(n_scores: int) -> Readout:
     return Readout(link="softmax", target=target)
 
 
-def _logistic(features: np.ndarray, y: np.ndarray) -> np.ndarray:
-    ridge = Ridge(features)
+def _logistic(features: np.ndarray, ridge: Ridge, y: np.ndarray) -> np.ndarray:
     axes = ridge.basis / np.linalg.norm(ridge.basis, axis=0)
     if not axes.size:
-        return constant(np.log(y.mean(0)), features.shape[1])
-    model = LogisticRegression(solver="newton-cholesky").fit(ridge.centred @ axes, y.argmax(1))
-    weights = axes @ model.coef_.T
-    affine = np.vstack([weights, model.intercept_ - ridge.centre @ weights])
+        return constant(np.log(mean(y, ridge.weights)), features.shape[1])
+    model = LogisticRegression(solver="newton-cholesky")
+    model.fit((features - ridge.centre) @ axes, y.argmax(1), sample_weight=ridge.weights)
+    slopes = axes @ model.coef_.T
+    affine = np.vstack([slopes, model.intercept_ - ridge.centre @ slopes])
     return np.pad(affine, [(0, 0), (y.shape[1] - affine.shape[1], 0)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fairproj._projection.ridge import Ridge, apply, inverse_spread
+from fairproj._projection.weights import effective_size, mean, or_equal
 
 _TOLERATED_OPTIMISM = 0.15  # in squared error
 
@@ -16,18 +17,24 @@ def can_trust(
     s: np.ndarray,
     train: np.ndarray,
     valid: np.ndarray,
+    *,
+    weights: np.ndarray | None = None,
 ) -> bool:
     """Whether the held-out rows show that `learned` tells more of y, and is not memorised."""
-    learned = learned * inverse_spread(learned[train])
+    weights = or_equal(weights, len(y))
+    seen, unseen = weights[train], weights[valid]
+    learned = learned * inverse_spread(learned[train], seen)
 
     def errors(features: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        truth = (truth - truth[train].mean(0)) * inverse_spread(truth[train])
-        predicted = apply(Ridge(features[train]).regress(truth[train]), features)
+        truth = (truth - mean(truth[train], seen)) * inverse_spread(truth[train], seen)
+        predicted = apply(Ridge(features[train], seen).regress(truth[train]), features)
         return ((truth - predicted) ** 2).sum(1)
 
     def at_worst(values: np.ndarray) -> float:
-        return values[valid].mean() + 2 * values[valid].std() / np.sqrt(len(valid))
+        centre = mean(values[valid], unseen)
+        variance = mean((values[valid] - centre) ** 2, unseen)
+        return float(centre + 2 * np.sqrt(variance / effective_size(unseen)))
 
     helps = at_worst(errors(np.hstack([learned, linear]), y) - errors(linear, y)) < 0
     alone = errors(learned, np.hstack([y, s]))
-    return helps and at_worst(alone) < (1 + _TOLERATED_OPTIMISM) * alone[train].mean()
+    return helps and at_worst(alone) < (1 + _TOLERATED_OPTIMISM) * float(mean(alone[train], seen))
