@@ -259,3 +259,55 @@ def test_a_constant_attribute_has_no_correlation_and_warns():
 def test_correlation_refuses_predictions_that_are_not_finite(bad):
     with pytest.raises(ValueError, match="missing or infinite in 1 of 3"):
         max_abs_correlation(None, [1, 2, bad], sensitive_features=[0, 1, 1])
+
+
+@quick
+@given(seed=st.integers(0, 1000), n_classes=st.integers(2, 3))
+@pytest.mark.parametrize("metric", METRICS)
+def test_whole_weights_are_repeated_rows(metric, seed, n_classes):
+    y, predicted, s = biased(seed, n_classes)
+    weights = np.random.default_rng(seed).integers(4, size=len(y)) * (1 + (y == predicted))
+    rows = np.repeat(np.arange(len(y)), weights)
+    found = metric(y, predicted, sensitive_features=s, sample_weight=weights)
+    assert found == pytest.approx(metric(y[rows], predicted[rows], sensitive_features=s[rows]))
+    assert found != metric(y, predicted, sensitive_features=s)
+
+
+@pytest.mark.parametrize("metric", [*METRICS, prediction_correlations])
+@pytest.mark.parametrize("row", [(2, 2, "c"), (None, np.inf, None), (0, 0.5, "A")])
+def test_a_weightless_row_adds_no_class_group_or_error(metric, row):
+    y, predicted, s = biased()
+    s = np.where(s == 2, "b", "a")
+    y_more, predicted_more, s_more = (
+        [*a.tolist(), v] for a, v in zip((y, predicted, s), row, strict=True)
+    )
+    found = metric(y_more, predicted_more, sensitive_features=s_more, sample_weight=[1] * 600 + [0])
+    assert np.ravel(found) == pytest.approx(np.ravel(metric(y, predicted, sensitive_features=s)))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("scale", [1e-307, 1e307])
+def test_only_the_ratios_of_weights_matter(metric, scale):
+    y, predicted, s = biased()
+    weighted = partial(metric, y, predicted, sensitive_features=s)
+    assert weighted(sample_weight=scale * (1 + y)) == pytest.approx(weighted(sample_weight=1 + y))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, 1, 1], r"shape \(3,\), but there are 4 rows"),
+        (np.ones((4, 1)), r"shape \(4, 1\)"),
+        (2.0, r"shape \(\)"),
+        ([1, None, np.nan, np.inf], "NaN or infinite in 3 of 4"),
+        ([1, 1, 1, -1], "Negative values in sample_weight: 1 of 4"),
+        ([0, 0, 0, 0], "Every weight in sample_weight is zero"),
+        (list("1234"), "must hold numbers"),
+        (pd.Series([1, 2, 3, 4])[::-1], "indexes of y_true and sample_weight disagree"),
+    ],
+)
+def test_bad_weights_are_refused(metric, weights, message):
+    y = pd.Series([0, 1, 0, 1])
+    with pytest.raises(ValueError, match=message):
+        metric(y, y, sensitive_features=list("aabb"), sample_weight=weights)

@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.multiclass import OutputCodeClassifier
@@ -22,6 +23,7 @@ X = pd.DataFrame({"a": rng.normal(size=300) + (sex == "M"), "b": rng.normal(size
 target = X["a"] + X["b"] + rng.normal(size=300)
 y = pd.Series(np.where(target > 0.5, "yes", "no"))
 indexed = X.set_index(sex, append=True)
+weights = rng.integers(4, size=300)
 cv = KFold(3, shuffle=True, random_state=0)
 
 
@@ -101,17 +103,65 @@ def test_routed_attributes_do_not_displace_named_columns():
     assert both["test_routed"] != pytest.approx(alone["test_score"])
 
 
+@pytest.mark.parametrize("name", ["equalized_odds", "equalized_accuracy", "correlation"])
+def test_a_scorers_whole_weights_are_repeated_rows(name):
+    model, scorer = LogisticRegression().fit(X, y), fairness_scorer(name, sensitive_columns="sex")
+    rows = np.repeat(np.arange(300), weights)
+    found = scorer(model, indexed, y, sample_weight=weights)
+    assert found == pytest.approx(scorer(model, indexed.iloc[rows], y.iloc[rows]))
+    assert found != pytest.approx(scorer(model, indexed, y))
+
+
+def weighted_fold_scores(score_weights):
+    return [
+        -max_abs_correlation(
+            None,
+            Ridge().fit(X.iloc[train], target[train], weights[train]).predict(X.iloc[test]),
+            sensitive_features=sex[test],
+            sample_weight=score_weights[test],
+        )
+        for train, test in cv.split(X)
+    ]
+
+
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("several", [False, True])
-def test_a_weighted_search_warns_that_the_gap_is_unweighted(routing, several):
+def test_a_weighted_search_weights_each_folds_score(routing, several):
     if sklearn.__version__.startswith("1.6.") and not routing:
         pytest.skip("scikit-learn 1.6 gives the weights to no scorer unless they are routed")
-    scorer = fairness_scorer("correlation", sensitive_columns="sex")
+    model, scorer = Ridge(), fairness_scorer("correlation", sensitive_columns="sex")
     with config_context(enable_metadata_routing=routing):
-        model = Ridge().set_fit_request(sample_weight=True) if routing else Ridge()
-        search = GridSearchCV(model, {}, scoring={"r": scorer} if several else scorer, refit=False)
-        with pytest.warns(UserWarning, match="does not support sample_weight"):
-            search.fit(indexed, target, sample_weight=np.arange(300))
+        if routing:
+            model.set_fit_request(sample_weight=True)
+            scorer = pickle.loads(pickle.dumps(scorer.set_score_request(sample_weight=True)))
+        scoring = {"score": scorer} if several else scorer
+        search = GridSearchCV(model, {}, scoring=scoring, cv=cv, refit=False, error_score="raise")
+        search.fit(indexed, target, sample_weight=weights)
+    expected = np.mean(weighted_fold_scores(weights))
+    assert search.cv_results_["mean_test_score"] == pytest.approx([expected])
+
+
+@config_context(enable_metadata_routing=True)
+def test_routed_weights_must_be_requested_declined_or_aliased():
+    model, scorer = Ridge().set_fit_request(sample_weight=True), fairness_scorer("correlation")
+
+    def scores(**extra):
+        params = {"sample_weight": weights, "sensitive_features": sex, **extra}
+        return cross_validate(model, X, target, scoring=scorer, cv=cv, params=params)["test_score"]
+
+    with pytest.raises(UnsetMetadataPassedError, match="set_score_request"):
+        scores()
+    scorer.set_score_request(sample_weight=False)
+    assert scores() == pytest.approx(weighted_fold_scores(np.ones(300)))
+    scorer.set_score_request(sample_weight="survey")
+    assert scores(survey=weights[::-1]) == pytest.approx(weighted_fold_scores(weights[::-1]))
+    with pytest.raises(ValueError, match="cannot use 'groups'"):
+        scorer.set_score_request(groups=True)
+
+
+def test_a_request_needs_routing():
+    with pytest.raises(RuntimeError, match="enable_metadata_routing=True"):
+        fairness_scorer("correlation").set_score_request(sample_weight=True)
 
 
 def test_nan_never_wins_a_search():
@@ -151,6 +201,8 @@ def test_minus_one_is_scored_only_if_the_model_has_such_a_class():
     model, partly_labelled = LogisticRegression().fit(X, signs > 0), np.r_[-1, signs[1:] > 0]
     with pytest.raises(ValueError, match=r"1 unlabelled rows.*SemiSupervisedSplit"):
         scorer(model, X, partly_labelled, sex)
+    weighted = scorer(model, X, partly_labelled, sex, sample_weight=partly_labelled >= 0)
+    assert weighted == scorer(model, X[1:], partly_labelled[1:], sex[1:])
 
 
 def test_a_rate_scorer_refuses_a_regressor():

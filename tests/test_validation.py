@@ -10,6 +10,7 @@ from fairproj._validation import (
     check_text,
     encode_attributes,
     is_unlabelled,
+    read_weights,
     take_columns,
 )
 
@@ -190,3 +191,14 @@ def test_rows_must_agree_in_number_and_index():
 def test_minus_one_is_unlabelled_only_among_classes(container, values):
     assert_array_equal(is_unlabelled(container(values), classes=True), [False, True, True])
     assert_array_equal(is_unlabelled(container(values), classes=False), [False, False, True])
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.array])
+@pytest.mark.parametrize("values", [[1, 0], [1.0, 0.0], [True, False]])
+def test_weights_come_back_as_a_new_array_of_floats(container, values):
+    given = container(values)
+    weights = read_weights(given, 2)
+    assert weights.dtype == np.float64
+    assert_array_equal(weights, [1, 0])
+    weights[0] = 5
+    assert given[0] == 1

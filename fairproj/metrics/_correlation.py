@@ -14,13 +14,18 @@ from fairproj._validation import (
     has_missing,
 )
 from fairproj.exceptions import FairnessWarning
+from fairproj.metrics._weights import weighted_rows
 
 # Values this many units in the last place apart differ by rounding alone.
 _ROUNDING_ULPS = 16
 
 
 def prediction_correlations(
-    y_true: ArrayLike | None, y_pred: ArrayLike, *, sensitive_features: ArrayLike
+    y_true: ArrayLike | None,
+    y_pred: ArrayLike,
+    *,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None = None,
 ) -> pd.Series:
     """Signed Pearson correlation of the prediction with each sensitive attribute.
 
@@ -34,6 +39,8 @@ def prediction_correlations(
         the later one is reported.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
         Continuous, binary or categorical attributes.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How often each row counts: 2 is the row repeated, and 0 is the row left out.
 
     Returns
     -------
@@ -49,11 +56,14 @@ def prediction_correlations(
     s0   -1.0
     Name: correlation, dtype: float64
     """
+    weights, (y_true, y_pred, sensitive_features) = weighted_rows(
+        sample_weight, y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features
+    )
     attributes = encode_attributes(sensitive_features)
-    outputs = _read_outputs(y_pred)
+    outputs = read_outputs(y_pred)
     check_aligned(y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features)
 
-    unit_attributes = _to_unit_length(attributes.values)
+    unit_attributes = to_unit_length(attributes.values, weights)
     for name in np.compress(~unit_attributes.any(axis=0), attributes.owners).tolist():
         warnings.warn(
             f"Sensitive attribute {name!r} is constant in these {len(outputs)} rows, so its "
@@ -61,7 +71,7 @@ def prediction_correlations(
             FairnessWarning,
             stacklevel=2,
         )
-    unit_outputs = _to_unit_length(outputs.to_numpy(), noise=_target_rounding(y_true))
+    unit_outputs = to_unit_length(outputs.to_numpy(), weights, noise=target_rounding(y_true))
     correlations = np.clip(unit_outputs.T @ unit_attributes, -1, 1)
 
     index = pd.MultiIndex.from_product(
@@ -72,13 +82,17 @@ def prediction_correlations(
 
 
 def max_abs_correlation(
-    y_true: ArrayLike | None, y_pred: ArrayLike, *, sensitive_features: ArrayLike
+    y_true: ArrayLike | None,
+    y_pred: ArrayLike,
+    *,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """Largest absolute correlation between any output and any sensitive attribute.
 
     Parameters
     ----------
-    y_true, y_pred, sensitive_features : array-like
+    y_true, y_pred, sensitive_features, sample_weight : array-like
         As in :func:`prediction_correlations`.
 
     Returns
@@ -86,11 +100,13 @@ def max_abs_correlation(
     float
         From 0 to 1. Independent variables give about ``1 / sqrt(n_samples)``, not 0.
     """
-    correlations = prediction_correlations(y_true, y_pred, sensitive_features=sensitive_features)
+    correlations = prediction_correlations(
+        y_true, y_pred, sensitive_features=sensitive_features, sample_weight=sample_weight
+    )
     return float(correlations.abs().max())
 
 
-def _read_outputs(y_pred: ArrayLike) -> pd.DataFrame:
+def read_outputs(y_pred: ArrayLike) -> pd.DataFrame:
     """Return one numeric column for each output."""
     outputs = as_frame(y_pred, "y_pred").infer_objects()
     if bad := (has_missing(outputs) | outputs.isin([np.inf, -np.inf]).any(axis=1)).sum():
@@ -110,7 +126,7 @@ def _read_outputs(y_pred: ArrayLike) -> pd.DataFrame:
     return outputs.iloc[:, 1:] if is_binary else outputs
 
 
-def _target_rounding(y_true: ArrayLike | None) -> float:
+def target_rounding(y_true: ArrayLike | None) -> float:
     """Rounding error at the targets' scale, by which a constant prediction of 0 may be off."""
     if y_true is None:
         return 0.0
@@ -118,11 +134,15 @@ def _target_rounding(y_true: ArrayLike | None) -> float:
     return float(np.spacing(np.abs(targets[np.isfinite(targets)]).max(initial=0)))
 
 
-def _to_unit_length(columns: NDArray, noise: float = 0.0) -> NDArray[np.float64]:
+def to_unit_length(
+    columns: NDArray, weights: NDArray | None = None, noise: float = 0.0
+) -> NDArray[np.float64]:
     """Centre and normalise the columns; those that are constant up to rounding become 0."""
     spread = np.ptp(columns, axis=0)
     rounding = np.maximum(np.spacing(np.abs(columns).max(axis=0)), noise)
     varies = spread > _ROUNDING_ULPS * rounding
+    weights = np.ones(len(columns)) if weights is None else weights
     # Dividing by the spread first keeps the squares from overflowing or vanishing.
-    centred = (columns - columns.mean(axis=0, dtype=np.float64)) / np.where(varies, spread, np.inf)
+    centred = (columns - np.average(columns, 0, weights)) / np.where(varies, spread, np.inf)
+    centred *= np.sqrt(weights)[:, None]
     return centred / np.where(varies, np.linalg.norm(centred, axis=0), 1)

@@ -17,21 +17,23 @@ from fairproj._validation import (
     read_attributes,
 )
 from fairproj.exceptions import FairnessWarning
+from fairproj.metrics._weights import weighted_rows
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """True and predicted labels by row, with each row's group and the classes to examine."""
+    """True and predicted labels by row, with groups, weights and the classes to examine."""
 
     true: NDArray
     predicted: NDArray
     groups: NDArray[np.intp]
     group_names: list[str]
     positives: list[Hashable]
+    weights: NDArray[np.float64]
 
     def selection_rates(self, label: Hashable) -> NDArray[np.float64]:
         """The share of each group that is predicted as `label`."""
-        return self._count(self.predicted == label) / np.bincount(self.groups)
+        return self._count(self.predicted == label) / np.bincount(self.groups, self.weights)
 
     def true_positive_rates(self, label: Hashable) -> NDArray[np.float64]:
         """The same share, among the rows that belong to that class."""
@@ -55,22 +57,30 @@ class Decisions:
             )
         return self._count(among & (self.predicted == label)) / np.where(totals, totals, np.nan)
 
-    def _count(self, rows: NDArray) -> NDArray[np.intp]:
-        return np.bincount(self.groups[rows], minlength=len(self.group_names))
+    def _count(self, rows: NDArray) -> NDArray:
+        return np.bincount(self.groups[rows], self.weights[rows], minlength=len(self.group_names))
 
 
 def read_decisions(
-    y_true: ArrayLike, y_pred: ArrayLike, sensitive_features: ArrayLike, pos_label: Hashable
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None,
+    pos_label: Hashable,
 ) -> Decisions:
     """Check a rate metric's arguments."""
+    weights, (y_true, y_pred, sensitive_features) = weighted_rows(
+        sample_weight, y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features
+    )
     attributes = read_attributes(sensitive_features)
-    predicted, true = _read_labels(y_pred, "y_pred"), _read_labels(y_true, "y_true")
+    predicted, true = read_labels(y_pred, "y_pred"), read_labels(y_true, "y_true")
     check_aligned(y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features)
-    positives = _choose_positives(_match_classes(set(true), set(predicted)), pos_label)
-    return Decisions(true, predicted, *_intersect_groups(attributes), positives)
+    positives = choose_positives(match_classes(set(true), set(predicted)), pos_label)
+    weights = np.ones(len(true)) if weights is None else weights
+    return Decisions(true, predicted, *_intersect_groups(attributes), positives, weights)
 
 
-def _read_labels(labels: ArrayLike, name: str) -> NDArray:
+def read_labels(labels: ArrayLike, name: str) -> NDArray:
     """Return Python objects, among which True, 1 and 1.0 are the same label."""
     frame = as_frame(labels, name)
     if n_missing := has_missing(frame).sum():
@@ -90,7 +100,7 @@ def _read_labels(labels: ArrayLike, name: str) -> NDArray:
     return values.to_numpy(dtype=object)
 
 
-def _match_classes(true: set, predicted: set) -> list:
+def match_classes(true: set, predicted: set) -> list:
     classes = true | predicted
     mixes_types = len({isinstance(label, str) for label in classes}) > 1
     # Either side may lack a class by chance, but not {-1, 1} against {0, 1}.
@@ -106,7 +116,7 @@ def _match_classes(true: set, predicted: set) -> list:
     return sorted(classes)
 
 
-def _choose_positives(classes: list, pos_label: Hashable) -> list:
+def choose_positives(classes: list, pos_label: Hashable) -> list:
     if len(classes) == 1:
         # Taking the only class as positive would report a gap of 0 for rows without positives.
         return [1 if pos_label is None else pos_label]
@@ -117,14 +127,19 @@ def _choose_positives(classes: list, pos_label: Hashable) -> list:
     return [pos_label]
 
 
+def holds_groups(numbers: pd.Series) -> bool:
+    """Whether a numeric attribute is codes for groups, not measurements."""
+    n_values = numbers.nunique()
+    return n_values <= 2 or (n_values <= MAX_NUMERIC_LEVELS and _is_whole(numbers))
+
+
 def _intersect_groups(attributes: pd.DataFrame) -> tuple[NDArray[np.intp], list[str]]:
     """Return each row's group, and the groups' names."""
     for name, column in attributes.select_dtypes("float").items():
-        n_values = column.nunique()
-        if n_values > MAX_NUMERIC_LEVELS or (n_values > 2 and not _is_whole(column)):
+        if not holds_groups(column):
             raise ValueError(
-                f"Sensitive attribute {name!r} is continuous ({n_values} distinct values), but "
-                "rate metrics compare groups. Bin it with pd.cut, mark codes with "
+                f"Sensitive attribute {name!r} is continuous ({column.nunique()} distinct values), "
+                "but rate metrics compare groups. Bin it with pd.cut, mark codes with "
                 '.astype("category"), or use max_abs_correlation.'
             )
     groups = attributes.groupby(list(attributes), observed=True, sort=False).ngroup().to_numpy()

@@ -14,6 +14,7 @@ def equal_opportunity_gap(
     y_pred: ArrayLike,
     *,
     sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     pos_label: Hashable = None,
 ) -> float:
     """Largest difference in true positive rate between two groups.
@@ -25,6 +26,8 @@ def equal_opportunity_gap(
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
         The groups: strings, categories, two distinct numbers, or at most 20 distinct whole
         numbers. Several columns mean their intersections.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How often each row counts: 2 is the row repeated, and 0 is the row left out.
     pos_label : label, default=None
         The class to set against the rest. By default it is the later of two sorted labels; with
         more, every class takes a turn and the largest gap is returned.
@@ -39,7 +42,7 @@ def equal_opportunity_gap(
     >>> equal_opportunity_gap([1, 1, 1, 1], [1, 1, 1, 0], sensitive_features=list("FFMM"))
     0.5
     """
-    decisions = read_decisions(y_true, y_pred, sensitive_features, pos_label)
+    decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     return float(np.max([np.ptp(decisions.true_positive_rates(c)) for c in decisions.positives]))
 
 
@@ -48,6 +51,7 @@ def equalized_odds_gap(
     y_pred: ArrayLike,
     *,
     sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     pos_label: Hashable = None,
     agg: Literal["mean", "worst_case"] = "mean",
 ) -> float:
@@ -55,7 +59,7 @@ def equalized_odds_gap(
 
     Parameters
     ----------
-    y_true, y_pred, sensitive_features, pos_label
+    y_true, y_pred, sensitive_features, sample_weight, pos_label
         As in :func:`equal_opportunity_gap`.
     agg : {"mean", "worst_case"}, default="mean"
         The mean of the two gaps, as in the FD-VAE paper, or the larger, fairlearn's default.
@@ -67,7 +71,7 @@ def equalized_odds_gap(
     """
     if agg not in ("mean", "worst_case"):
         raise ValueError(f'agg must be "mean" or "worst_case"; got {agg!r}.')
-    decisions = read_decisions(y_true, y_pred, sensitive_features, pos_label)
+    decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     gaps = [
         [np.ptp(decisions.true_positive_rates(c)), np.ptp(decisions.false_positive_rates(c))]
         for c in decisions.positives
@@ -80,6 +84,7 @@ def equalized_accuracy_score(
     y_pred: ArrayLike,
     *,
     sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     pos_label: Hashable = None,
 ) -> float:
     """Accuracy as if every pair of class and group had the same number of rows.
@@ -89,7 +94,7 @@ def equalized_accuracy_score(
 
     Parameters
     ----------
-    y_true, y_pred, sensitive_features
+    y_true, y_pred, sensitive_features, sample_weight
         As in :func:`equal_opportunity_gap`.
     pos_label : label, default=None
         If given, the other classes count as one.
@@ -99,7 +104,7 @@ def equalized_accuracy_score(
     float
         From 0 to 1; greater is better. NaN, with a warning, if a group lacks a class.
     """
-    decisions = read_decisions(y_true, y_pred, sensitive_features, pos_label)
+    decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     recalls = [decisions.true_positive_rates(c) for c in decisions.positives]
     if len(decisions.positives) == 1:
         recalls.append(1 - decisions.false_positive_rates(decisions.positives[0]))
@@ -111,6 +116,7 @@ def demographic_parity_gap(
     y_pred: ArrayLike,
     *,
     sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     pos_label: Hashable = None,
 ) -> float:
     """Largest difference between two groups in the share of rows predicted positive.
@@ -119,7 +125,7 @@ def demographic_parity_gap(
     ----------
     y_true : array-like of shape (n_samples,) or None
         True class labels. They do not enter the rates.
-    y_pred, sensitive_features, pos_label
+    y_pred, sensitive_features, sample_weight, pos_label
         As in :func:`equal_opportunity_gap`.
 
     Returns
@@ -128,5 +134,5 @@ def demographic_parity_gap(
         From 0 to 1.
     """
     y_true = y_pred if y_true is None else y_true
-    decisions = read_decisions(y_true, y_pred, sensitive_features, pos_label)
+    decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     return float(np.max([np.ptp(decisions.selection_rates(c)) for c in decisions.positives]))

@@ -1,19 +1,18 @@
 """The metrics as scikit-learn scorers."""
 
-import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import signature
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from fairproj._validation import check_aligned, is_unlabelled, preview, take_columns
-from fairproj.exceptions import FairnessWarning
 from fairproj.metrics._correlation import max_abs_correlation
 from fairproj.metrics._rates import (
     demographic_parity_gap,
@@ -21,6 +20,7 @@ from fairproj.metrics._rates import (
     equalized_accuracy_score,
     equalized_odds_gap,
 )
+from fairproj.metrics._weights import weighted_rows
 
 _METRICS: dict[str, Callable[..., float]] = {
     "equal_opportunity": equal_opportunity_gap,
@@ -33,7 +33,7 @@ _METRICS: dict[str, Callable[..., float]] = {
 
 def fairness_scorer(
     name: str, *, sensitive_columns: str | Sequence[str] | None = None, **options: Any
-) -> Callable[..., float]:
+) -> "_FairnessScorer":
     """Make a scorer for ``scoring=`` that works with any scikit-learn model.
 
     Parameters
@@ -51,8 +51,9 @@ def fairness_scorer(
     Returns
     -------
     callable
-        ``scorer(estimator, X, y, sensitive_features=None)``. Greater is better, so gaps and the
-        correlation are negated.
+        ``scorer(estimator, X, y, sensitive_features=None, *, sample_weight=None)``. Greater is
+        better, so gaps and the correlation are negated. Under metadata routing, say whether it
+        takes weights with ``.set_score_request(sample_weight=True)``, as for any scorer.
 
     Examples
     --------
@@ -75,6 +76,7 @@ class _FairnessScorer:
     name: str
     sensitive_columns: str | Sequence[str] | None
     options: dict[str, Any]
+    requests: dict[str, bool | str | None] = field(default_factory=dict)
 
     def __call__(
         self,
@@ -87,21 +89,22 @@ class _FairnessScorer:
     ) -> float:
         attributes = self._find_attributes(X, sensitive_features)
         check_aligned(X=X, y=y_true, sensitive_features=attributes)
-        if sample_weight is not None:
-            warnings.warn(
-                f"{self!r} does not support sample_weight: every row counts once.",
-                FairnessWarning,
-                stacklevel=2,
-            )
         if self.name == "correlation":
-            y_pred = _predict_outputs(estimator, X)
+            y_pred = predict_outputs(estimator, X)
         elif isinstance(estimator, BaseEstimator) and is_regressor(estimator):
             # Whole-number predictions would otherwise pass for classes.
             raise ValueError(f"{self!r} needs a classifier. Score a regressor with 'correlation'.")
         else:
-            _check_labelled(estimator, y_true)
+            _, (_, counted) = weighted_rows(sample_weight, sensitive_features=attributes, y=y_true)
+            check_labelled(estimator, counted)
             y_pred = np.asarray(estimator.predict(X))
-        value = _METRICS[self.name](y_true, y_pred, sensitive_features=attributes, **self.options)
+        value = _METRICS[self.name](
+            y_true,
+            y_pred,
+            sensitive_features=attributes,
+            sample_weight=sample_weight,
+            **self.options,
+        )
         return value if self.name == "equalized_accuracy" else -value
 
     def __repr__(self) -> str:
@@ -109,17 +112,36 @@ class _FairnessScorer:
         shown = "".join(f", {key}={value!r}" for key, value in options.items() if value is not None)
         return f"fairness_scorer({self.name!r}{shown})"
 
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Request (True), decline (False) or alias `sample_weight` and `sensitive_features`."""
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "set_score_request needs metadata routing. Call "
+                "sklearn.set_config(enable_metadata_routing=True) first."
+            )
+        if unknown := sorted(requests.keys() - {"sample_weight", "sensitive_features"}):
+            raise ValueError(
+                f"{self!r} cannot use {preview(unknown)}. Request sample_weight or "
+                "sensitive_features."
+            )
+        self.requests |= requests
+        return self
+
     def get_metadata_routing(self) -> MetadataRequest:
+        defaults = {
+            # Attributes routed to the estimator must not displace the columns named here.
+            "sensitive_features": self.sensitive_columns is None,
+            # Weights may be meant for the fit alone, so a router asks the user to choose.
+            "sample_weight": None,
+        }
         request = MetadataRequest(owner=repr(self))
-        # Attributes routed to the estimator must not displace the columns named here.
-        request.score.add_request(param="sensitive_features", alias=self.sensitive_columns is None)
-        # Requested only to warn that it is not used.
-        request.score.add_request(param="sample_weight", alias=True)
+        for param, alias in (defaults | self.requests).items():
+            request.score.add_request(param=param, alias=alias)
         return request
 
     def _accept_sample_weight(self) -> bool:
-        # With routing off, a search asks this of every scorer, and warns about those that say no.
-        return False
+        # With routing off, a search asks this of every scorer before it passes its weights on.
+        return True
 
     def _find_attributes(self, X: Any, sensitive_features: ArrayLike | None) -> ArrayLike:
         if self.sensitive_columns is not None:
@@ -137,7 +159,8 @@ class _FairnessScorer:
         return sensitive_features
 
 
-def _predict_outputs(estimator: BaseEstimator, X: Any) -> ArrayLike:
+def predict_outputs(estimator: BaseEstimator, X: Any) -> ArrayLike:
+    """Return the finest output that the model has."""
     for method in ("predict_proba", "decision_function"):
         if hasattr(estimator, method):
             return np.asarray(getattr(estimator, method)(X))
@@ -147,7 +170,7 @@ def _predict_outputs(estimator: BaseEstimator, X: Any) -> ArrayLike:
     return pd.Categorical(predicted) if is_labels else predicted
 
 
-def _check_labelled(estimator: BaseEstimator, y_true: ArrayLike | None) -> None:
+def check_labelled(estimator: BaseEstimator, y_true: ArrayLike | None) -> None:
     """Refuse a -1 that marks unlabelled rows, which a metric would take for one more class."""
     if y_true is None or not hasattr(estimator, "classes_"):
         return
