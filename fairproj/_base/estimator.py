@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -10,17 +11,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Generator, Tensor
 
 from fairproj._base import saving
-from fairproj._base.labels import Labels
+from fairproj._base.fingerprints import fingerprint_fit
+from fairproj._base.labels import Labels, keep_weighted
 from fairproj._base.parameters import Parameters
 from fairproj._projection.ridge import Ridge, apply
 from fairproj._training import train
-from fairproj._training.batches import Data, Split, split_rows
-from fairproj._validation import preview
+from fairproj._training.batches import Data, Folds, Split, draw_split
+from fairproj._training.checkpoints import Checkpoint
+from fairproj._training.rows import is_file_backed
+from fairproj._validation import check_aligned, preview
 from fairproj.inputs import Table
 from fairproj.inputs._kind import InputKind, Reader, blocks
 from fairproj.nn.model import Model, Networks
@@ -59,36 +63,45 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         has_index = hasattr(result, "set_axis") and hasattr(X, "set_axis")
         return result.set_axis(X.index) if has_index else result
 
-    def _fit(self, X: Any, y: Any, sensitive_features: Any) -> Self:
+    def _fit(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> Self:
         self._check_parameters()
         # A fit that fails leaves the estimator as it was, fitted or not.
         before = dict(vars(self))
         try:
-            self._train(X, y, sensitive_features)
+            self.inputs_: InputKind = Table() if self.inputs is None else clone(self.inputs)
+            X, labels = self._take_labels(X, y, sensitive_features, sample_weight)
+            with _remedy_for_memory():
+                self._finish(labels, *self._train(X, labels))
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
-    def _train(self, X: Any, y: Any, sensitive_features: Any) -> None:
-        device = self._training_device()
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        self.inputs_: InputKind = Table() if self.inputs is None else clone(self.inputs)
-        X, labels = self._take_labels(X, y, sensitive_features)
+    def _train(self, X: Any, labels: Labels) -> tuple[Split, Reader]:
+        device, seed = self._training_device(), self._seed()
+        rng = np.random.default_rng(seed)
         validate_data(self, X, skip_check_array=True)
         self._columns = _column_names(X)
         self.inputs_._device = str(device)
         self.inputs_._learn(X, labels.y, rng)
 
-        cross_fit = self._solves and self.inputs_._cross_fits
-        split = split_rows(
-            labels.y, labels.labelled, self.validation_fraction, rng, cross_fit=cross_fit
-        )
+        self._folds: Folds = {
+            "generator": dict(rng.bit_generator.state),
+            "validation_fraction": float(self.validation_fraction),
+            "cross_fit": self._solves and self.inputs_._cross_fits,
+        }
+        split, rng = draw_split(self._folds, labels.y, labels.labelled)
         self._check_problem(labels, split)
         read = self.inputs_._read(X)
-        x, expand = self.inputs_._store(X, read, device)
+        x = self.inputs_._training_rows(X, read, device)
+        checkpoint = None
+        if self.checkpoint_dir is not None:
+            checkpoint = Checkpoint(self.checkpoint_dir, fingerprint_fit(self, seed, x, labels))
+        x = x if is_file_backed(X) else x.resident_if_possible()
         y, s = (torch.from_numpy(a).float().to(device) for a in (labels.y, labels.s))
-        data = Data(x, expand, y, s, split, rng, _generator(rng, device))
+        weights = self._training_weights(labels)
+        noise = _generator(rng, device)
+        data = Data(x, y, s, weights if np.ptp(weights) else None, split, rng, noise)
 
         self._members, self._model_arguments = split.members, self._design(labels)
         model = self._build(_generator(rng, "cpu"))
@@ -100,20 +113,27 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
             columns=labels.attributes.columns,
             callbacks=self.callbacks or [],
             verbose=bool(self.verbose),
+            checkpoint=checkpoint,
         )
         self.n_epochs_ = len(self.history_)
         self._model = _for_inference(model)
-        self._finish(data, labels, read)
-        self._n_features_out = self._represent(read(slice(1))).shape[1]
+        return split, read
 
     @property
     def _solves(self) -> bool:
         """Whether the fit ends with a solve, which wants out-of-fold outputs."""
         return False
 
-    def _take_labels(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Any, Labels]:
+    def _take_labels(
+        self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
+    ) -> tuple[Any, Labels]:
         X = self.inputs_._accept(X)
-        return X, Labels.none(len(X))
+        check_aligned(X=X, sample_weight=sample_weight)
+        weights, X = keep_weighted(sample_weight, X)
+        return X, Labels.none(weights)
+
+    def _training_weights(self, labels: Labels) -> np.ndarray:
+        return labels.weights
 
     def _check_problem(self, labels: Labels, split: Split) -> None:
         """Refuse now what would otherwise fail once the training is over."""
@@ -132,18 +152,23 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         )
         return type(self)._model_class(networks, **self._model_arguments)
 
-    def _finish(self, data: Data, labels: Labels, read: Reader) -> None:
+    def _finish(self, labels: Labels, split: Split, read: Reader) -> None:
         """Do what is left once the networks are trained."""
         self._code_width = self._encode(read(slice(1))).shape[1]
         self._decoder_offset: np.ndarray | None = None
         if self._members > 1:
             # The decoder saw each member's code, and never their mean. It also stopped when the
             # heads did. A linear map of the code makes up for most of both.
-            x = read(slice(None, None, max(1, len(data.x) // _REFIT_ROWS)))
+            x = read(slice(None, None, max(1, len(labels.y) // _REFIT_ROWS)))
             code = self._map(self._encode, x.__getitem__, len(x))
             residual = x - self._map(self._decode, code.__getitem__, len(x))
             self._decoder_offset = Ridge(code).regress(residual)
             self._decoder_offset[-1] += residual.mean(0)
+        self._conclude(labels, split, read)
+        self._n_features_out = self._represent(read(slice(1))).shape[1]
+
+    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
+        """Fit whatever reads the code."""
 
     def _features_of(self, X: Any) -> Any:
         return self.inputs_._accept(X)
@@ -181,7 +206,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
     def _run(self, network: Callable[[Tensor], Tensor], x: np.ndarray | Tensor) -> np.ndarray:
         like = next(self._model.parameters())
         x = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x))
-        return network(x.to(like)).cpu().numpy()
+        with _remedy_for_memory():
+            return network(x.to(like)).cpu().numpy()
 
     def _pool(self, of_code: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
         """Average a function of the code over the encoder's members."""
@@ -215,6 +241,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         self.__dict__ = attributes
         if weights is not None:
             self._model = _for_inference(saving.load_weights(self._build(Generator()), weights))
+
+
+@contextmanager
+def _remedy_for_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise torch.OutOfMemoryError(
+            "The GPU ran out of memory. Lower batch_size or the input kind's hidden_channels, run "
+            'fewer fits on it at once, or set device="cpu".'
+        ) from error
 
 
 def _column_names(X: Any) -> list[str]:

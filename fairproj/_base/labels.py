@@ -8,11 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import _safe_indexing, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from fairproj._projection.ridge import inverse_spread, standardise
-from fairproj._validation import Attributes, as_frame, encode_attributes, is_unlabelled, preview
+from fairproj._validation import (
+    Attributes,
+    as_frame,
+    encode_attributes,
+    is_unlabelled,
+    preview,
+    read_weights,
+)
 from fairproj.exceptions import FairnessWarning
 
 _MAX_CLASSES = 100
@@ -26,15 +33,32 @@ class Labels:
     s: np.ndarray  # standardised numbers and 0/1 indicators
     labelled: np.ndarray
     attributes: Attributes
+    weights: np.ndarray  # all positive
 
     @classmethod
-    def none(cls, n_rows: int) -> Labels:
-        empty = np.empty((n_rows, 0))
-        return cls(empty, empty, np.ones(n_rows, dtype=bool), Attributes({}, empty, [], []))
+    def none(cls, weights: np.ndarray) -> Labels:
+        empty, labelled = np.empty((len(weights), 0)), np.ones(len(weights), dtype=bool)
+        return cls(empty, empty, labelled, Attributes({}, empty, [], []), weights)
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return some rows' weights, scaled to a mean of 1."""
+        return self.weights[rows] / self.weights[rows].mean()
 
     @property
     def indicators(self) -> list[bool]:
         return [self.attributes.kinds[owner] != "continuous" for owner in self.attributes.owners]
+
+
+def keep_weighted(sample_weight: Any, X: Any, *others: Any) -> tuple[Any, ...]:
+    """Return the weights, X and the others, without the rows that weigh nothing."""
+    weights = read_weights(sample_weight, len(X))
+    if weights is None:
+        return np.ones(len(X)), X, *others
+    weights /= weights.max()
+    if weights.all():
+        return weights, X, *others
+    rows = np.flatnonzero(weights)
+    return tuple(None if a is None else _safe_indexing(a, rows) for a in (weights, X, *others))
 
 
 def find_labelled(
@@ -52,7 +76,7 @@ def find_labelled(
             f"Input y contains NaN or blanks in {missing.sum()} of {len(y)} rows. Drop those rows, "
             "or set semi_supervised=True to let them train the autoencoder."
         )
-    attributes = Labels.none(len(y)).attributes
+    attributes = Labels.none(np.ones(len(y))).attributes
     if sensitive_features is not None:
         attributes = encode_attributes(sensitive_features, allow_missing=semi_supervised)
     labelled = ~missing & ~np.isnan(attributes.values).any(1)
@@ -107,13 +131,16 @@ def encode_classes(y: np.ndarray, *, some_unlabelled: bool) -> tuple[np.ndarray,
     return np.eye(len(classes))[codes], classes
 
 
-def join_labels(y: np.ndarray, labelled: np.ndarray, attributes: Attributes) -> Labels:
+def join_labels(
+    y: np.ndarray, labelled: np.ndarray, attributes: Attributes, weights: np.ndarray
+) -> Labels:
     """Put the labelled rows' encoded y beside their attributes."""
     labels = Labels(
         np.full((len(labelled), y.shape[1]), np.nan),
         np.full(attributes.values.shape, np.nan),
         labelled,
         attributes,
+        weights,
     )
     s = attributes.values[labelled]
     labels.y[labelled] = y

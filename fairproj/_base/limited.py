@@ -13,13 +13,14 @@ from torch import Tensor
 
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import check_choice, check_number
-from fairproj._base.supervised import Supervised
+from fairproj._base.supervised import Outputs, Supervised
 from fairproj._projection import Readout, bounded_correlations, check_size, read_out, solve
 from fairproj._projection.ridge import inverse_spread
 from fairproj._projection.trust import can_trust
-from fairproj._training.batches import Data, Split
+from fairproj._training.batches import Split
 from fairproj._validation import preview
 from fairproj.exceptions import FairnessWarning
+from fairproj.inputs._kind import Reader
 
 Criterion = Literal["independence", "separation"]
 
@@ -82,25 +83,45 @@ class Limited(Supervised):
 
     def _learned(self, code: Tensor) -> Tensor:
         heads, score = self._model.heads, self._model.score(code)
-        return score if heads is None else torch.cat([heads(code), score], 1)
+        if not self._is_solved:
+            return score
+        # A model that was trained by its paper's method, and solved afterwards, has no heads.
+        return torch.cat([code if heads is None else heads(code), score], 1)
 
     def _linear(self, x: np.ndarray) -> np.ndarray:
-        return x[:, :0] if self._model.heads is None else self.inputs_._linear_view(x)
+        return self.inputs_._linear_view(x) if self._is_solved else x[:, :0]
 
-    def _fit_readout(
-        self, learned: np.ndarray, linear: np.ndarray, data: Data, labels: Labels
-    ) -> Readout:
+    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
+        self._is_solved = self._solves
+        super()._conclude(labels, split, read)
+
+    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
         if not self._solves:
-            return super()._fit_readout(learned, linear, data, labels)
-        rows = labels.labelled
+            return super()._fit_readout(outputs, labels, split, read)
+        learned, rows = self._unmemorised(outputs, labels, split, read)
+        return self._solve(learned, outputs.linear, labels, rows)
+
+    def _unmemorised(
+        self, outputs: Outputs, labels: Labels, split: Split, read: Reader
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the training rows' learned outputs as new rows would have them, and which rows."""
+        learned, rows = outputs.learned, labels.labelled
         if self._members > 1:
-            learned = self._out_of_fold(learned, data)
-        elif data.split.valid.size:
-            train, valid = data.split.train[0], data.split.valid[0]
-            if not self.inputs_._has_linear_view:
-                rows = valid
-            elif not can_trust(learned, linear, labels.y, labels.s, train, valid):
-                learned = np.zeros_like(learned)
+            return self._out_of_fold(learned, split.valid, read), rows
+        if not split.valid.size:
+            return learned, rows
+        train, valid = split.train[0], split.valid[0]
+        if not self.inputs_._has_linear_view:
+            return learned, valid
+        weights = labels.weights / labels.weights[rows].mean()
+        trusted = can_trust(
+            learned, outputs.linear, labels.y, labels.s, train, valid, weights=weights
+        )
+        return learned * trusted, rows
+
+    def _solve(
+        self, learned: np.ndarray, linear: np.ndarray, labels: Labels, rows: np.ndarray
+    ) -> Readout:
         readout = solve(
             learned[rows],
             linear[rows],
@@ -108,10 +129,11 @@ class Limited(Supervised):
             labels.s[rows],
             self._limits(labels),
             within_target=self.criterion == "separation",
+            weights=labels.weights_of(rows),
         )
-        outputs = read_out(readout, np.hstack([learned[rows], linear[rows]]))
+        outputs = read_out(readout, np.hstack([learned, linear]))[rows]
         if shortfall := self._shortfall(outputs, labels, rows):
-            warnings.warn(shortfall, FairnessWarning, stacklevel=6)
+            warnings.warn(shortfall, FairnessWarning, stacklevel=2)
         return readout
 
     def _shortfall(self, outputs: np.ndarray, labels: Labels, rows: np.ndarray) -> str | None:
@@ -124,25 +146,27 @@ class Limited(Supervised):
         if self.criterion != "separation" or outputs.shape[1] == 1 or not labels.s.size:
             return None
         r, counts = bounded_correlations(
-            outputs, labels.y[rows], labels.s[rows], within_target=True
+            outputs,
+            labels.y[rows],
+            labels.s[rows],
+            within_target=True,
+            weights=labels.weights_of(rows),
         )
         excess = r - self._limits(labels)
         if excess.max() <= _NOTABLE_EXCESS:
             return None
         worst, column = np.unravel_index(excess.argmax(), excess.shape)
         return (
-            f"Among the {counts[worst]} rows of class {preview(vars(self)['classes_'][[worst]])}, "
-            f"the decisions correlate with {labels.attributes.columns[column]!r} by "
-            f"{r[worst, column]:.2f}. So few rows cannot be held to max_correlation. Add rows, or "
-            "merge small classes or levels."
+            f"Among the {counts[worst]:.0f} rows of class "
+            f"{preview(vars(self)['classes_'][[worst]])}, the decisions correlate with "
+            f"{labels.attributes.columns[column]!r} by {r[worst, column]:.2f}. So few rows cannot "
+            "be held to max_correlation. Add rows, or merge small classes or levels."
         )
 
-    def _out_of_fold(self, learned: np.ndarray, data: Data) -> np.ndarray:
+    def _out_of_fold(self, learned: np.ndarray, folds: np.ndarray, read: Reader) -> np.ndarray:
         """Replace each labelled row's outputs by those of the member that did not train on it."""
-        learned, folds = learned.copy(), data.split.valid
+        learned = learned.copy()
         for block in self._blocks(folds.shape[1]):
             rows = folds[:, block].ravel()
-            learned[rows] = self._run(
-                lambda x: self._learned(self._model.encode(x)), data.expand(data.x[rows])
-            )
+            learned[rows] = self._run(lambda x: self._learned(self._model.encode(x)), read(rows))
         return learned

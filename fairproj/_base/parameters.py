@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -12,6 +13,7 @@ from typing import Any, Literal, TypeVar, get_args
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 
 from fairproj._training import Schedule
 from fairproj._training.batches import n_batches
@@ -32,6 +34,9 @@ validation_fraction : float, default=0.2
     The share of the labelled rows that a network does not train on. Zero holds none out.
 callbacks : list of skorch callbacks, default=None
     They see ``train_loss``, ``valid_loss`` and the other columns of ``history_``.
+checkpoint_dir : str or path, default=None
+    A folder in which the training is saved after each epoch. The same fit, run again, resumes from
+    there. Different fits may share it. ``random_state=None`` then acts as a fixed seed.
 device : str or torch.device, default="auto"
     "auto" takes a CUDA GPU if there is one.
 random_state : int, RandomState or None, default=None
@@ -106,6 +111,7 @@ class Parameters(BaseEstimator):
     early_stopping: bool = True
     validation_fraction: float = 0.2
     callbacks: Sequence[Any] | None = None
+    checkpoint_dir: str | os.PathLike[str] | None = None
     device: str | torch.device = "auto"
     random_state: int | np.random.RandomState | None = None
     verbose: int = 0
@@ -129,6 +135,15 @@ class Parameters(BaseEstimator):
                 raise ValueError(f"{field.name} must be True or False; got {value!r}.")
         if not isinstance(self.callbacks, list | tuple | None):
             raise ValueError(f"callbacks must be a list or None; got {self.callbacks!r}.")
+        if not isinstance(self.checkpoint_dir, str | os.PathLike | None):
+            raise ValueError(
+                f"checkpoint_dir must be a folder or None; got {self.checkpoint_dir!r}."
+            )
+
+    def _seed(self) -> int:
+        # A fit can only be resumed if it draws the same folds again.
+        resumable = self.random_state is None and self.checkpoint_dir is not None
+        return int(check_random_state(0 if resumable else self.random_state).randint(2**31 - 1))
 
     def _training_device(self) -> torch.device:
         if self.device == "auto":

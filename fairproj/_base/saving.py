@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from typing import Any
 
 import torch
@@ -22,6 +23,8 @@ def pack(attributes: dict[str, Any]) -> dict[str, Any]:
         state["weights"] = {k: v.float().cpu().numpy() for k, v in model.state_dict().items()}
     if isinstance(state["device"], torch.device):
         state["device"] = str(state["device"])
+    if isinstance(state["checkpoint_dir"], os.PathLike):
+        state["checkpoint_dir"] = os.fspath(state["checkpoint_dir"])
     if isinstance(state["callbacks"], list | tuple):
         state["callbacks"] = _without_training_state(state["callbacks"])
     if (request := state.pop("_metadata_request", None)) is not None:

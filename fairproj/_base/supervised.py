@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,14 +18,22 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from fairproj._base.estimator import Estimator
-from fairproj._base.labels import Labels, find_labelled, join_labels
+from fairproj._base.labels import Labels, find_labelled, join_labels, keep_weighted
 from fairproj._base.traversal import Direction, Paths, find_paths, walk
 from fairproj._projection import Readout, from_logits, read_out
-from fairproj._training.batches import Data
+from fairproj._training.batches import Split
 from fairproj._validation import check_aligned, preview, take_columns
 from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
 from fairproj.inputs._kind import Reader
 from fairproj.nn.model import Predictor
+
+
+class Outputs(NamedTuple):
+    """What the trained networks make of each row."""
+
+    code: np.ndarray
+    learned: np.ndarray
+    linear: np.ndarray
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -41,7 +49,14 @@ class Supervised(Estimator, ABC):
     _uses_attributes: ClassVar[bool] = True
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
-    def fit(self, X: Any, y: ArrayLike, *, sensitive_features: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -53,8 +68,11 @@ class Supervised(Estimator, ABC):
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
             Continuous, binary and categorical attributes in any mix. Leave it out if
             ``sensitive_columns`` is set.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, in the training and in the limit. Only the ratios matter,
+            and a row of weight zero is left out.
         """
-        return self._fit(X, y, sensitive_features)
+        return self._fit(X, y, sensitive_features, sample_weight)
 
     def traverse(
         self, targets: ArrayLike, *, direction: Direction = "pattern", label: Any = None
@@ -123,45 +141,52 @@ class Supervised(Estimator, ABC):
         """Return what the readout reads beside them."""
         return x[:, :0]
 
-    def _fit_readout(
-        self, learned: np.ndarray, linear: np.ndarray, data: Data, labels: Labels
-    ) -> Readout:
+    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
         if not is_classifier(self):
             return Readout(link="identity", target=np.eye(2, 1))
-        return from_logits(learned.shape[1])
+        return from_logits(outputs.learned.shape[1])
 
     def _held_fixed(self, labels: Labels) -> np.ndarray:
         """Return the attribute columns that a traversal must be kept from changing."""
         return labels.s[:, :0]
 
-    def _take_labels(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Any, Labels]:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+    def _take_labels(
+        self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
+    ) -> tuple[Any, Labels]:
         sensitive_features = self._take_attributes(X, sensitive_features)
-        X = self._features_of(X)
-        check_aligned(X=X, y=y, sensitive_features=sensitive_features)
-        y, labelled, attributes = find_labelled(
-            y, sensitive_features, classes=is_classifier(self), semi_supervised=self.semi_supervised
-        )
-        y = self._encode_target(y, some_unlabelled=not labelled.all())
-        self.sensitive_kinds_ = attributes.kinds
+        X, labels = self._label(self._features_of(X), y, sensitive_features, sample_weight)
         if sensitive_features is None and self._uses_attributes:
             warnings.warn(
                 f"{type(self).__name__} was given no attributes, so nothing constrains it. Pass "
                 "sensitive_features to fit, or set sensitive_columns.",
                 NoSensitiveFeaturesWarning,
-                stacklevel=5,
+                stacklevel=4,
             )
-        elif both := [name for name in getattr(X, "columns", []) if name in attributes.kinds]:
+        elif both := [name for name in getattr(X, "columns", []) if name in self.sensitive_kinds_]:
             warnings.warn(
                 f"X has {preview(both)} among its features, so predictions will need and use the "
                 "attribute itself. Drop it from X, or name it in sensitive_columns instead.",
                 FairnessWarning,
-                stacklevel=5,
+                stacklevel=4,
             )
-        return X, join_labels(y, labelled, attributes)
+        return X, labels
+
+    def _label(
+        self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
+    ) -> tuple[Any, Labels]:
+        """Return the rows of X that have a weight, and what is known of them."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        check_aligned(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+        weights, X, y, sensitive_features = keep_weighted(sample_weight, X, y, sensitive_features)
+        y, labelled, attributes = find_labelled(
+            y, sensitive_features, classes=is_classifier(self), semi_supervised=self.semi_supervised
+        )
+        y = self._encode_target(y, some_unlabelled=not labelled.all())
+        self.sensitive_kinds_ = attributes.kinds
+        return X, join_labels(y, labelled, attributes, weights)
 
     def _take_attributes(self, X: Any, sensitive_features: Any) -> Any:
         self._not_features: list[Any] = []
@@ -181,21 +206,34 @@ class Supervised(Estimator, ABC):
             X = X.drop(columns=self._not_features, errors="ignore")
         return super()._features_of(X)
 
-    def _finish(self, data: Data, labels: Labels, read: Reader) -> None:
-        super()._finish(data, labels, read)
-        n_rows, rows = len(data.x), labels.labelled
+    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
+        outputs = self._outputs_on(read, len(labels.y))
+        self._adopt(self._fit_readout(outputs, labels, split, read), outputs, labels)
+
+    def _outputs_on(self, read: Reader, n_rows: int) -> Outputs:
         both = partial(self._pool, lambda code: torch.cat([code, self._learned(code)], 1))
         code, learned = np.hsplit(self._map(both, read, n_rows), [self._code_width])
-        linear = self._map(self._linear, read, n_rows)
-        self._readout = self._fit_readout(learned, linear, data, labels)
-        scores = self._to_scores(read_out(self._readout, np.hstack([learned, linear])))
-        self._paths: Paths = find_paths(code[rows], scores[rows], self._held_fixed(labels)[rows])
+        return Outputs(code, learned, self._map(self._linear, read, n_rows))
+
+    def _adopt(self, readout: Readout, outputs: Outputs, labels: Labels) -> None:
+        """Predict with this readout from now on, and traverse along it."""
+        self._readout, rows = readout, labels.labelled
+        scores = self._to_scores(read_out(readout, np.hstack([outputs.learned, outputs.linear])))
+        self._paths: Paths = find_paths(
+            outputs.code[rows],
+            scores[rows],
+            self._held_fixed(labels)[rows],
+            labels.weights_of(rows),
+        )
 
     def _represent(self, x: np.ndarray) -> np.ndarray:
         return self._pool(self._model.represent, x)
 
+    def _features(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([self._pool(self._learned, x), self._linear(x)])
+
     def _outputs(self, x: np.ndarray) -> np.ndarray:
-        return read_out(self._readout, np.hstack([self._pool(self._learned, x), self._linear(x)]))
+        return read_out(self._readout, self._features(x))
 
     def _frames(self, targets: ArrayLike, direction: Direction, label: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -21,17 +21,22 @@ class Paths(TypedDict):
     projection: np.ndarray
 
 
-def find_paths(code: np.ndarray, scores: np.ndarray, held_fixed: np.ndarray) -> Paths:
+def find_paths(
+    code: np.ndarray, scores: np.ndarray, held_fixed: np.ndarray, weights: np.ndarray
+) -> Paths:
     """Regress the code on each score for its pattern, and each score on the code for its P."""
-    centred_code, held = code - code.mean(0), standardise(held_fixed)
-    centred = (scores - scores.mean(0)) * (inverse_spread(scores) > 0)
+    mean_code, mean_scores = (np.average(a, axis=0, weights=weights) for a in (code, scores))
+    root = np.sqrt(weights)[:, None]
+    centred_code, held = (code - mean_code) * root, standardise(held_fixed, weights) * root
+    centred = (scores - mean_scores) * root * (inverse_spread(scores) > 0)
     free = centred - held @ np.linalg.lstsq(held, centred, rcond=1e-8)[0]
-    weights = np.linalg.lstsq(centred_code, centred, rcond=1e-6)[0]
+    products = centred_code.T @ centred_code, centred_code.T @ centred
+    filters = np.linalg.lstsq(*products, rcond=1e-12)[0]
     return Paths(
-        code=code.mean(0),
-        scores=scores.mean(0),
+        code=mean_code,
+        scores=mean_scores,
         pattern=_per_square(centred_code.T @ free, free).T,
-        projection=_per_square(weights, weights).T,
+        projection=_per_square(filters, filters).T,
     )
 
 

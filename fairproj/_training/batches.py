@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from fairproj._training.rows import Rows
 from fairproj.nn.model import Batch
 
-BATCH_CELLS = 2**21  # input values in a batch that is not trained on
 _MIN_ROWS_TO_SPLIT = 20
 _MAX_MEMBERS = 10
 
@@ -30,6 +31,24 @@ class Split:
     @property
     def members(self) -> int:
         return len(self.train)
+
+
+class Folds(TypedDict):
+    """How a split was drawn, from which it can be drawn again."""
+
+    generator: dict[str, Any]
+    validation_fraction: float
+    cross_fit: bool
+
+
+def draw_split(
+    folds: Folds, y: np.ndarray, labelled: np.ndarray
+) -> tuple[Split, np.random.Generator]:
+    """Return the split, and the generator as drawing it has left it."""
+    rng = np.random.Generator(np.random.PCG64())
+    rng.bit_generator.state = folds["generator"]
+    fraction = folds["validation_fraction"]
+    return split_rows(y, labelled, fraction, rng, cross_fit=folds["cross_fit"]), rng
 
 
 def split_rows(
@@ -66,12 +85,12 @@ def _lines(groups: list[np.ndarray]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Data:
-    """Every row, on the training device."""
+    """Every row, and the generators that draw batches of them."""
 
-    x: Tensor  # as compact as the input kind can keep it
-    expand: Callable[[Tensor], Tensor]  # from rows of x to what a network takes
+    x: Rows
     y: Tensor
     s: Tensor
+    weights: np.ndarray | None  # how often each row is drawn; None is once an epoch
     split: Split
     shuffler: np.random.Generator
     noise: Generator
@@ -81,29 +100,50 @@ class Data:
     def encoded(self, encode: Callable[[Tensor], Tensor]) -> Data:
         """Return this data with each member's code in place of the inputs."""
         members = self.split.members
-        codes = [
-            encode(self.expand(x).repeat(members, 1)).unflatten(0, (members, -1))
-            for x in self.x.split(max(1, BATCH_CELLS // (members * self.x.shape[1])))
-        ]
-        return replace(
-            self, x=torch.cat(codes, 1).flatten(0, 1), expand=torch.nn.Identity(), by_member=True
-        )
+        codes = None
+        for rows in self.x.blocks(members):
+            block = encode(self.x.take(rows).repeat(members, 1)).unflatten(0, (members, -1))
+            if codes is None:
+                codes = block.new_empty(members, self.x.n_rows, block.shape[2])
+            codes[:, rows[0] : rows[-1] + 1] = block
+        held = torch.as_tensor(codes).flatten(0, 1)
+        x = replace(self.x, held=held, expand=torch.nn.Identity(), width=held.shape[1])
+        return replace(self, x=x, by_member=True)
 
     def training_batches(self, size: int) -> Iterator[tuple[Batch | None, Batch]]:
         """Yield one epoch of labelled batches, some with an unlabelled one to go first.
 
         As in Algorithm 1, an epoch draws no more unlabelled rows than labelled ones.
         """
-        labelled = self.shuffler.permuted(self.split.train, axis=1)
-        unlabelled = self.shuffler.permuted(self.split.unlabelled, axis=1)[:, : labelled.shape[1]]
+        labelled = self._draw(self.split.train, self.shuffler)
+        unlabelled = self._draw(self.split.unlabelled, self.shuffler)[:, : labelled.shape[1]]
         others = self._batches(unlabelled, size)
         for batch in self._batches(labelled, size):
             yield next(others, None), batch
 
     def validation_batches(self, size: int) -> Iterator[Batch]:
         # The lines are sorted by y, and a loss that compares rows needs mixed batches.
-        mixed = np.random.default_rng(0).permuted(self.split.valid, axis=1)
-        return self._batches(mixed, size)
+        return self._batches(self._draw(self.split.valid, np.random.default_rng(0)), size)
+
+    def state(self) -> dict[str, Any]:
+        return {"shuffler": self.shuffler.bit_generator.state, "noise": self.noise.get_state()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.shuffler.bit_generator.state = state["shuffler"]
+        self.noise.set_state(state["noise"])
+
+    def _draw(self, lines: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Shuffle each line. With weights, sample it systematically in proportion to them.
+
+        That weighs every loss, also those that compare rows, with no method knowing of it.
+        """
+        lines = rng.permuted(lines, axis=1)
+        if self.weights is None or not lines.size:
+            return lines
+        points = (np.arange(lines.shape[1]) + rng.random()) / lines.shape[1]
+        ends = self.weights[lines].cumsum(1)
+        places = np.array([end.searchsorted(points * end[-1]) for end in ends])
+        return rng.permuted(np.take_along_axis(lines, places, 1), axis=1)
 
     def _batches(self, lines: np.ndarray, size: int) -> Iterator[Batch]:
         if not lines.size:
@@ -111,11 +151,11 @@ class Data:
         # Near-equal sizes: a last batch of a row or two would make correlations meaningless.
         count = n_batches(lines.shape[1], size)
         starts = torch.arange(len(lines), device=self.x.device)[:, None] * len(self.y)
-        for block in torch.as_tensor(lines, device=self.x.device).tensor_split(count, dim=1):
+        sent = torch.as_tensor(lines, device=self.x.device).tensor_split(count, dim=1)
+        for on_host, block in zip(np.array_split(lines, count, axis=1), sent, strict=True):
             rows = block.flatten()
-            x = self.x.index_select(0, (block + starts).flatten() if self.by_member else rows)
-            y, s = self.y.index_select(0, rows), self.s.index_select(0, rows)
-            yield Batch(self.expand(x), y, s, self.noise)
+            x = self.x.take(on_host.ravel(), (block + starts).flatten() if self.by_member else rows)
+            yield Batch(x, self.y.index_select(0, rows), self.s.index_select(0, rows), self.noise)
 
 
 def n_batches(n_rows: int, size: int) -> int:

@@ -46,8 +46,8 @@ class KeepBest(Callback):
 class Progress(Callback):
     """One bar for a stage, with the latest losses."""
 
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self, prefix: str) -> None:
+        self.title = prefix.rstrip("_") or "training"
 
     def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
         self.bar_ = tqdm(total=net.max_epochs, desc=self.title, unit="epoch")
@@ -56,7 +56,7 @@ class Progress(Callback):
         row = net.history[-1]
         shown = {name: row[name] for name in ("train_loss", "valid_loss") if name in row}
         self.bar_.set_postfix(shown, refresh=False)
-        self.bar_.update()
+        self.bar_.update(len(net.history) - self.bar_.n)
 
     def on_train_end(self, net: NeuralNet, **_: Any) -> None:
         self.bar_.close()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -13,9 +13,11 @@ from skorch.callbacks import EarlyStopping
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from fairproj._training.batches import BATCH_CELLS, Data
+from fairproj._training.batches import Data
 from fairproj._training.callbacks import StopTraining
 from fairproj._training.quality import describe_scores
+from fairproj._training.rows import BATCH_CELLS
+from fairproj._training.state import callback_state, plain_items, restore_callback
 from fairproj.nn.model import Batch, Model, Stage, Terms, Update
 
 _AVERAGING = 0.98
@@ -65,23 +67,37 @@ class StageNet(NeuralNet):
         self.n_steps_ = 0
         return self
 
-    def run(self) -> None:
-        """Train until the last epoch, or until a callback says stop."""
+    def run(self, saved: dict[str, Any] | None, after_epoch: Callable[[], None]) -> None:
+        """Train, from a `saved` state if any, until the last epoch or a callback says stop."""
         self.initialize()
-        self.notify("on_train_begin", X=self.data.x, y=self.data.y)
+        self.notify("on_train_begin", X=self.data.x.held, y=self.data.y)
+        if saved:
+            self._restore(saved)
         try:
-            for _ in range(self.max_epochs):
+            for _ in range(len(self.history), self.max_epochs):
                 self.notify("on_epoch_begin", dataset_train=None, dataset_valid=None)
                 self._train_epoch()
                 self._record(self.validate())
                 self.notify("on_epoch_end", dataset_train=None, dataset_valid=None)
+                self._record({"batches": []})
+                after_epoch()
         except StopTraining:
             self.history.pop()  # the epoch that had only begun
         except KeyboardInterrupt:
             if not self._stopped_by_skorch():
                 raise
         self.load_weights(self.average_)
-        self.notify("on_train_end", X=self.data.x, y=self.data.y)
+        self.notify("on_train_end", X=self.data.x.held, y=self.data.y)
+
+    def state(self) -> dict[str, Any]:
+        """Return what must be kept, beside the model and the data, to go on after this epoch."""
+        return {
+            "optimizers": [plain_items(optimizer.state_dict()) for optimizer in self.optimizers_],
+            "average": self.average_,
+            "n_steps": self.n_steps_,
+            "history": [plain_items(row) for row in self.history],
+            "callbacks": [callback_state(callback) for _, callback in self.callbacks_],
+        }
 
     def train_step(self, batch: Batch, unlabelled: Batch | None = None) -> dict[str, Any]:
         """Take Algorithm 1's step on unlabelled rows, if there are any, then every update's."""
@@ -103,7 +119,7 @@ class StageNet(NeuralNet):
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
         """Return the averaged weights' losses, quality and correlations on the held-out rows."""
-        size = max(self.batch_size, BATCH_CELLS // (self.data.x.shape[1] * self.data.split.members))
+        size = max(self.batch_size, BATCH_CELLS // (self.data.x.width * self.data.split.members))
         steps, seen = [], []
         training_weights = [weight.clone() for weight in self.weights_]
         self.load_weights(self.average_)
@@ -126,6 +142,16 @@ class StageNet(NeuralNet):
     def load_weights(self, values: Sequence[Tensor]) -> None:
         for weight, value in zip(self.weights_, values, strict=True):
             weight.copy_(value)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for optimizer, saved in zip(self.optimizers_, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        self.average_ = [weight.to(self.device) for weight in state["average"]]
+        self.n_steps_ = state["n_steps"]
+        self.history.extend(state["history"])
+        # The progress bar comes last, and may be there in only one of the two runs.
+        for (_, callback), saved in zip(self.callbacks_, state["callbacks"], strict=False):
+            restore_callback(callback, saved)
 
     def _by_rate(self, parameters: list[nn.Parameter]) -> list[dict[str, Any]]:
         """Group the parameters, since a module may ask for a `relative_rate` of learning."""
@@ -168,7 +194,7 @@ class StageNet(NeuralNet):
     def _monitored(self, update: Update, terms: Terms) -> Tensor:
         return update.total({name: terms[name] for name in self.stage.monitor or update.weights})
 
-    def _record(self, row: dict[str, float]) -> None:
+    def _record(self, row: dict[str, Any]) -> None:
         for name, value in row.items():
             self.history.record(name, value)
 

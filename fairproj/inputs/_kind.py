@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import RidgeCV
-from torch import Generator, Tensor, nn
+from torch import Generator, nn
+
+from fairproj._training.rows import Rows
 
 # Gives the chosen rows flat and standardised, which is all that a network ever sees.
-Reader = Callable[[slice], np.ndarray]
+Reader = Callable[[slice | np.ndarray], np.ndarray]
 
 _BLOCK_CELLS = 2**21
 
@@ -72,14 +74,15 @@ class InputKind(BaseEstimator, ABC):
     def _read(self, X: Any) -> Reader:
         """Check X against what was learned."""
 
-    def _store(
-        self, X: Any, read: Reader, device: torch.device
-    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """Return every row for training, and the function that readies a batch of them."""
-        x = torch.empty(len(X), self.n_values_, device=device)
-        for rows in blocks(*x.shape):
-            x[rows] = torch.from_numpy(read(rows))
-        return x, nn.Identity()
+    def _training_rows(self, X: Any, read: Reader, device: torch.device) -> Rows:
+        """Return the rows in the most compact form from which a batch is quickly made."""
+        return Rows(
+            lambda rows: read(rows).astype(np.float32),
+            nn.Identity(),
+            len(X),
+            self.n_values_,
+            device,
+        )
 
     @abstractmethod
     def _restore(self, x: np.ndarray) -> Any:
@@ -123,6 +126,11 @@ def ridge_scale(features: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> f
     if not (features.size and y.size):
         return 1.0
     return float(RidgeCV(penalties).fit(features[rows], y[rows]).alpha_ ** -0.5)
+
+
+def check_size(count: int, limit: int, what: str, remedy: str) -> None:
+    if count > limit:
+        raise ValueError(f"X has {count:,} {what}, and at most {limit:,} are supported. {remedy}.")
 
 
 def check_widths(hidden_channels: Any) -> list[int]:

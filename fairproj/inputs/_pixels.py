@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fairproj.inputs._arrays import stack_rows
-from fairproj.inputs._kind import blocks
+from fairproj.inputs._kind import blocks, check_size
+
+_MAX_VALUES = 2**24  # over 2048 × 2048 × 3
 
 
 def as_images(X: Any) -> np.ndarray:
@@ -22,6 +24,7 @@ def as_images(X: Any) -> np.ndarray:
             f"X has shape {images.shape}, which looks like channels first. "
             "Put them last, with np.moveaxis(X, 1, -1)."
         )
+    check_size(images[0].size, _MAX_VALUES, "values in an image", "Shrink the images")
     return images
 
 

@@ -14,6 +14,7 @@ import torch
 from torch.nn.functional import interpolate
 
 from fairproj._extras import import_optional
+from fairproj.nn.precision import has_bfloat16
 
 _CACHE_BYTES = 2**28
 _ENTRY_BYTES = 400  # the key, and Python's own records
@@ -112,9 +113,8 @@ def choose_precision(asked: str, device: str) -> str:
         raise ValueError(f'precision must be "auto", "float32" or "bfloat16"; got {asked!r}.')
     if asked != "auto":
         return asked
-    # A GPU is fast enough in float32, and a CPU that only emulates bfloat16 is slower in it.
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return "bfloat16" if native and device == "cpu" else "float32"
+    # A GPU is fast enough in float32.
+    return "bfloat16" if device == "cpu" and has_bfloat16("cpu") else "float32"
 
 
 def load(name: str, precision: str, device: str) -> Pretrained:

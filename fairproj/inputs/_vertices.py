@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from fairproj.inputs._arrays import stack_rows
-from fairproj.inputs._kind import blocks
+from fairproj.inputs._kind import blocks, check_size
+
+_MAX_VALUES = 3_000_000
 
 
 def as_rows(X: Any) -> np.ndarray:
@@ -19,6 +21,8 @@ def as_rows(X: Any) -> np.ndarray:
             f"X has shape {rows.shape}, but meshes are (n, vertices, 3) or flattened. Reshape your "
             "data; a single mesh is mesh[None]. To read files, use fairproj.io.read_meshes."
         )
+    remedy = "That is a million vertices: decimate the template"
+    check_size(rows[0].size, _MAX_VALUES, "values in a mesh", remedy)
     return rows
 
 

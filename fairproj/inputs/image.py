@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Generator, Tensor, nn
+from torch import Generator, nn
 
 from fairproj._projection.ridge import principal_axes
+from fairproj._training.rows import Rows
 from fairproj.inputs import _pretrained
 from fairproj.inputs._kind import InputKind, Pace, Reader, blocks, check_widths, ridge_scale
 from fairproj.inputs._pixels import as_images, channel_statistics, check_range, full_range
@@ -150,17 +152,19 @@ class Image(InputKind):
         values = _with_channels(X) if self.encoder is None else self._embed(_with_channels(X))
         return lambda rows: ((values[rows] - self.mean_) / self.scale_).reshape(-1, self.n_values_)
 
-    def _store(
-        self, X: np.ndarray, read: Reader, device: torch.device
-    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    def _training_rows(self, X: np.ndarray, read: Reader, device: torch.device) -> Rows:
+        standardised = super()._training_rows(X, read, device)
         if self.encoder is not None or X.dtype != np.uint8:
-            return super()._store(X, read, device)
+            return standardised
         factor, offset = (
             torch.tensor(np.resize(values, self.n_values_), dtype=torch.float32, device=device)
             for values in (1 / self.scale_, -self.mean_ / self.scale_)
         )
-        pixels = torch.from_numpy(np.require(X, requirements=["C", "W"])).flatten(1).to(device)
-        return pixels, lambda batch: torch.addcmul(offset, batch.float(), factor)
+        return replace(
+            standardised,
+            read=lambda rows: X[rows].reshape(len(rows), -1),
+            expand=lambda batch: torch.addcmul(offset, batch.float(), factor),
+        )
 
     def _restore(self, x: np.ndarray) -> np.ndarray:
         if self.encoder is None:

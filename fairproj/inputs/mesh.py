@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from sklearn.utils.extmath import randomized_svd
 from torch import Generator, Tensor, nn
 
 from fairproj.geometry.alignment import align, mean_shape
 from fairproj.geometry.faces import check_faces
 from fairproj.geometry.hierarchy import build_hierarchy
+from fairproj.inputs._components import leading_components
 from fairproj.inputs._kind import InputKind, Pace, Reader, blocks, check_widths, ridge_scale
 from fairproj.inputs._vertices import as_rows, check_finite, check_template, vertex_shape
 from fairproj.nn.dense import DenseEncoder
@@ -125,14 +125,11 @@ class Mesh(InputKind):
         self.reference_ = mean if template is None else align(mean[None], template)[0]
 
     def _learn_components(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        x = np.empty((len(X), self.n_values_), dtype=np.float32)
-        for rows in self._blocks(X):
-            x[rows] = self._standardise(X[rows])
-        count, seed = min(_COMPONENTS, *x.shape), int(rng.integers(2**31))
-        _, singular, components = randomized_svd(x, count, n_iter=4, random_state=seed)
-        real = singular > 1e-4 * singular[0]  # the rest is rounding
-        self.components_, self.spreads_ = components[real], singular[real] / len(x) ** 0.5
-        scores = (x @ self.components_.T).astype(np.float64)
+        components, scores = leading_components(
+            lambda rows: self._standardise(X[rows]), len(X), self.n_values_, _COMPONENTS, rng
+        )
+        self.components_ = components.astype(np.float32)
+        self.spreads_ = np.sqrt((scores**2).mean(0), dtype=np.float32)
         self.view_scale_ = ridge_scale(scores, y, self.n_values_ * np.logspace(-4, 4, 17))
 
     def _blocks(self, X: np.ndarray) -> Iterator[slice]:

@@ -15,11 +15,12 @@ from sklearn.utils import check_array
 from torch import Generator, nn
 
 from fairproj.inputs._columns import learn_levels, read_levels, read_numbers
-from fairproj.inputs._kind import InputKind, Pace, Reader, check_widths, ridge_scale
+from fairproj.inputs._kind import InputKind, Pace, Reader, check_size, check_widths, ridge_scale
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
 
 _PENALTY = 10.0
 _MAX_STEPS = 48
+_MAX_VALUES = 100_000
 _MAX_TREE_ROWS = 100_000
 
 
@@ -73,7 +74,11 @@ class Table(InputKind):
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
         frame = pd.DataFrame(X)
         self.columns_ = frame.columns.tolist() if isinstance(X, pd.DataFrame) else None
+        remedy = "Select or merge some first"
+        check_size(frame.shape[1], _MAX_VALUES, "columns", remedy)
         self.levels_ = [learn_levels(name, column) for name, column in frame.items()]
+        width = sum(len(levels or [None]) for levels in self.levels_)
+        check_size(width, _MAX_VALUES, "numeric columns and levels", remedy)
         numbers, codes = self._parse(X)
 
         missing = np.isnan(numbers)
@@ -131,9 +136,9 @@ class Table(InputKind):
     def _read(self, X: Any) -> Reader:
         numbers, codes = self._parse(X)
 
-        def read(rows: slice) -> np.ndarray:
+        def read(rows: slice | np.ndarray) -> np.ndarray:
             indicators = np.zeros((len(numbers[rows]), len(self.frequencies_)))
-            indicators[:, : len(self.gaps_)] = np.isnan(numbers[rows, self.gaps_])
+            indicators[:, : len(self.gaps_)] = np.isnan(numbers[rows][:, self.gaps_])
             for span, positions in zip(self._level_spans(), codes[rows].T, strict=True):
                 indicators[np.arange(len(positions)), span.start + positions.clip(0)] = 1
                 indicators[positions < 0, span] = self.frequencies_[span]

@@ -9,7 +9,7 @@ from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import check_number
 from fairproj._base.predictors import Classifier
-from fairproj._training.batches import Data
+from fairproj._training.batches import Split
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -31,6 +31,6 @@ class Dropping(Classifier):
             )
         return {**design, "n_dropped": int(self.n_dropped) if drops else 0}
 
-    def _finish(self, data: Data, labels: Labels, read: Reader) -> None:
-        super()._finish(data, labels, read)
+    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
+        super()._conclude(labels, split, read)
         self.dropped_ = self._model.get_buffer("dropped").cpu().numpy().copy()

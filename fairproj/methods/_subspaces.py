@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
 from fairproj._base.supervised import Supervised
-from fairproj._training.batches import Data
+from fairproj._training.batches import Split
 from fairproj.nn.downstream import TwoStageVAE
 
 _NAMES = ("target", "protected", "mutual")
@@ -29,7 +29,7 @@ class Subspaces(Supervised):
             raise ValueError(f"subspace must be None or one of {names}; got {subspace!r}.")
         return super().encode(X)[:, self.subspaces_[subspace]]
 
-    def _finish(self, data: Data, labels: Labels, read: Reader) -> None:
-        super()._finish(data, labels, read)
+    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
+        super()._conclude(labels, split, read)
         edges = pairwise(accumulate(cast(TwoStageVAE, self._model).blocks, initial=0))
         self.subspaces_ = dict(zip(_NAMES, starmap(slice, edges), strict=False))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
 from torch.nn.functional import mse_loss
 
 from fairproj._base.estimator import Estimator
@@ -46,6 +47,6 @@ class Autoencoder(Estimator):
 
     _model_class = _AutoencoderModel
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the autoencoder to X. `y` is ignored."""
-        return self._fit(X, None, None)
+    def fit(self, X: Any, y: Any = None, *, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the autoencoder to X, drawing each row by its `sample_weight`. `y` is ignored."""
+        return self._fit(X, None, None, sample_weight)

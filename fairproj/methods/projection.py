@@ -9,12 +9,14 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
+from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
-from fairproj._base.limited import Limited
 from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier, Regressor
+from fairproj._base.reprojection import Reprojectable
+from fairproj._base.supervised import Outputs
 from fairproj._projection import Readout, calibrate
-from fairproj._training.batches import Data
+from fairproj._training.batches import Split
 from fairproj.nn.heads import HEAD_WEIGHTS, Heads
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import attribute_correlation, correlations
@@ -75,7 +77,7 @@ class _ProjectionModel(Predictor):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _ProjectionFair(Limited):
+class _ProjectionFair(Reprojectable):
     """Predict {what} from one direction of an autoencoder's code, free of the attributes.
 
     The code keeps all that it can of X. Only its projection z_p, which ``transform`` returns, is
@@ -108,17 +110,17 @@ class _ProjectionFair(Limited):
 
     _model_class = _ProjectionModel
 
-    def _fit_readout(
-        self, learned: np.ndarray, linear: np.ndarray, data: Data, labels: Labels
-    ) -> Readout:
+    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
+        readout = super()._fit_readout(outputs, labels, split, read)
         if self._solves:
-            return super()._fit_readout(learned, linear, data, labels)
-        return calibrate(learned[labels.labelled], labels.y[labels.labelled])
+            return readout
+        rows = labels.labelled
+        return calibrate(outputs.learned[rows], labels.y[rows], weights=labels.weights_of(rows))
 
     def _represent(self, x: np.ndarray) -> np.ndarray:
-        if self._model.heads is None:
-            return self._pool(self._model.score, x)
-        return self._to_scores(self._outputs(x))
+        if self._is_solved:
+            return self._to_scores(self._outputs(x))
+        return self._pool(self._model.score, x)
 
 
 @shared_docs

@@ -13,7 +13,7 @@ from fairproj._base.labels import Labels
 from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier, Regressor
 from fairproj._base.supervised import Supervised
-from fairproj._training.batches import Data
+from fairproj._training.batches import Split
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import gaussian_divergence, target_loss
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
@@ -91,8 +91,8 @@ class _SupervisedVAE(Supervised):
     _model_class = _SupervisedVAEModel
     _uses_attributes: ClassVar[bool] = False
 
-    def _finish(self, data: Data, labels: Labels, read: Reader) -> None:
-        super()._finish(data, labels, read)
+    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
+        super()._conclude(labels, split, read)
         # From a code to its prior's mean is an affine map, so the paths stay straight.
         paths, centre = self._paths, self._to_prior(self._paths["code"][None])
         paths["pattern"] = self._to_prior(paths["code"] + paths["pattern"]) - centre

@@ -35,7 +35,7 @@ class MutualInformation(nn.Module):
     def __init__(self, width: int, n_columns: int, generator: Generator) -> None:
         super().__init__()
         self.critic = small_network(width + n_columns, 1, generator)
-        self.register_buffer("log_average", torch.zeros(()), persistent=False)
+        self.register_buffer("log_average", torch.zeros(()))
 
     def forward(self, code: Tensor, batch: Batch) -> Tensor:
         batch.kept["code"] = code.detach()

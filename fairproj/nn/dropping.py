@@ -31,7 +31,7 @@ class DroppingVAE(TwoStageVAE):
         self.downstream = Downstream(self.blocks, Task(**task), networks.generator)
         known = 1 + task["n_classes"] + len(task["indicators"])
         self.register_buffer("dropped", torch.arange(n_dropped))
-        self.register_buffer("moments", torch.zeros(known, known + latent_dim), persistent=False)
+        self.register_buffer("moments", torch.zeros(known, known + latent_dim))
 
     def parts(self, code: Tensor) -> tuple[Tensor, Tensor]:
         return code.index_fill(1, self.dropped, 0), code[:, :0]

@@ -1,0 +1,140 @@
+"""Solving a fitted model's last step again, with no retraining."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from fairproj._base.fingerprints import digest, sketch
+from fairproj._base.labels import Labels
+from fairproj._base.limited import Limited
+from fairproj._base.supervised import Outputs
+from fairproj._projection import Readout, check_size
+from fairproj._training.batches import Split, draw_split
+from fairproj._validation import preview, take_columns
+from fairproj.exceptions import FairnessWarning
+from fairproj.inputs._kind import Reader
+from fairproj.nn.model import Model
+
+# For each trained network, its outputs on the rows that were last reprojected on. They are by
+# row, so they live here and are never saved.
+_latest: WeakKeyDictionary[Model, tuple[str, Outputs]] = WeakKeyDictionary()
+
+
+class Reprojectable(Limited):
+    def reproject(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        max_correlation: float | Mapping[str, float],
+    ) -> Self:
+        """Return a new fitted estimator, with the last step solved again on these rows.
+
+        The networks are shared and not retrained, and this estimator is left as it is.
+
+        Parameters
+        ----------
+        X, y : as in `fit`
+            Either exactly the rows of `fit`, in their order, or rows that it never saw, such as a
+            new site's. The former are recognised, and solved on out of fold. Only a part of them
+            would pass for new, and what the networks memorised would then loosen the limit.
+        sensitive_features : array-like, default=None
+            All of the attributes, some of them, or others. None takes ``sensitive_columns``.
+        sample_weight : array-like of shape (n_samples,), default=None
+            As in `fit`.
+        max_correlation : float or dict
+            The new limit. In a dict by attribute, those left out are free.
+        """
+        check_is_fitted(self)
+        if max_correlation is None:
+            raise ValueError(
+                "reproject needs a number or a dict as max_correlation. For the paper's method, "
+                "fit with max_correlation=None; for no limit, pass 1."
+            )
+        new = self._sharing_networks()
+        new.max_correlation, new._is_solved = copy.copy(max_correlation), True
+        new._check_parameters()
+        X, labels = new._label(
+            self._features_of(X), y, self._attributes_in(X, sensitive_features), sample_weight
+        )
+        new._check_same_task(self, labels)
+        read, n_rows = new._read(X)
+        outputs = new._remembered_outputs(read, n_rows)
+        learned, rows = outputs.learned, labels.labelled
+        if split := self._split_if_trained_on(outputs.code, labels):
+            learned, rows = new._unmemorised(outputs, labels, split, read)
+        new._adopt(new._solve(learned, outputs.linear, labels, rows), outputs, labels)
+        return new
+
+    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
+        self._sketch, self._split_digest = sketch(outputs.code), _digest_of(split)
+        return super()._fit_readout(outputs, labels, split, read)
+
+    def _sharing_networks(self) -> Self:
+        shared = {name: vars(self)[name] for name in ("_model", "inputs_", "callbacks")}
+        others = {name: value for name, value in vars(self).items() if name not in shared}
+        new = object.__new__(type(self))
+        new.__dict__ = copy.deepcopy(others) | shared
+        return new
+
+    def _attributes_in(self, X: Any, sensitive_features: Any) -> Any:
+        if sensitive_features is not None:
+            return sensitive_features
+        if self.sensitive_columns is None:
+            raise ValueError(
+                "reproject has no attributes to limit. Pass sensitive_features, as in fit."
+            )
+        return take_columns(X, self.sensitive_columns)
+
+    def _check_same_task(self, fitted: Reprojectable, labels: Labels) -> None:
+        if not is_classifier(self):
+            return
+        given, known = vars(self)["classes_"], vars(fitted)["classes_"]
+        if given.tolist() != known.tolist():
+            raise ValueError(
+                f"y has the classes {preview(given)}, but the model was fitted on "
+                f"{preview(known)}. Give rows of each of those, and of no other."
+            )
+        vars(self)["classes_"] = known
+        n_limited = int((self._limits(labels) < 1).sum())
+        check_size(len(known), n_limited, within_target=self.criterion == "separation")
+
+    def _remembered_outputs(self, read: Reader, n_rows: int) -> Outputs:
+        """Run the networks, unless the last call did so on the same rows."""
+        key = digest(map(read, self._blocks(n_rows)))
+        known, outputs = _latest.get(self._model, (None, None))
+        if outputs is None or known != key:
+            outputs = self._outputs_on(read, n_rows)
+            _latest[self._model] = key, outputs
+        return outputs
+
+    def _split_if_trained_on(self, code: np.ndarray, labels: Labels) -> Split | None:
+        same_rows, same_order = np.isclose(sketch(code), self._sketch, rtol=0, atol=1e-6).all(1)
+        if not same_rows:
+            return None
+        split = draw_split(self._folds, labels.y, labels.labelled)[0]
+        if same_order and _digest_of(split) == self._split_digest:
+            return split
+        warnings.warn(
+            "These are the rows that the model was trained on, but in another order or with other "
+            "labels, so it cannot tell which were held out. What it memorised may loosen the "
+            "limit. Pass them as in fit, or pass new rows.",
+            FairnessWarning,
+            stacklevel=3,
+        )
+        return None
+
+
+def _digest_of(split: Split) -> str:
+    return digest([split.valid.astype("<i8")])

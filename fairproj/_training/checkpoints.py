@@ -1,0 +1,82 @@
+"""One fit's checkpoint file, which is at all times either absent or whole."""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import uuid
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+FORMAT_VERSION = 1
+
+
+class Checkpoint:
+    """The file is named by a fingerprint of the fit, so that fits can share a folder."""
+
+    def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
+        self.fingerprint = fingerprint
+        self.path = Path(folder).expanduser() / f"{fingerprint}.pt"
+
+    def load(self) -> dict[str, Any] | None:
+        """Return the state that was last saved, if any."""
+        try:
+            content = self.path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        try:
+            # torch writes checksums, but does not check them.
+            if zipfile.ZipFile(io.BytesIO(content)).testzip():
+                raise zipfile.BadZipFile("a checksum is wrong")
+            saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+            version, fingerprint = saved["format_version"], saved["fingerprint"]
+        except (
+            zipfile.BadZipFile,
+            pickle.UnpicklingError,
+            EOFError,
+            LookupError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise self._unusable("is damaged") from error
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"The checkpoint {self.path} is in format {version}, and this version of fairproj "
+                f"reads up to format {FORMAT_VERSION}. Upgrade fairproj to resume it."
+            )
+        if fingerprint != self.fingerprint:
+            raise self._unusable("belongs to another fit")
+        return saved["state"]
+
+    def save(self, state: dict[str, Any]) -> None:
+        content = io.BytesIO()
+        header = {"format_version": FORMAT_VERSION, "fingerprint": self.fingerprint}
+        torch.save({**header, "state": state}, content)
+        partial = self.path.with_suffix(f".{uuid.uuid4().hex}.partial")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(content.getbuffer())
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, self.path)
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"Cannot write a checkpoint in {self.path.parent}: {error.strerror}. Any earlier "
+                "one is intact. Make room or choose another checkpoint_dir, and fit again.",
+            ) from error
+        finally:
+            if partial.exists():
+                partial.unlink()
+
+    def _unusable(self, why: str) -> ValueError:
+        return ValueError(
+            f"The checkpoint {self.path} {why}, and was left as it is. Restore it from a backup, "
+            "or delete it to start this fit afresh."
+        )

@@ -1,0 +1,27 @@
+"""Mixed precision, for the convolutions alone. Codes, losses and statistics stay in float32."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+
+import torch
+from torch import Tensor
+
+
+@cache
+def has_bfloat16(device_type: str) -> bool:
+    """Whether the hardware has instructions for it. Emulated, it is slower than float32."""
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device_type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
+def lowered(x: Tensor, *, on_cpu: bool) -> AbstractContextManager:
+    """Compute in bfloat16, which has float32's range and so needs no loss scaling.
+
+    Prediction is in float64, and is never lowered.
+    """
+    if x.dtype == torch.float32 and (on_cpu or not x.is_cpu) and has_bfloat16(x.device.type):
+        return torch.autocast(x.device.type, torch.bfloat16)
+    return nullcontext()
