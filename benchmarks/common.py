@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -14,7 +15,16 @@ import peers  # noqa: E402
 import tasks  # noqa: E402
 import textbook  # noqa: E402
 
-__all__ = ["SHARED", "peak_gib", "peers", "row", "tasks", "textbook"]
+__all__ = ["SHARED", "peak_gib", "peers", "row", "run", "tasks", "textbook"]
+
+
+def run(*parts: Callable[[], None]) -> None:
+    """Run the parts that the command line names, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"No part is named {', '.join(unknown)}. Choose from {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
 
 
 def row(*cells: object) -> None:

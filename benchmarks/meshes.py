@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from typing import Any
 
 import faces
 import numpy as np
 import pandas as pd
-from common import SHARED, peak_gib, row, tasks, textbook
+from common import SHARED, peak_gib, row, run, tasks, textbook
 from faces import TEST, TRAIN
 from sklearn.model_selection import KFold
 
@@ -110,6 +109,4 @@ def semi_supervised() -> None:
 
 
 if __name__ == "__main__":
-    for part in (cohort, hinge, real, semi_supervised):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    run(cohort, hinge, real, semi_supervised)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 import time
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import peak_gib, peers, row, tasks
+from common import peak_gib, peers, row, run, tasks
 
 from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
 
@@ -100,6 +99,4 @@ def others() -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Found unknown categories")
-    for part in (cost, correlation, odds, others):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    run(cost, correlation, odds, others)

@@ -100,8 +100,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         x = x if is_file_backed(X) else x.resident_if_possible()
         y, s = (torch.from_numpy(a).float().to(device) for a in (labels.y, labels.s))
         weights = self._training_weights(labels)
-        noise = _generator(rng, device)
-        data = Data(x, y, s, weights if np.ptp(weights) else None, split, rng, noise)
+        noise, vary = _generator(rng, device), self.inputs_._vary
+        data = Data(x, y, s, weights if np.ptp(weights) else None, split, rng, noise, vary)
 
         self._members, self._model_arguments = split.members, self._design(labels)
         model = self._build(_generator(rng, "cpu"))

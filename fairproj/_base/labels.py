@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
 from sklearn.utils import _safe_indexing, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -23,6 +24,7 @@ from fairproj._validation import (
 from fairproj.exceptions import FairnessWarning
 
 _MAX_CLASSES = 100
+_PRIOR_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,22 @@ class Labels:
     @property
     def indicators(self) -> list[bool]:
         return [self.attributes.kinds[owner] != "continuous" for owner in self.attributes.owners]
+
+
+def unconfound(labels: Labels, columns: np.ndarray) -> np.ndarray:
+    """Return the weights times P(y)P(s)/P(y,s), under which these columns tell nothing of a class.
+
+    Continuous columns are cut at their medians. Each cell counts a few more rows than it has, which
+    keeps the weights near 1 where the cells are too small to tell.
+    """
+    rows, weights = labels.labelled, labels.weights.copy()
+    s = labels.s[rows][:, columns]
+    above = s > np.where(np.compress(columns, labels.indicators), 0.5, np.median(s, axis=0))
+    cell = labels.y[rows].argmax(1), np.unique(above, axis=0, return_inverse=True)[1].ravel()
+    counts = coo_array((labels.weights_of(rows), cell)).toarray()
+    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+    weights[rows] *= ((expected + _PRIOR_ROWS) / (counts + _PRIOR_ROWS))[cell]
+    return weights
 
 
 def keep_weighted(sample_weight: Any, X: Any, *others: Any) -> tuple[Any, ...]:

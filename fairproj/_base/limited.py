@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairproj._base.labels import Labels
+from fairproj._base.labels import Labels, unconfound
 from fairproj._base.parameters import check_choice, check_number
 from fairproj._base.supervised import Outputs, Supervised
 from fairproj._projection import Readout, bounded_correlations, check_size, read_out, solve
@@ -54,6 +54,15 @@ class Limited(Supervised):
                 "the held-out ones, on which the limit is solved. Merge or drop it, or raise "
                 "validation_fraction."
             )
+
+    def _training_weights(self, labels: Labels) -> np.ndarray:
+        # From raw pixels a network learns the easiest cue first, and under a skew that is the
+        # attribute. Where there is a linear view, the solve has all of X to undo that with.
+        limited = self._limits(labels) < 1
+        by_class = self._solves and self.criterion == "separation" and labels.y.shape[1] > 1
+        if by_class and limited.any() and not self.inputs_._has_linear_view:
+            return unconfound(labels, limited)
+        return labels.weights
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         design = super()._design(labels)

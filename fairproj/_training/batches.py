@@ -94,6 +94,7 @@ class Data:
     split: Split
     shuffler: np.random.Generator
     noise: Generator
+    vary: Callable[[Tensor, Generator], Tensor] | None  # the inputs of a training batch, at random
     by_member: bool = False  # x has every row once for each member, member after member
 
     @torch.no_grad()
@@ -108,7 +109,7 @@ class Data:
             codes[:, rows[0] : rows[-1] + 1] = block
         held = torch.as_tensor(codes).flatten(0, 1)
         x = replace(self.x, held=held, expand=torch.nn.Identity(), width=held.shape[1])
-        return replace(self, x=x, by_member=True)
+        return replace(self, x=x, vary=None, by_member=True)
 
     def training_batches(self, size: int) -> Iterator[tuple[Batch | None, Batch]]:
         """Yield one epoch of labelled batches, some with an unlabelled one to go first.
@@ -117,8 +118,8 @@ class Data:
         """
         labelled = self._draw(self.split.train, self.shuffler)
         unlabelled = self._draw(self.split.unlabelled, self.shuffler)[:, : labelled.shape[1]]
-        others = self._batches(unlabelled, size)
-        for batch in self._batches(labelled, size):
+        others = map(self._varied, self._batches(unlabelled, size))
+        for batch in map(self._varied, self._batches(labelled, size)):
             yield next(others, None), batch
 
     def validation_batches(self, size: int) -> Iterator[Batch]:
@@ -131,6 +132,9 @@ class Data:
     def restore(self, state: dict[str, Any]) -> None:
         self.shuffler.bit_generator.state = state["shuffler"]
         self.noise.set_state(state["noise"])
+
+    def _varied(self, batch: Batch) -> Batch:
+        return batch if self.vary is None else replace(batch, x=self.vary(batch.x, self.noise))
 
     def _draw(self, lines: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Shuffle each line. With weights, sample it systematically in proportion to them.

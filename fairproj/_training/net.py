@@ -62,7 +62,10 @@ class StageNet(NeuralNet):
             for update, parameters in zip(self.stage.updates, self.parameters_, strict=True)
         ]
         self.optimizer_ = self.optimizers_[0]  # the one that skorch's callbacks look for
-        self.weights_ = [weight.detach() for group in self.parameters_ for weight in group]
+        # Saved buffers too, since a batch norm's statistics only suit the weights of their time.
+        trained = nn.ModuleList(module for u in self.stage.updates for module in u.modules)
+        saved = dict.fromkeys(trained.state_dict(keep_vars=True).values())
+        self.weights_ = [weight.detach() for weight in saved if weight.is_floating_point()]
         self.average_ = [weight.clone() for weight in self.weights_]
         self.n_steps_ = 0
         return self

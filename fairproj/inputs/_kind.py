@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import RidgeCV
-from torch import Generator, nn
+from torch import Generator, Tensor, nn
 
 from fairproj._training.rows import Rows
 
@@ -83,6 +83,10 @@ class InputKind(BaseEstimator, ABC):
             self.n_values_,
             device,
         )
+
+    def _vary(self, x: Tensor, generator: Generator) -> Tensor:
+        """Change a training batch at random, in ways that leave its labels true."""
+        return x
 
     @abstractmethod
     def _restore(self, x: np.ndarray) -> Any:

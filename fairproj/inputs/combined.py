@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import clone
-from torch import Generator, nn
+from torch import Generator, Tensor, nn
 
 from fairproj._validation import preview
 from fairproj.inputs._kind import InputKind, Pace, Reader
@@ -124,6 +125,10 @@ class Combined(InputKind):
             readers.append(kind._read(part))
         scaled = list(zip(readers, self.scales_, strict=True))
         return lambda rows: np.hstack([read(rows) * scale for read, scale in scaled])
+
+    def _vary(self, x: Tensor, generator: Generator) -> Tensor:
+        parts = zip(self._kinds, x.split(self.sizes_, dim=1), strict=True)
+        return torch.cat([kind._vary(part, generator) for kind, part in parts], 1)
 
     def _split(self, x: np.ndarray) -> Iterator[tuple[InputKind, np.ndarray]]:
         parts = np.hsplit(x, np.cumsum(self.sizes_)[:-1])

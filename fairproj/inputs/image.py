@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Generator, nn
+from torch import Generator, Tensor, nn
 
 from fairproj._projection.ridge import principal_axes
 from fairproj._training.rows import Rows
@@ -18,7 +18,7 @@ from fairproj.inputs import _pretrained
 from fairproj.inputs._kind import InputKind, Pace, Reader, blocks, check_widths, ridge_scale
 from fairproj.inputs._pixels import as_images, channel_statistics, check_range, full_range
 from fairproj.inputs.table import Table
-from fairproj.nn.convolutional import ImageDecoder, ImageEncoder
+from fairproj.nn.convolutional import ImageDecoder, ImageEncoder, jitter
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
 
 # The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
@@ -42,9 +42,15 @@ class Image(InputKind):
     precision : {"auto", "float32", "bfloat16"}, default="auto"
         What ``encoder`` computes in. "auto" is bfloat16 on a processor that has instructions for
         it. The choice changes a few decisions, so a fitted model keeps it.
-    hidden_channels : sequence of int, default=(32, 32, 64, 64)
+    hidden_channels : sequence of int, default=(32, 64, 128, 128)
         Without ``encoder``, the channels after each halving of the image. The last one repeats
-        until four pixels are left.
+        until four pixels are left. The decoder has half as many.
+    shift : float, default=0.0625
+        Without ``encoder``, training moves each image at random by up to this share of its sides.
+        Set it to zero if y depends on exact positions.
+    flip : bool, default=False
+        Without ``encoder``, training mirrors half of the images. It helps where left and right
+        are alike, and erases whatever tells them apart.
 
     Attributes
     ----------
@@ -62,12 +68,16 @@ class Image(InputKind):
         encoder: str | os.PathLike[str] | None = None,
         size: int | None = None,
         precision: str = "auto",
-        hidden_channels: Sequence[int] = (32, 32, 64, 64),
+        hidden_channels: Sequence[int] = (32, 64, 128, 128),
+        shift: float = 0.0625,
+        flip: bool = False,
     ) -> None:
         self.encoder = encoder
         self.size = size
         self.precision = precision
         self.hidden_channels = hidden_channels
+        self.shift = shift
+        self.flip = flip
 
     @property
     def _cross_fits(self) -> bool:
@@ -105,6 +115,10 @@ class Image(InputKind):
             return
         if self.size is not None:
             raise ValueError("size is for a pretrained encoder. Without one, resize X yourself.")
+        if not (isinstance(self.shift, Real) and 0 <= self.shift < 1):
+            raise ValueError(f"shift must be a share of a side, from 0 to 1; got {self.shift!r}.")
+        if not isinstance(self.flip, bool | np.bool_):
+            raise ValueError(f"flip must be True or False; got {self.flip!r}.")
         self.n_values_ = X[0].size
         self.mean_, spread = channel_statistics(_with_channels(X))
         self.scale_ = spread / self._gain
@@ -166,6 +180,12 @@ class Image(InputKind):
             expand=lambda batch: torch.addcmul(offset, batch.float(), factor),
         )
 
+    def _vary(self, x: Tensor, generator: Generator) -> Tensor:
+        if self.encoder is not None:
+            return x
+        images = x.unflatten(1, self._architecture()[0])
+        return jitter(images, self.shift, self.flip, generator).flatten(1)
+
     def _restore(self, x: np.ndarray) -> np.ndarray:
         if self.encoder is None:
             pixels = x.reshape(len(x), -1, len(self.mean_)) * self.scale_ + self.mean_
@@ -192,7 +212,7 @@ class Image(InputKind):
     def _pace(self, n_rows: int) -> Pace:
         if self.encoder is not None:
             return Table()._pace(n_rows)
-        return Pace(batch_size=64, learning_rate=1e-3, weight_decay=0.05, steps=2500, patience=300)
+        return Pace(batch_size=64, learning_rate=2e-3, weight_decay=0.05, steps=2500, patience=500)
 
 
 def _with_channels(images: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional
 
 from fairproj.nn.layers import Linear
+from fairproj.nn.precision import lowered
 
 _SMALLEST_SIDE = 4
 _HIDDEN = 256
@@ -36,14 +37,15 @@ class ImageEncoder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # Only a view: the values stay channels-last, which is also the fastest on a CPU.
-        x = (x * self.gain).unflatten(1, self.shape).permute(0, 3, 1, 2)
-        for layer in self.layers:
-            x = layer(x)
-        return self.output(self.hidden(x.permute(0, 2, 3, 1).flatten(1)).relu_())
+        maps = (x * self.gain).unflatten(1, self.shape).permute(0, 3, 1, 2)
+        with lowered(x):
+            for layer in self.layers:
+                maps = layer(maps)
+        return self.output(self.hidden(_flatten(maps).to(x.dtype)).relu_())
 
 
 class ImageDecoder(nn.Module):
-    """The encoder's mirror."""
+    """The encoder's mirror, half as wide: at full width it would take most of a step's time."""
 
     def __init__(
         self,
@@ -54,7 +56,8 @@ class ImageDecoder(nn.Module):
         generator: Generator,
     ) -> None:
         super().__init__()
-        self.levels, self.gain = _levels(shape, hidden_channels)[::-1], gain
+        halves = [-(-channels // 2) for channels in hidden_channels]
+        self.levels, self.gain = _levels(shape, halves)[::-1], gain
         self.hidden = Linear(width, _HIDDEN, generator)
         self.spread = Linear(_HIDDEN, math.prod(self.levels[0]), generator)
         self.layers = nn.ModuleList(
@@ -63,21 +66,49 @@ class ImageDecoder(nn.Module):
 
     def forward(self, code: Tensor) -> Tensor:
         x = self.spread(self.hidden(code).relu_()).unflatten(1, self.levels[0]).permute(0, 3, 1, 2)
-        for layer, (height, width, _) in zip(self.layers, self.levels[1:], strict=True):
-            x = layer(x.relu())[:, :, :height, :width]
-        return x.permute(0, 2, 3, 1).flatten(1) * self.gain
+        with lowered(code):
+            for layer, (height, width, _) in zip(self.layers, self.levels[1:], strict=True):
+                x = layer(x.relu())[:, :, :height, :width]
+        return _flatten(x).to(code.dtype) * self.gain
+
+
+def jitter(images: Tensor, shift: float, flip: bool, generator: Generator) -> Tensor:
+    """Move each of (n, height, width, channels) images by up to a share of its sides.
+
+    The edge's pixels fill the gap. With `flip`, half of the images are also mirrored.
+    """
+    n, height, width, _ = images.shape
+
+    def draw(low: int, high: int) -> Tensor:
+        return torch.randint(low, high + 1, (n, 1), generator=generator, device=images.device)
+
+    def moved(side: int) -> Tensor:
+        reach = int(shift * side)
+        return (torch.arange(side, device=images.device) + draw(-reach, reach)).clamp(0, side - 1)
+
+    rows, columns = moved(height), moved(width)
+    if flip:
+        columns = torch.where(draw(0, 1) > 0, columns.flip(1), columns)
+    each = torch.arange(n, device=images.device)
+    return images[each[:, None, None], rows[:, :, None], columns[:, None]]
 
 
 class _Halve(nn.Module):
+    mean: Tensor
+    variance: Tensor
+
     def __init__(self, n_in: int, n_out: int, generator: Generator) -> None:
         super().__init__()
         self.weight = _kernel((n_out, n_in, 3, 3), 9 * n_in, generator)
         self.scale, self.bias = nn.Parameter(torch.ones(n_out)), nn.Parameter(torch.zeros(n_out))
+        self.register_buffer("mean", torch.zeros(n_out))
+        self.register_buffer("variance", torch.ones(n_out))
 
     def forward(self, x: Tensor) -> Tensor:
         x = functional.conv2d(x, self.weight, stride=2, padding=1)
-        # Normalised within each image, so that no row depends on the rest of its batch.
-        return functional.group_norm(x, 1, self.scale, self.bias).relu_()
+        by_batch = self.training and len(x) > 1
+        x = functional.batch_norm(x, self.mean, self.variance, self.scale, self.bias, by_batch)
+        return x.relu_()
 
 
 class _Double(nn.Module):
@@ -88,6 +119,10 @@ class _Double(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.conv_transpose2d(x, self.weight, self.bias, stride=2, padding=1)
+
+
+def _flatten(maps: Tensor) -> Tensor:
+    return maps.permute(0, 2, 3, 1).flatten(1)
 
 
 def _kernel(shape: Sequence[int], fan_in: int, generator: Generator) -> nn.Parameter:

@@ -1,4 +1,4 @@
-"""Mixed precision, for the convolutions alone. Codes, losses and statistics stay in float32."""
+"""Mixed precision, for image convolutions alone. Codes, losses and statistics stay in float32."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ def has_bfloat16(device_type: str) -> bool:
     return device_type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
-def lowered(x: Tensor, *, on_cpu: bool) -> AbstractContextManager:
-    """Compute in bfloat16, which has float32's range and so needs no loss scaling.
+def lowered(x: Tensor) -> AbstractContextManager:
+    """On a GPU, compute in bfloat16, which has float32's range and so needs no loss scaling.
 
     Prediction is in float64, and is never lowered.
     """
-    if x.dtype == torch.float32 and (on_cpu or not x.is_cpu) and has_bfloat16(x.device.type):
+    if x.dtype == torch.float32 and not x.is_cpu and has_bfloat16(x.device.type):
         return torch.autocast(x.device.type, torch.bfloat16)
     return nullcontext()
