@@ -152,6 +152,19 @@ def take_columns(X: Any, names: str | Iterable[Hashable]) -> pd.DataFrame:
     return pd.concat([_take_column(X, name) for name in wanted], axis=1).set_axis(X.index)
 
 
+def find_attributes(X: Any, sensitive_features: Any, sensitive_columns: Any, model: Any) -> Any:
+    """Return the attributes as given, or by name: failing both, from the model's own columns."""
+    if sensitive_features is not None:
+        if sensitive_columns is not None:
+            raise ValueError("Pass sensitive_features or sensitive_columns, not both.")
+        return sensitive_features
+    if sensitive_columns is None:
+        sensitive_columns = getattr(model, "sensitive_columns", None)
+    if sensitive_columns is None:
+        raise ValueError("There are no attributes for these rows. Pass their sensitive_features.")
+    return take_columns(X, sensitive_columns)
+
+
 def check_aligned(**named: Any) -> None:
     """Refuse arguments whose rows cannot be paired by position; those that are None are skipped."""
     given = {name: data for name, data in named.items() if data is not None}

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
+
+from fairproj._wrappers import final_step
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,7 @@ def find_input(
 
     Input kinds are told apart by an attribute, since importing them would load torch.
     """
-    while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
-        estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.best_estimator_
+    estimator = final_step(estimator)
     noun, remedy = kind_name.lower(), f"inputs={kind_name}(...)"
     if not hasattr(estimator, "inputs_"):
         raise NotFittedError(

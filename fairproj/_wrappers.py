@@ -1,0 +1,24 @@
+"""The estimator inside a fitted search or Pipeline."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+
+def final_step(estimator: Any) -> Any:
+    return _unwrap(estimator)[-1]
+
+
+def input_of_final_step(estimator: Any, X: Any) -> Any:
+    for transformer in _unwrap(estimator)[:-1]:
+        X = transformer.transform(X)
+    return X
+
+
+def _unwrap(estimator: Any) -> list[Any]:
+    if hasattr(estimator, "best_estimator_"):
+        return _unwrap(estimator.best_estimator_)
+    if isinstance(estimator, Pipeline):
+        before = [estimator[:-1]] if len(estimator) > 1 else []
+        return [*before, *_unwrap(estimator[-1])]
+    return [estimator]
