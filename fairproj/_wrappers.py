@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 
 def final_step(estimator: Any) -> Any:
@@ -13,6 +14,17 @@ def input_of_final_step(estimator: Any, X: Any) -> Any:
     for transformer in _unwrap(estimator)[:-1]:
         X = transformer.transform(X)
     return X
+
+
+def require(model: Any, attribute: str) -> Any:
+    """Return the model if it is fitted and has the attribute."""
+    check_is_fitted(model)
+    if not hasattr(model, attribute):
+        raise ValueError(
+            f"{type(model).__name__} has no {attribute}. Use ProjectionFairRegressor, "
+            "ProjectionFairClassifier or FDVAEClassifier."
+        )
+    return model
 
 
 def _unwrap(estimator: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,6 +27,16 @@ from fairproj.nn.model import Model
 # For each trained network, its outputs on the rows that were last reprojected on. They are by
 # row, so they live here and are never saved.
 _latest: WeakKeyDictionary[Model, tuple[str, Outputs]] = WeakKeyDictionary()
+
+
+class Site(NamedTuple):
+    """Rows that the trained networks have been run on."""
+
+    read: Reader
+    labels: Labels
+    outputs: Outputs
+    learned: np.ndarray  # as new rows would have them
+    rows: np.ndarray  # those to solve on
 
 
 class Reprojectable(Limited):
@@ -65,6 +75,14 @@ class Reprojectable(Limited):
         new = self._sharing_networks()
         new.max_correlation, new._is_solved = copy.copy(max_correlation), True
         new._check_parameters()
+        site = self._revisit(new, X, y, sensitive_features, sample_weight)
+        new._solve_again(site, site.labels)
+        return new
+
+    def _revisit(
+        self, new: Reprojectable, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
+    ) -> Site:
+        """Read some rows for `new`, a copy of this estimator, to solve on."""
         X, labels = new._label(
             self._features_of(X), y, self._attributes_in(X, sensitive_features), sample_weight
         )
@@ -72,10 +90,15 @@ class Reprojectable(Limited):
         read, n_rows = new._read(X)
         outputs = new._remembered_outputs(read, n_rows)
         learned, rows = outputs.learned, labels.labelled
-        if split := self._split_if_trained_on(outputs.code, labels):
+        if new._is_solved and (split := self._split_if_trained_on(outputs.code, labels)):
             learned, rows = new._unmemorised(outputs, labels, split, read)
-        new._adopt(new._solve(learned, outputs.linear, labels, rows), outputs, labels)
-        return new
+        return Site(read, labels, outputs, learned, rows)
+
+    def _solve_again(self, site: Site, labels: Labels) -> None:
+        readout = self._readout
+        if self._is_solved:
+            readout = self._solve(site.learned, site.outputs.linear, labels, site.rows)
+        self._adopt(readout, site.outputs, labels)
 
     def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
         self._sketch, self._split_digest = sketch(outputs.code), _digest_of(split)
@@ -92,9 +115,7 @@ class Reprojectable(Limited):
         if sensitive_features is not None:
             return sensitive_features
         if self.sensitive_columns is None:
-            raise ValueError(
-                "reproject has no attributes to limit. Pass sensitive_features, as in fit."
-            )
+            raise ValueError("There are no attributes to limit. Pass sensitive_features, as in fit.")
         return take_columns(X, self.sensitive_columns)
 
     def _check_same_task(self, fitted: Reprojectable, labels: Labels) -> None:
@@ -131,7 +152,7 @@ class Reprojectable(Limited):
             "labels, so it cannot tell which were held out. What it memorised may loosen the "
             "limit. Pass them as in fit, or pass new rows.",
             FairnessWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
         return None
 

@@ -7,7 +7,6 @@ from fairproj._projection.solver import (
     check_size,
     from_logits,
     solve,
-    solve_each,
 )
 
 __all__ = [
@@ -18,5 +17,4 @@ __all__ = [
     "from_logits",
     "read_out",
     "solve",
-    "solve_each",
 ]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
@@ -47,22 +45,6 @@ def solve(
     `y` is a column of numbers or an indicator a class, each of which must occur;
     `limits` has one for each column of `s`. The rows' `weights` are positive, with a mean of 1.
     """
-    return next(
-        solve_each(learned, linear, y, s, [limits], within_target=within_target, weights=weights)
-    )
-
-
-def solve_each(
-    learned: np.ndarray,
-    linear: np.ndarray,
-    y: np.ndarray,
-    s: np.ndarray,
-    many_limits: Iterable[np.ndarray],
-    *,
-    within_target: bool,
-    weights: np.ndarray | None = None,
-) -> Iterator[Readout]:
-    """Yield what `solve` returns for each of the limits, doing the work that they share once."""
     weights = or_equal(weights, len(y))
     scale = np.append(inverse_spread(learned, weights), np.ones(linear.shape[1]))
     features = np.hstack([learned, linear])
@@ -70,20 +52,16 @@ def solve_each(
     ridge = Ridge(features, weights)
     if y.shape[1] == 1:
         target = solve_regression(ridge, y, s[:, :0], np.empty(0), within_target=False)
-        free = Readout(link="identity", target=target)
+        readout = Readout(link="identity", target=target)
     else:
-        free = Readout(link="softmax", target=_logistic(features, ridge, y))
-    varies = inverse_spread(s) > 0
-    for limits in many_limits:
-        binding, readout = (limits < 1) & varies, free.copy()
-        if binding.any():
-            readout = _limit(
-                free, features, ridge, y, s[:, binding], limits[binding], within_target
-            )
-        for name in ("target", "prices"):
-            if name in readout:
-                readout[name] = readout[name] * np.append(scale, 1)[:, None]
-        yield readout
+        readout = Readout(link="softmax", target=_logistic(features, ridge, y))
+    binding = (limits < 1) & (inverse_spread(s) > 0)
+    if binding.any():
+        readout = _limit(readout, features, ridge, y, s[:, binding], limits[binding], within_target)
+    for name in ("target", "prices"):
+        if name in readout:
+            readout[name] = readout[name] * np.append(scale, 1)[:, None]
+    return readout
 
 
 def _limit(

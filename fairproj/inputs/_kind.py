@@ -55,6 +55,11 @@ class InputKind(BaseEstimator, ABC):
         return True
 
     @property
+    def _keeps_values(self) -> bool:
+        """Whether each value of a standardised row is one of X's own."""
+        return True
+
+    @property
     def _precision(self) -> float:
         """The weight that makes the mean squared reconstruction error a match for other losses."""
         return 1.0

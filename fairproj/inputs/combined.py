@@ -69,6 +69,10 @@ class Combined(InputKind):
         return all(kind._has_linear_view for kind in self._kinds)
 
     @property
+    def _keeps_values(self) -> bool:
+        return all(kind._keeps_values for kind in self._kinds)
+
+    @property
     def _precision(self) -> float:
         return sum(kind._precision for kind in self._kinds)
 

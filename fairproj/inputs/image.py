@@ -88,6 +88,10 @@ class Image(InputKind):
         return self.encoder is not None
 
     @property
+    def _keeps_values(self) -> bool:
+        return self.encoder is None
+
+    @property
     def _precision(self) -> float:
         return self._gain**-2
 

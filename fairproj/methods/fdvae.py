@@ -11,7 +11,7 @@ from fairproj._base.labels import Labels
 from fairproj._base.limited import Criterion
 from fairproj._base.parameters import check_choice, shared_docs
 from fairproj._base.predictors import Classifier
-from fairproj._base.reprojection import Reprojectable
+from fairproj._base.uncertainty import Resampled
 from fairproj.methods._subspaces import Subspaces
 from fairproj.nn.downstream import Downstream, Mixing, TwoStageVAE
 from fairproj.nn.heads import HEAD_WEIGHTS, AttributeGuess, Heads
@@ -99,7 +99,7 @@ class _FDVAEModel(TwoStageVAE):
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class FDVAEClassifier(Classifier, Subspaces, Reprojectable):
+class FDVAEClassifier(Classifier, Subspaces, Resampled):
     """Classify from the parts of a VAE's code that adversaries have cleared of the attributes.
 
     The code has three subspaces, kept apart by a total-correlation discriminator: z_t for the

@@ -13,7 +13,7 @@ from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier, Regressor
-from fairproj._base.reprojection import Reprojectable
+from fairproj._base.uncertainty import Resampled
 from fairproj._base.supervised import Outputs
 from fairproj._projection import Readout, calibrate
 from fairproj._training.batches import Split
@@ -77,7 +77,7 @@ class _ProjectionModel(Predictor):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _ProjectionFair(Reprojectable):
+class _ProjectionFair(Resampled):
     """Predict {what} from one direction of an autoencoder's code, free of the attributes.
 
     The code keeps all that it can of X. Only its projection z_p, which ``transform`` returns, is

@@ -1,7 +1,17 @@
 """Figures of what a model has learned, as scikit-learn Displays. They need matplotlib."""
 
+from fairproj.plotting._adjustment import AdjustmentDisplay
 from fairproj.plotting._effect import EffectDisplay
+from fairproj.plotting._frontier import FrontierDisplay
+from fairproj.plotting._history import HistoryDisplay
 from fairproj.plotting._images import ImageStripDisplay
 from fairproj.plotting._traversal import TraversalDisplay
 
-__all__ = ["EffectDisplay", "ImageStripDisplay", "TraversalDisplay"]
+__all__ = [
+    "AdjustmentDisplay",
+    "EffectDisplay",
+    "FrontierDisplay",
+    "HistoryDisplay",
+    "ImageStripDisplay",
+    "TraversalDisplay",
+]

@@ -47,6 +47,22 @@ def stage(ax: Axes | None, low: NDArray, high: NDArray, height: float, has_bar: 
     return ax
 
 
+def chart(ax: Axes | None) -> Axes:
+    """Return axes for a line chart."""
+    if ax is None:
+        pyplot = import_optional("matplotlib.pyplot", "Plotting")
+        ax = pyplot.figure(figsize=(6, 4), layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def add_legend(ax: Axes, handles: list[Any], labels: list[str]) -> None:
+    """Name the handles, also by names that matplotlib would hide or read as mathematics."""
+    legend = ax.legend(handles, [" "] * len(handles), frameon=False, fontsize="small")
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **PLAIN_TEXT)
+
+
 def bounds(points: NDArray, margin: float) -> tuple[NDArray, NDArray]:
     """Return the corners of a box around points in camera coordinates, never a flat one."""
     points = points.reshape(-1, 3)

@@ -43,6 +43,8 @@ class EffectDisplay:
         Its triangles, wound either way. None means landmarks.
     effect : array-like of shape (n_vertices, 3) or (n_vertices,)
         Each vertex's displacement, or the change in its value. NaN is drawn grey.
+    mask : array-like of bool, shaped as ``effect`` or (n_vertices,), default=None
+        A vertex with no true value here is drawn grey. ``effect_band`` makes one.
     units : str, default=None
         The effect's units, for the colour bar.
 
@@ -69,11 +71,13 @@ class EffectDisplay:
         faces: ArrayLike | None,
         effect: ArrayLike,
         *,
+        mask: ArrayLike | None = None,
         units: str | None = None,
     ) -> None:
         self.vertices = vertices
         self.faces = faces
         self.effect = effect
+        self.mask = mask
         self.units = units
 
     @classmethod
@@ -86,6 +90,7 @@ class EffectDisplay:
         direction: str = "pattern",
         part: str | None = None,
         channel: int | None = None,
+        mask: Any = None,
         units: str | None = None,
         ax: Axes | None = None,
         **kwargs: Any,
@@ -104,6 +109,8 @@ class EffectDisplay:
             The mesh's column, if combined inputs have several meshes.
         channel : int, default=None
             The value to show, if a template has several at each vertex.
+        mask : array-like or Series, default=None
+            The ``mask`` of the estimator's ``effect_band``. Other vertices are drawn grey.
         units : str, default=None
             The data's units, for the colour bar.
         ax : matplotlib Axes, default=None
@@ -116,12 +123,13 @@ class EffectDisplay:
         display : EffectDisplay
         """
         source = find_mesh(estimator, part)
-        effect = source.effect(low, high, direction, channel)
-        if source.mesh.has_coordinates_:  # A template need not be in the data's pose or units.
-            vertices = source.traverse([low, high], direction, channel).mean(axis=0)
-        else:
-            vertices = source.mesh.template_
-        return cls(vertices, source.mesh.faces_, effect, units=units).plot(ax=ax, **kwargs)
+        return cls(
+            source.surface(low, high, direction, channel),
+            source.mesh.faces_,
+            source.effect(low, high, direction, channel),
+            mask=None if mask is None else source.select(mask, channel) > 0,
+            units=units,
+        ).plot(ax=ax, **kwargs)
 
     def plot(
         self,
@@ -157,23 +165,12 @@ class EffectDisplay:
         -------
         self : EffectDisplay
         """
-        vertices = check_points("vertices", self.vertices)
-        faces = None if self.faces is None else check_faces(self.faces, len(vertices))
-        effect = np.asarray(self.effect, dtype=np.float64)
-        if effect.shape not in {vertices.shape, vertices.shape[:1]}:
-            raise ValueError(
-                f"effect must have shape {vertices.shape} or {vertices.shape[:1]}, a vector or a "
-                f"number for each vertex; got {effect.shape}."
-            )
+        vertices, faces, effect = self._checked()
         has_arrows = effect.ndim == 2 and faces is None
-        if effect.ndim == 1:
-            values, label = effect, "Change"
-        elif faces is None:
-            values, label = np.linalg.norm(effect, axis=1), "Displacement"
-        else:
-            values = np.einsum("va,va->v", effect, vertex_normals(vertices, faces))
-            label = "Outward displacement"
+        values, label = shown_values(vertices, faces, effect)
         scale = color_scale(values, cmap, vmax, signed=not has_arrows)
+        hidden = self._hidden(effect.shape)
+        values, effect = np.where(hidden, np.nan, values), (effect.T * ~hidden).T
         if has_arrows:
             scale.set_clim(vmin=0)
 
@@ -192,6 +189,35 @@ class EffectDisplay:
         self.colorbar_ = add_colorbar(ax, scale, label, self.units) if colorbar else None
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+    def _checked(self) -> tuple[NDArray, NDArray | None, NDArray]:
+        vertices = check_points("vertices", self.vertices)
+        faces = None if self.faces is None else check_faces(self.faces, len(vertices))
+        effect = np.asarray(self.effect, dtype=np.float64)
+        if effect.shape not in {vertices.shape, vertices.shape[:1]}:
+            raise ValueError(
+                f"effect must have shape {vertices.shape} or {vertices.shape[:1]}, a vector or a "
+                f"number for each vertex; got {effect.shape}."
+            )
+        return vertices, faces, effect
+
+    def _hidden(self, shape: tuple[int, ...]) -> NDArray:
+        mask = np.ones(shape, dtype=bool) if self.mask is None else np.asarray(self.mask)
+        if mask.dtype != bool or mask.shape not in {shape, shape[:1]}:
+            raise ValueError(
+                f"mask must hold True or False for each of {shape[0]} vertices; got {mask.dtype} "
+                f"of shape {mask.shape}."
+            )
+        return ~mask.reshape(len(mask), -1).any(1)
+
+
+def shown_values(vertices: NDArray, faces: NDArray | None, effect: NDArray) -> tuple[NDArray, str]:
+    """Return the number that colours each vertex, and its name."""
+    if effect.ndim == 1:
+        return effect, "Change"
+    if faces is None:
+        return np.linalg.norm(effect, axis=1), "Displacement"
+    return np.einsum("va,va->v", effect, vertex_normals(vertices, faces)), "Outward displacement"
 
 
 def _draw_arrows(ax: Axes, points: NDArray, moves: NDArray, longest: float) -> None:

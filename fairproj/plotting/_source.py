@@ -25,8 +25,17 @@ class MeshSource:
         return np.stack([self._by_vertex(row, channel) for row in np.asarray(rows)])
 
     def effect(self, low: float, high: float, direction: str, channel: int | None) -> NDArray:
-        effect = self.estimator.effect(low, high, direction=direction)
-        return self._by_vertex(effect if self.column is None else effect[self.column], channel)
+        return self.select(self.estimator.effect(low, high, direction=direction), channel)
+
+    def surface(self, low: float, high: float, direction: str, channel: int | None) -> NDArray:
+        """Return the shape to draw an effect on."""
+        if self.mesh.has_coordinates_:  # A template need not be in the data's pose or units.
+            return self.traverse([low, high], direction, channel).mean(axis=0)
+        return self.mesh.template_
+
+    def select(self, row: Any, channel: int | None) -> NDArray:
+        """Return the mesh's part of something that is shaped as one row of X."""
+        return self._by_vertex(row if self.column is None else row[self.column], channel)
 
     def _by_vertex(self, row: ArrayLike, channel: int | None) -> NDArray:
         values = np.asarray(row, dtype=np.float64).reshape(len(self.mesh.template_), -1)

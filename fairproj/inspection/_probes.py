@@ -15,8 +15,6 @@ from sklearn.preprocessing import StandardScaler
 
 from fairproj._validation import as_frame, check_aligned, preview, read_attributes
 
-__all__ = ["probe_subspaces"]
-
 
 def probe_subspaces(
     estimator: Any,

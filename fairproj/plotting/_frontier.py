@@ -1,0 +1,71 @@
+"""Quality against bias, as a curve."""
+
+from __future__ import annotations
+
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fairproj.inspection import frontier
+from fairproj.plotting._drawing import PLAIN_TEXT, add_legend, chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LABEL_ROOM = 0.07  # of the axes, between two limits' labels
+
+
+class FrontierDisplay:
+    """Held-out quality against bias over a model's limits, with other models as points.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `fairproj.inspection.frontier`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *data: Any, ax: Axes | None = None, **kwargs: Any
+    ) -> Self:
+        """Compute the frontier and plot it, from the arguments of `~fairproj.inspection.frontier`."""
+        return cls(frontier(estimator, *data, **kwargs)).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on `ax` or on a new figure. A point's label is its ``max_correlation``."""
+        ax, table = chart(ax), self.table
+        has_limit = table["max_correlation"].notna()
+        curves = table[has_limit].sort_values("max_correlation")
+        handles, names = [], []
+        for name, curve in curves.groupby("model", sort=False):
+            handles += ax.plot(curve["bias"], curve["quality"], "o-", markersize=4)
+            names.append(str(name))
+        for point, marker in zip(table[~has_limit].itertuples(), cycle("sD^vP")):
+            handles += ax.plot(point.bias, point.quality, marker, markersize=7)
+            names.append(str(point.model))
+        ax.margins(0.07)
+        _label_limits(ax, curves)
+        ax.set_xlabel(f"Held-out {table.attrs.get('bias', 'bias')}", **PLAIN_TEXT)
+        ax.set_ylabel(f"Held-out {table.attrs.get('quality', 'quality')}", **PLAIN_TEXT)
+        add_legend(ax, handles, names)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _label_limits(ax: Axes, curves: pd.DataFrame) -> None:
+    spans, taken = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1), np.empty((0, 2))
+    for limit, *point in curves[["max_correlation", "bias", "quality"]].to_numpy():
+        if (np.linalg.norm((taken - point) / spans, axis=1) > _LABEL_ROOM).all():
+            offset = {"xytext": (-3, 5), "textcoords": "offset points", "ha": "right"}
+            ax.annotate(f"{limit:g}", tuple(point), size="x-small", color="0.3", **offset)
+            taken = np.vstack([taken, point])
