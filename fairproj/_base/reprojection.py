@@ -115,7 +115,9 @@ class Reprojectable(Limited):
         if sensitive_features is not None:
             return sensitive_features
         if self.sensitive_columns is None:
-            raise ValueError("There are no attributes to limit. Pass sensitive_features, as in fit.")
+            raise ValueError(
+                "There are no attributes to limit. Pass sensitive_features, as in fit."
+            )
         return take_columns(X, self.sensitive_columns)
 
     def _check_same_task(self, fitted: Reprojectable, labels: Labels) -> None:

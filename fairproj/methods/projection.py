@@ -13,8 +13,8 @@ from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
 from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier, Regressor
-from fairproj._base.uncertainty import Resampled
 from fairproj._base.supervised import Outputs
+from fairproj._base.uncertainty import Resampled
 from fairproj._projection import Readout, calibrate
 from fairproj._training.batches import Split
 from fairproj.nn.heads import HEAD_WEIGHTS, Heads

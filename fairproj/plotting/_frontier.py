@@ -38,7 +38,7 @@ class FrontierDisplay:
     def from_estimator(
         cls, estimator: Any, *data: Any, ax: Axes | None = None, **kwargs: Any
     ) -> Self:
-        """Compute the frontier and plot it, from the arguments of `~fairproj.inspection.frontier`."""
+        """Compute and plot the frontier, from the arguments of `~fairproj.inspection.frontier`."""
         return cls(frontier(estimator, *data, **kwargs)).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
