@@ -6,7 +6,8 @@ import time
 from typing import Any
 
 import numpy as np
-from common import peak_gib, row, run, tasks
+from reference import tasks
+from reporting import peak_gib, row, run
 
 from fairproj import FDVAEClassifier
 from fairproj.inputs import Image

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import row, tasks, textbook
+from reference import tasks, textbook
+from reporting import row
 from skorch.callbacks import Callback
 
 from fairproj.geometry.hierarchy import build_hierarchy

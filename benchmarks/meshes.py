@@ -8,8 +8,9 @@ from typing import Any
 import faces
 import numpy as np
 import pandas as pd
-from common import SHARED, peak_gib, row, run, tasks, textbook
 from faces import TEST, TRAIN
+from reference import SHARED, tasks, textbook
+from reporting import peak_gib, row, run
 from sklearn.model_selection import KFold
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import time
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import peak_gib, peers, row, run, tasks
+from reference import peers, tasks
+from reporting import peak_gib, row, run, seconds
+from sklearn.model_selection import KFold
 
 from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj.metrics import max_abs_correlation
 
 # name: file, target, attributes, other columns kept out of X
 OTHER_TABLES = {
@@ -42,10 +44,10 @@ def projection(**parameters: Any) -> peers.Model:
     return model
 
 
-def fdvae(**parameters: Any) -> peers.Model:
+def decisions(cls: type, **parameters: Any) -> peers.Model:
     def model(X, y, S, X_test, _):
-        fitted = FDVAEClassifier(random_state=0, **parameters).fit(X, y, sensitive_features=S)
-        return fitted.predict(X_test)
+        estimator = cls(criterion="separation", random_state=0, **parameters)
+        return estimator.fit(X, y, sensitive_features=S).predict(X_test)
 
     return model
 
@@ -58,9 +60,8 @@ def cost() -> None:
     X, y, S = tasks.table("adult")
     before = peak_gib()
     for cls in (ProjectionFairClassifier, FDVAEClassifier):
-        start = time.perf_counter()
-        cls(random_state=0).fit(X, y, sensitive_features=S)
-        row(cls.__name__, f"{time.perf_counter() - start:.0f} s", f"{peak_gib() - before:.2f} GiB")
+        fit = seconds(cls(random_state=0).fit, X, y, sensitive_features=S)
+        row(cls.__name__, f"{fit:.0f} s", f"{peak_gib() - before:.2f} GiB")
 
 
 def correlation() -> None:
@@ -73,15 +74,46 @@ def correlation() -> None:
 
 def odds() -> None:
     models = {
-        "FD-VAE": fdvae(),
-        "max_correlation=None": fdvae(max_correlation=None),
-        "and fairness_weight=0": fdvae(max_correlation=None, fairness_weight=0),
+        "ProjectionFairClassifier": decisions(ProjectionFairClassifier),
+        "FDVAEClassifier": decisions(FDVAEClassifier),
+        "max_correlation=None": decisions(FDVAEClassifier, max_correlation=None),
+        "and fairness_weight=0": decisions(
+            FDVAEClassifier, max_correlation=None, fairness_weight=0
+        ),
         **peers.odds_peers(),
     }
     del models["ExponentiatedGradient"]  # minutes a fit, and it predicts at random
+    row("", *tasks.ODDS_TASKS, "A fit on Adult")
     for name, model in models.items():
-        result = peers.measure(model, *tasks.table("adult-odds"), odds=True)
-        row(name, cell(result), f"{result['seconds']:.0f} s")
+        results = [peers.measure(model, *tasks.table(t), odds=True) for t in tasks.ODDS_TASKS]
+        row(name, *map(cell, results), f"{results[0]['seconds']:.1f} s")
+
+
+def reprojection() -> None:
+    X, y, S = tasks.table("ansur")
+    limits, predicted = [0.1, 0.2, 0.4], np.zeros((3, len(y)))
+    for train, test in KFold(5, shuffle=True, random_state=0).split(X):
+        rows, attributes = (X.iloc[train], y.iloc[train]), {"sensitive_features": S.iloc[train]}
+        model = ProjectionFairRegressor(random_state=0).fit(*rows, **attributes)
+        for limit, held_out in zip(limits, predicted, strict=True):
+            solved = model.reproject(*rows, **attributes, max_correlation=limit)
+            held_out[test] = solved.predict(X.iloc[test])
+    row("Limit", *limits)
+    row("Held out", *(max_abs_correlation(y, p, sensitive_features=S) for p in predicted))
+
+    row("Task", "A fit", "Twenty limits")
+    for task, model in {
+        "ansur": ProjectionFairRegressor(),
+        "adult": ProjectionFairClassifier(),
+        "adult-odds": ProjectionFairClassifier(criterion="separation"),
+    }.items():
+        X, y, S = tasks.table(task)
+        fit = seconds(model.set_params(random_state=0).fit, X, y, sensitive_features=S)
+        again = sum(
+            seconds(model.reproject, X, y, sensitive_features=S, max_correlation=limit)
+            for limit in np.linspace(0, 0.5, 20)
+        )
+        row(task, f"{fit:.1f} s", f"{again:.1f} s")
 
 
 def others() -> None:
@@ -99,4 +131,4 @@ def others() -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Found unknown categories")
-    run(cost, correlation, odds, others)
+    run(cost, correlation, odds, reprojection, others)

@@ -1,21 +1,14 @@
-"""What the benchmarks share: the reference tasks and peers, and a way to print tables."""
+"""Running a benchmark's parts, measuring them and printing tables."""
 
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
-if not SHARED.is_dir():
-    sys.exit(f"The benchmarks need the reference data and peers in {SHARED}.")
-sys.path.insert(0, str(SHARED / "yardstick"))
-
-import peers  # noqa: E402
-import tasks  # noqa: E402
-import textbook  # noqa: E402
-
-__all__ = ["SHARED", "peak_gib", "peers", "row", "run", "tasks", "textbook"]
+OUTPUT = Path(__file__).with_name("output")  # figures, and the fits that a command resumes from
 
 
 def run(*parts: Callable[[], None]) -> None:
@@ -33,7 +26,17 @@ def row(*cells: object) -> None:
     print("|", " | ".join(texts), "|", flush=True)
 
 
-def peak_gib() -> float:
-    """Return the most memory that this process has held, on Linux."""
+def seconds(function: Callable[..., object], *args: Any, **kwargs: Any) -> float:
+    start = time.perf_counter()
+    function(*args, **kwargs)
+    return time.perf_counter() - start
+
+
+def status_gib(name: str) -> float:
+    """Return a figure of this process's memory, on Linux."""
     lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 2**20
+    return next(int(line.split()[1]) for line in lines if line.startswith(name)) / 2**20
+
+
+def peak_gib() -> float:
+    return status_gib("VmHWM")
