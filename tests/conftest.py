@@ -1,5 +1,6 @@
 import os
 
+import pytest
 import torch
 
 # Workers that each take every core are many times slower than one.
@@ -8,3 +9,8 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
     torch.set_num_threads(1)
     threadpool_limits(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")

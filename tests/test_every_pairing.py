@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-import torch
 from skorch.callbacks import LRScheduler
 
 from fairproj import ProjectionFairRegressor
@@ -31,10 +30,7 @@ INPUTS = {
     ),
     "combined": (Combined({"face": MESH}), X.assign(face=list(SHAPES.vertices))),
 }
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 def outputs(model, X):
