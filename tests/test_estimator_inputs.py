@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -167,10 +169,14 @@ def test_read_only_fortran_arrays_are_left_alone(dtype):
     )
 
 
-def test_predictions_follow_a_change_of_units():
-    other = X.assign(height=X["height"] * 1e-9, test=X["test"] * 1e6 + 1e8)
-    model = regress(other, Y / 1000 + 3, S.assign(age=S["age"] * 12))
-    np.testing.assert_allclose((model.predict(other) - 3) * 1000, regress().predict(X), atol=0.05)
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(st.tuples(*[st.floats(-9, 9).map(lambda power: 10**power)] * 3), st.floats(-1e3, 1e3))
+@example((1e-9, 1e-3, 12), 100)
+def test_predictions_follow_a_change_of_units(scales, shift):
+    of_x, of_y, of_s = scales
+    other = X.assign(height=X["height"] * of_x, test=(X["test"] + shift) / of_x)
+    model = regress(other, (Y + shift) * of_y, S.assign(age=(S["age"] + shift) * of_s))
+    np.testing.assert_allclose(model.predict(other) / of_y - shift, regress().predict(X), atol=0.05)
 
 
 @pytest.mark.parametrize("cls", MAIN[:2])

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Combined, Image, _pretrained
 from fairproj.methods import Autoencoder
 from fairproj.metrics import max_abs_correlation
+from fairproj.nn.convolutional import jitter
 from fairproj.plotting import ImageStripDisplay
 from tests.samples import quick, quick_fit
 
@@ -95,6 +98,32 @@ def test_a_class_that_misses_the_held_out_rows_is_refused():
     y = ["rare"] + ["a"] * 29 + ["b"] * 30
     with pytest.raises(ValueError, match="Class 'rare' has too few rows"):
         quick(ProjectionFairClassifier, inputs=Image()).fit(X, y, sensitive_features=S)
+
+
+def test_jitter_moves_and_mirrors_whole_images():
+    images = torch.arange(64.0).view(1, 8, 8, 1).repeat(200, 1, 1, 1)
+    generator = torch.Generator().manual_seed(0)
+    assert torch.equal(jitter(images, 0, False, generator), images)
+    moved = jitter(images, 1 / 8, False, generator)[:, 4, 4, 0] - 36
+    assert set(moved.tolist()) == {8 * down + right for down in (-1, 0, 1) for right in (-1, 0, 1)}
+    assert set(jitter(images, 0, True, generator)[:, 0, 0, 0].tolist()) == {0, 7}
+
+
+def test_under_separation_a_network_trains_on_rows_with_no_skew():
+    class Agreement(Callback):
+        def on_train_begin(self, net, **_):
+            self.shares_ = []
+
+        def on_batch_begin(self, net, batch, **_):
+            self.shares_.append((batch.y[:, 1] == batch.s[:, 0]).float().mean())
+
+    images, y = pictures(2000)[0], np.arange(2000) % 2
+    s, watch = np.where(np.arange(2000) % 10 < 8, y, 1 - y), Agreement()
+    model = quick(ProjectionFairClassifier, inputs=Image(), callbacks=[watch], max_epochs=1)
+    for criterion, agreement in [("separation", 0.5), ("independence", 0.8)]:
+        with warnings.catch_warnings(action="ignore", category=FairnessWarning):
+            model.set_params(criterion=criterion).fit(images, y, sensitive_features=s)
+        assert torch.stack(watch.shares_).mean().item() == pytest.approx(agreement, abs=0.03)
 
 
 def test_images_beside_columns():

@@ -4,6 +4,7 @@ import inspect
 import pytest
 from sklearn.utils import estimator_checks
 
+from fairproj.methods import SupervisedVAEClassifier
 from tests.samples import ESTIMATORS, MAIN
 
 pytestmark = [
@@ -12,9 +13,12 @@ pytestmark = [
 ]
 
 
-# The comparison methods get a shorter training than their default, only to save time.
+# Most comparison methods get a shorter training than their default, only to save time.
 @estimator_checks.parametrize_with_checks(
-    [cls() if cls in MAIN else cls(max_epochs=15) for cls in ESTIMATORS],
+    [
+        cls() if cls in [*MAIN, SupervisedVAEClassifier] else cls(max_epochs=15)
+        for cls in ESTIMATORS
+    ],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "repeated rows fall in other minibatches"
     },

@@ -25,8 +25,8 @@ def significant_signs(
     """Return the sign of each value's association with y at fixed s, or 0 where chance explains it.
 
     Each row adds the product of its two residuals to a value's score. Flipping whole rows' signs
-    gives the largest score that chance would, whatever the values' correlations and variances
-    (Hemerik, Goeman and Finos, 2020). `blocks` yields all the rows, and is called several times.
+    gives the largest score that chance would, whatever the values' correlations and variances.
+    `blocks` yields all the rows, and is called several times.
     """
     root = np.sqrt(weights)[:, None]
     basis = orth(np.column_stack([np.ones(len(y)), s]) * root)
