@@ -7,6 +7,8 @@ from sklearn.utils import estimator_checks
 from fairproj.methods import SupervisedVAEClassifier
 from tests.samples import ESTIMATORS, MAIN
 
+AT_DEFAULTS = [*MAIN, SupervisedVAEClassifier]
+
 pytestmark = [
     pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning"),
     pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names"),
@@ -16,7 +18,7 @@ pytestmark = [
 # Most comparison methods get a shorter training than their default, only to save time.
 @estimator_checks.parametrize_with_checks(
     [
-        cls() if cls in [*MAIN, SupervisedVAEClassifier] else cls(max_epochs=15)
+        cls() if cls in AT_DEFAULTS else cls(max_epochs=15)
         for cls in ESTIMATORS
     ],
     expected_failed_checks=lambda _: {

@@ -129,7 +129,7 @@ class Reprojectable(Limited):
                 f"y has the classes {preview(given)}, but the model was fitted on "
                 f"{preview(known)}. Give rows of each of those, and of no other."
             )
-        vars(self)["classes_"] = known
+        self.classes_ = known
         n_limited = int((self._limits(labels) < 1).sum())
         check_size(len(known), n_limited, within_target=self.criterion == "separation")
 

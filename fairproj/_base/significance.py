@@ -38,7 +38,7 @@ def significant_signs(
         for rows, x in blocks():
             yield rows, (x * root[rows] - basis[rows] @ slopes) * y[rows]
 
-    total, squares = sum(np.stack([a.sum(0), (a**2).sum(0)]) for _, a in terms())
+    total, squares = np.asarray(sum(np.stack([a.sum(0), (a**2).sum(0)]) for _, a in terms()))
     # A value that s explains whole leaves only rounding, which must not be scaled up to a score.
     scale = np.where(squares > 1e-10 * (y**2).sum(), squares, np.inf) ** -0.5
     largest = []

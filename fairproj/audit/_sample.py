@@ -56,7 +56,8 @@ def read_sample(estimator: Any, X: Any, y: Any, attributes: Any, sample_weight: 
             f"Sensitive attribute {constant[0]!r} is constant in these rows, so they say nothing "
             "of it. Leave it out, or audit rows in which it varies."
         )
-    outputs, classes = read_outputs(predict_outputs(estimator, X)), []
+    outputs = read_outputs(predict_outputs(estimator, X))
+    classes: list[Any] = []
     if is_classifier(estimator):
         y, predicted, classes = _read_classes(estimator, X, y)
         if outputs.shape[1] == len(estimator.classes_) and hasattr(estimator, "predict_proba"):

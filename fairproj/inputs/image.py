@@ -62,6 +62,9 @@ class Image(InputKind):
 
     _allows_nan = False
 
+    mean_: np.ndarray
+    scale_: np.ndarray
+
     def __init__(
         self,
         *,

@@ -208,7 +208,7 @@ class EffectDisplay:
                 f"mask must hold True or False for each of {shape[0]} vertices; got {mask.dtype} "
                 f"of shape {mask.shape}."
             )
-        return ~mask.reshape(len(mask), -1).any(1)
+        return mask.reshape(len(mask), -1).sum(1) == 0
 
 
 def shown_values(vertices: NDArray, faces: NDArray | None, effect: NDArray) -> tuple[NDArray, str]:

@@ -14,6 +14,7 @@ from fairproj.plotting._drawing import PLAIN_TEXT, add_legend, chart
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LABEL: dict[str, Any] = {"size": "x-small", "color": "0.3", "ha": "right"}
 _LABEL_ROOM = 0.07  # of the axes, between two limits' labels
 
 
@@ -66,6 +67,5 @@ def _label_limits(ax: Axes, curves: pd.DataFrame) -> None:
     spans, taken = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1), np.empty((0, 2))
     for limit, *point in curves[["max_correlation", "bias", "quality"]].to_numpy():
         if (np.linalg.norm((taken - point) / spans, axis=1) > _LABEL_ROOM).all():
-            offset = {"xytext": (-3, 5), "textcoords": "offset points", "ha": "right"}
-            ax.annotate(f"{limit:g}", tuple(point), size="x-small", color="0.3", **offset)
+            ax.annotate(f"{limit:g}", tuple(point), (-3, 5), textcoords="offset points", **_LABEL)
             taken = np.vstack([taken, point])
