@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import KFold
 
 from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.metrics import equalized_odds_gap, max_abs_correlation, prediction_correlations
 from tests.samples import MAIN, confounded, output, target_for
+from tests.shared import SHARED, needs_shared
 
 X, Y, S = confounded(3000)
 X_NEW, Y_NEW, S_NEW = confounded(20_000, seed=1)
@@ -145,3 +147,14 @@ def test_the_effect_leaves_out_the_confounders(criterion):
 
     assert abs(effect(0.01)) < 0.25
     assert effect(1) > 0.45
+
+
+@needs_shared
+def test_separation_where_a_whole_group_ends_near_the_threshold():
+    adult = pd.read_csv(SHARED / "data/tabular/adult.csv.gz")
+    X, y = adult.drop(columns=["income", "fnlwgt", "split", "race"]), adult["income"]
+    train, test = list(KFold(5, shuffle=True, random_state=0).split(X))[3]
+    model = ProjectionFairClassifier(
+        criterion="separation", sensitive_columns=["sex"], random_state=0
+    )
+    assert model.fit(X.iloc[train], y[train]).score(X.iloc[test], y[test]) > 0.855

@@ -14,11 +14,15 @@ from fairproj._projection.optimise import Evaluation, minimise
 from fairproj._projection.ridge import Ridge, apply, principal_axes, standardise
 from fairproj._projection.weights import effective_size
 
-_TEMPERATURES = (0.2, 0.07, 0.025, 0.01)
+# The best rule often puts a whole group near the threshold, so only the coldest is near a real one.
+_TEMPERATURES = (0.2, 0.07, 0.025, 0.01, 0.004, 0.0015, 0.0006)
+_REACH = 10  # temperatures
+_MAGNIFIED = 300  # so that SLSQP's first step, which is the gradient, is not tiny
 _STANDARD_ERRORS = (0, 0.5, 1, 2, 3)  # by which limits that cannot be hit are loosened, in turn
 _SWEEPS = 300
 _SWEEP_CELLS = 2**15
-_FIRST_COST = 0.05  # of a unit of violation, in accuracy; it rises fiftyfold over the sweeps
+_GENTLE_COST, _LAST_COST = 0.05, 2.5  # of a unit of violation, in accuracy
+_SMALL_LOSS = 0.002  # of accuracy
 
 
 def decide(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
@@ -93,8 +97,14 @@ class _Problem:
         starts = [np.zeros((self.levers.shape[1], self.n_classes))]
         for temperature in _TEMPERATURES:
             starts.append(self.relax(starts[-1], temperature))
-        theta = self.settle(max(starts, key=lambda start: np.subtract(*self.assess(start))))
-        return None if self.assess(theta)[1] else theta
+        start = max(starts, key=lambda start: np.subtract(*self.assess(start)))
+        found = [start, self.settle(start, _LAST_COST)]
+        accuracy, violation = self.assess(found[-1])
+        # A high cost keeps a good start, but from a bad one it takes the first feasible rule.
+        if violation or accuracy < self.assess(start)[0] - _SMALL_LOSS:
+            found.append(self.settle(start, _GENTLE_COST))
+        feasible = [theta for theta in found if not self.assess(theta)[1]]
+        return max(feasible, key=self.assess, default=None)
 
     def assess(self, theta: np.ndarray) -> tuple[float, float]:
         """Return the expected accuracy and the violation."""
@@ -119,17 +129,18 @@ class _Problem:
         bounded = [1] if free == 1 else range(self.n_classes)
         shares = self.shares.reshape(n, -1)
 
+        # Steps are measured in temperatures, the scale on which soft decisions change.
         def unpack(flat: np.ndarray) -> np.ndarray:
-            return np.pad(flat.reshape(free, -1).T, [(0, 0), (1, 0)])
+            return start + temperature * np.pad(flat.reshape(free, -1).T, [(0, 0), (1, 0)])
 
         def evaluate(flat: np.ndarray) -> Evaluation:
             margins = self.eta - self.levers @ unpack(flat)
             p = softmax(np.ascontiguousarray(margins.T) / temperature, axis=0)
             gain = (p * self.worth.T).sum(0)
-            gradient = (p * (self.worth.T - gain))[1:] @ self.levers / (n * temperature)
+            gradient = (p * (self.worth.T - gain))[1:] @ self.levers / n
             rooms, slopes = [], []
             for k in bounded:
-                by_margin = p[k] * (p - np.eye(self.n_classes)[:, [k]]) / temperature
+                by_margin = p[k] * (p - np.eye(self.n_classes)[:, [k]])
                 moved = np.hstack([shares.T @ (self.levers * d[:, None]) for d in by_margin[1:]])
                 moved = moved.reshape(*self.shares.shape[1:], -1)
                 tally = (p[k] @ shares).reshape(self.shares.shape[1:])
@@ -142,13 +153,13 @@ class _Problem:
                 for sign in (1, -1):
                     rooms.append(allowed - sign * tally[:, 1:])
                     slopes.append((widening - sign * moved[:, 1:]).reshape(-1, gradient.size))
-            return Evaluation(-gain.mean(), gradient.ravel(), np.ravel(rooms), np.vstack(slopes))
+            parts = -gain.mean(), gradient.ravel(), np.ravel(rooms), np.vstack(slopes)
+            return Evaluation(*(_MAGNIFIED * part for part in parts))
 
-        return unpack(
-            minimise(evaluate, start[:, 1:].T.ravel(), reach=1, tolerance=1e-6, penalty=1)
-        )
+        nowhere = np.zeros(start[:, 1:].size)
+        return unpack(minimise(evaluate, nowhere, reach=_REACH, tolerance=1e-4, penalty=1))
 
-    def settle(self, theta: np.ndarray) -> np.ndarray:
+    def settle(self, theta: np.ndarray, first_cost: float) -> np.ndarray:
         """Improve the real decisions by exact searches along lines, each for one class's prices."""
         rng, theta = np.random.default_rng(0), theta.copy()
         margins = self.eta - self.levers @ theta
@@ -158,8 +169,7 @@ class _Problem:
                 break
             k, direction = int(rng.integers(self.n_classes)), rng.standard_normal(len(theta))
             speed = self.levers @ direction
-            # A high cost from the start would take the first feasible rule, however poor.
-            cost = _FIRST_COST * 50 ** min(sweep / _SWEEPS, 1)
+            cost = first_cost * (_LAST_COST / first_cost) ** min(sweep / _SWEEPS, 1)
             step, tally = self._sweep(margins, tally, k, speed, cost)
             theta[:, k] -= step * direction
             margins[:, k] += step * speed
