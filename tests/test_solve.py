@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 
-from fairproj._projection import read_out, solve
+from fairproj._projection import Solver, read_out
 from fairproj._projection.probabilities import tilt
 from fairproj._projection.ridge import standardise
 from fairproj._projection.trust import can_trust
@@ -33,7 +33,7 @@ def draw(seed, n_attributes, n_classes=0, n=400):
 
 def solved(x, y, s, limit, within_target=False):
     limits = np.full(s.shape[1], limit)
-    return read_out(solve(x, x[:, :0], y, s, limits, within_target=within_target), x)
+    return read_out(Solver(x, x[:, :0], y).solve(s, limits, within_target=within_target), x)
 
 
 def largest_r(a, b):

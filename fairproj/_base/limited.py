@@ -14,7 +14,7 @@ from torch import Tensor
 from fairproj._base.labels import Labels, unconfound
 from fairproj._base.parameters import check_choice, check_number
 from fairproj._base.supervised import Outputs, Supervised
-from fairproj._projection import Readout, bounded_correlations, check_size, read_out, solve
+from fairproj._projection import Readout, Solver, bounded_correlations, check_size
 from fairproj._projection.ridge import inverse_spread
 from fairproj._projection.trust import can_trust
 from fairproj._training.batches import Split
@@ -108,7 +108,7 @@ class Limited(Supervised):
         if not self._solves:
             return super()._fit_readout(outputs, labels, split, read)
         learned, rows = self._unmemorised(outputs, labels, split, read)
-        return self._solve(learned, outputs.linear, labels, rows)
+        return self._solve(solver_on(learned, outputs.linear, labels, rows), labels, rows)
 
     def _unmemorised(
         self, outputs: Outputs, labels: Labels, split: Split, read: Reader
@@ -128,20 +128,10 @@ class Limited(Supervised):
         )
         return learned * trusted, rows
 
-    def _solve(
-        self, learned: np.ndarray, linear: np.ndarray, labels: Labels, rows: np.ndarray
-    ) -> Readout:
-        readout = solve(
-            learned[rows],
-            linear[rows],
-            labels.y[rows],
-            labels.s[rows],
-            self._limits(labels),
-            within_target=self.criterion == "separation",
-            weights=labels.weights_of(rows),
-        )
-        outputs = read_out(readout, np.hstack([learned, linear]))[rows]
-        if shortfall := self._shortfall(outputs, labels, rows):
+    def _solve(self, solver: Solver, labels: Labels, rows: np.ndarray) -> Readout:
+        within_target = self.criterion == "separation"
+        readout = solver.solve(labels.s[rows], self._limits(labels), within_target=within_target)
+        if shortfall := self._shortfall(solver.outputs(readout), labels, rows):
             warnings.warn(shortfall, FairnessWarning, stacklevel=2)
         return readout
 
@@ -179,3 +169,7 @@ class Limited(Supervised):
             rows = folds[:, block].ravel()
             learned[rows] = self._run(lambda x: self._learned(self._model.encode(x)), read(rows))
         return learned
+
+
+def solver_on(learned: np.ndarray, linear: np.ndarray, labels: Labels, rows: np.ndarray) -> Solver:
+    return Solver(learned[rows], linear[rows], labels.y[rows], labels.weights_of(rows))

@@ -5,7 +5,10 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,28 +18,32 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base.fingerprints import digest, sketch
 from fairproj._base.labels import Labels
-from fairproj._base.limited import Limited
+from fairproj._base.limited import Limited, solver_on
 from fairproj._base.supervised import Outputs
-from fairproj._projection import Readout, check_size
+from fairproj._projection import Readout, Solver, check_size
 from fairproj._training.batches import Split, draw_split
 from fairproj._validation import preview, take_columns
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs._kind import Reader
 from fairproj.nn.model import Model
 
-# For each trained network, its outputs on the rows that were last reprojected on. They are by
-# row, so they live here and are never saved.
-_latest: WeakKeyDictionary[Model, tuple[str, Outputs]] = WeakKeyDictionary()
 
+@dataclass(frozen=True)
+class Site:
+    """Labelled rows that the trained networks have been run on."""
 
-class Site(NamedTuple):
-    """Rows that the trained networks have been run on."""
-
-    read: Reader
     labels: Labels
     outputs: Outputs
     learned: np.ndarray  # as new rows would have them
     rows: np.ndarray  # those to solve on
+
+    @cached_property
+    def solver(self) -> Solver:
+        return solver_on(self.learned, self.outputs.linear, self.labels, self.rows)
+
+
+# For each trained network, the rows that were last solved on. They live here and are never saved.
+_latest: WeakKeyDictionary[Model, tuple[str, Site]] = WeakKeyDictionary()
 
 
 class Reprojectable(Limited):
@@ -75,30 +82,38 @@ class Reprojectable(Limited):
         new = self._sharing_networks()
         new.max_correlation, new._is_solved = copy.copy(max_correlation), True
         new._check_parameters()
-        site = self._revisit(new, X, y, sensitive_features, sample_weight)
-        new._solve_again(site, site.labels)
+        new._solve_again(self._revisit(new, X, y, sensitive_features, sample_weight)[0])
         return new
 
     def _revisit(
         self, new: Reprojectable, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
-    ) -> Site:
+    ) -> tuple[Site, Reader]:
         """Read some rows for `new`, a copy of this estimator, to solve on."""
         X, labels = new._label(
             self._features_of(X), y, self._attributes_in(X, sensitive_features), sample_weight
         )
         new._check_same_task(self, labels)
         read, n_rows = new._read(X)
-        outputs = new._remembered_outputs(read, n_rows)
-        learned, rows = outputs.learned, labels.labelled
-        if new._is_solved and (split := self._split_if_trained_on(outputs.code, labels)):
-            learned, rows = new._unmemorised(outputs, labels, split, read)
-        return Site(read, labels, outputs, learned, rows)
+        setting = np.array(
+            [repr((new._is_solved, labels.attributes.columns, labels.attributes.kinds))]
+        )
+        given = setting, labels.y, labels.s, labels.weights
+        key = digest(chain(given, map(read, self._blocks(n_rows))))
+        known, site = _latest.get(self._model, (None, None))
+        if site is None or known != key:
+            outputs = new._outputs_on(read, n_rows)
+            learned, rows = outputs.learned, labels.labelled
+            if new._is_solved and (split := self._split_if_trained_on(outputs.code, labels)):
+                learned, rows = new._unmemorised(outputs, labels, split, read)
+            site = Site(labels, outputs, learned, rows)
+            _latest[self._model] = key, site
+        return site, read
 
-    def _solve_again(self, site: Site, labels: Labels) -> None:
+    def _solve_again(self, site: Site) -> None:
         readout = self._readout
         if self._is_solved:
-            readout = self._solve(site.learned, site.outputs.linear, labels, site.rows)
-        self._adopt(readout, site.outputs, labels)
+            readout = self._solve(site.solver, site.labels, site.rows)
+        self._adopt(readout, site.outputs, site.labels)
 
     def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
         self._sketch, self._split_digest = sketch(outputs.code), _digest_of(split)
@@ -132,15 +147,6 @@ class Reprojectable(Limited):
         self.classes_ = known
         n_limited = int((self._limits(labels) < 1).sum())
         check_size(len(known), n_limited, within_target=self.criterion == "separation")
-
-    def _remembered_outputs(self, read: Reader, n_rows: int) -> Outputs:
-        """Run the networks, unless the last call did so on the same rows."""
-        key = digest(map(read, self._blocks(n_rows)))
-        known, outputs = _latest.get(self._model, (None, None))
-        if outputs is None or known != key:
-            outputs = self._outputs_on(read, n_rows)
-            _latest[self._model] = key, outputs
-        return outputs
 
     def _split_if_trained_on(self, code: np.ndarray, labels: Labels) -> Split | None:
         same_rows, same_order = np.isclose(sketch(code), self._sketch, rtol=0, atol=1e-6).all(1)

@@ -14,11 +14,13 @@ from sklearn.base import is_classifier
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fairproj._base.labels import Labels
 from fairproj._base.parameters import check_number
 from fairproj._base.reprojection import Reprojectable, Site
 from fairproj._base.significance import significant_signs
 from fairproj._base.traversal import Direction
 from fairproj.exceptions import FairnessWarning
+from fairproj.inputs._kind import Reader
 
 
 class Resampled(Reprojectable):
@@ -76,11 +78,12 @@ class Resampled(Reprojectable):
             )
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
         new = self._sharing_networks()
-        site = self._revisit(new, X, y, sensitive_features, sample_weight)
-        new._solve_again(site, site.labels)
+        site, read = self._revisit(new, X, y, sensitive_features, sample_weight)
+        new._solve_again(site)
         effect = new.effect(low, high, direction=direction, label=label)
         centre = _flatten(effect)
-        signs = new._signs(site, label, confidence, n_resamples, rng) * np.sign(high - low)
+        signs = new._signs(read, site.labels, label, confidence, n_resamples, rng)
+        signs *= np.sign(high - low)
         mask = _flatten(self.inputs_._difference(np.stack([0 * signs, signs]))) * centre > 0
 
         total = squares = np.zeros_like(centre)
@@ -104,22 +107,27 @@ class Resampled(Reprojectable):
         # Exponential weights are the Bayesian bootstrap, which never loses a small class or level.
         weights = site.labels.weights * rng.exponential(size=len(site.labels.weights))
         with warnings.catch_warnings(action="ignore", category=FairnessWarning):
-            self._solve_again(site, replace(site.labels, weights=weights))
+            self._solve_again(replace(site, labels=replace(site.labels, weights=weights)))
         if not self._paths[direction].any():
             return np.zeros(1)
         return _flatten(self.effect(low, high, direction=direction, label=label))
 
     def _signs(
-        self, site: Site, label: Any, confidence: float, n_resamples: int, rng: np.random.Generator
+        self,
+        read: Reader,
+        labels: Labels,
+        label: Any,
+        confidence: float,
+        n_resamples: int,
+        rng: np.random.Generator,
     ) -> np.ndarray:
         """Test the inputs against y directly: a model's effect is never zero, even of noise."""
-        labels, rows = site.labels, np.flatnonzero(site.labels.labelled)
-        column = -1
+        rows, column = np.flatnonzero(labels.labelled), -1
         if is_classifier(self) and label is not None:
             column = vars(self)["classes_"].tolist().index(label)
 
         return significant_signs(
-            lambda: ((block, site.read(rows[block])) for block in self._blocks(len(rows))),
+            lambda: ((block, read(rows[block])) for block in self._blocks(len(rows))),
             labels.y[rows, column],
             labels.s[rows][:, self._limits(labels) < 1],
             labels.weights_of(rows),

@@ -2,19 +2,19 @@
 
 from fairproj._projection.readout import Readout, read_out
 from fairproj._projection.solver import (
+    Solver,
     bounded_correlations,
     calibrate,
     check_size,
     from_logits,
-    solve,
 )
 
 __all__ = [
     "Readout",
+    "Solver",
     "bounded_correlations",
     "calibrate",
     "check_size",
     "from_logits",
     "read_out",
-    "solve",
 ]

@@ -19,7 +19,7 @@ _TEMPERATURES = (0.2, 0.07, 0.025, 0.01, 0.004, 0.0015, 0.0006)
 _REACH = 10  # temperatures
 _MAGNIFIED = 300  # so that SLSQP's first step, which is the gradient, is not tiny
 _STANDARD_ERRORS = (0, 0.5, 1, 2, 3)  # by which limits that cannot be hit are loosened, in turn
-_SWEEPS = 300
+_FEW_SWEEPS, _SWEEPS = 40, 300
 _SWEEP_CELLS = 2**15
 _GENTLE_COST, _LAST_COST = 0.05, 2.5  # of a unit of violation, in accuracy
 _SMALL_LOSS = 0.002  # of accuracy
@@ -164,8 +164,9 @@ class _Problem:
         rng, theta = np.random.default_rng(0), theta.copy()
         margins = self.eta - self.levers @ theta
         tally = self.tally(self.decisions(theta))
+        sweeps = _SWEEPS if first_cost < _LAST_COST else _FEW_SWEEPS
         for sweep in range(2 * _SWEEPS):
-            if sweep >= _SWEEPS and self.violation(tally) == 0:
+            if sweep >= sweeps and self.violation(tally) == 0:
                 break
             k, direction = int(rng.integers(self.n_classes)), rng.standard_normal(len(theta))
             speed = self.levers @ direction

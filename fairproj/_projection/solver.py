@@ -29,39 +29,46 @@ def check_size(n_classes: int, n_columns: int, *, within_target: bool) -> None:
         )
 
 
-def solve(
-    learned: np.ndarray,
-    linear: np.ndarray,
-    y: np.ndarray,
-    s: np.ndarray,
-    limits: np.ndarray,
-    *,
-    within_target: bool,
-    weights: np.ndarray | None = None,
-) -> Readout:
-    """Fit the readout of the network's outputs `learned` beside the inputs' `linear` view.
+class Solver:
+    """The readout of the network's outputs `learned` beside the inputs' `linear` view.
 
     Both get a unit ridge penalty: `learned` once it is standardised, `linear` as it is scaled.
-    `y` is a column of numbers or an indicator a class, each of which must occur;
-    `limits` has one for each column of `s`. The rows' `weights` are positive, with a mean of 1.
+    `y` is a column of numbers or an indicator a class, each of which must occur. The rows'
+    `weights` are positive, with a mean of 1. What all limits share is done once, here.
     """
-    weights = or_equal(weights, len(y))
-    scale = np.append(inverse_spread(learned, weights), np.ones(linear.shape[1]))
-    features = np.hstack([learned, linear])
-    features *= scale
-    ridge = Ridge(features, weights)
-    if y.shape[1] == 1:
-        target = solve_regression(ridge, y, s[:, :0], np.empty(0), within_target=False)
-        readout = Readout(link="identity", target=target)
-    else:
-        readout = Readout(link="softmax", target=_logistic(features, ridge, y))
-    binding = (limits < 1) & (inverse_spread(s) > 0)
-    if binding.any():
-        readout = _limit(readout, features, ridge, y, s[:, binding], limits[binding], within_target)
-    for name in ("target", "prices"):
-        if name in readout:
-            readout[name] = readout[name] * np.append(scale, 1)[:, None]
-    return readout
+
+    def __init__(
+        self,
+        learned: np.ndarray,
+        linear: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.y, weights = y, or_equal(weights, len(y))
+        self.scale = np.append(inverse_spread(learned, weights), np.ones(linear.shape[1]))
+        self.features = np.hstack([learned, linear])
+        self.features *= self.scale
+        self.ridge = Ridge(self.features, weights)
+        if y.shape[1] == 1:
+            target = solve_regression(self.ridge, y, y[:, :0], np.empty(0), within_target=False)
+            self.free = Readout(link="identity", target=target)
+        else:
+            self.free = Readout(link="softmax", target=_logistic(self.features, self.ridge, y))
+
+    def solve(self, s: np.ndarray, limits: np.ndarray, *, within_target: bool) -> Readout:
+        """Return the readout within `limits`, of which there is one for each column of `s`."""
+        binding, readout = (limits < 1) & (inverse_spread(s) > 0), self.free.copy()
+        if binding.any():
+            problem = self.features, self.ridge, self.y, s[:, binding], limits[binding]
+            readout = _limit(readout, *problem, within_target)
+        for name in ("target", "prices"):
+            if name in readout:
+                readout[name] = readout[name] * np.append(self.scale, 1)[:, None]
+        return readout
+
+    def outputs(self, readout: Readout) -> np.ndarray:
+        """Return what a solved readout gives on these rows."""
+        return read_out(readout, self.features / np.where(self.scale > 0, self.scale, 1))
 
 
 def _limit(
@@ -136,7 +143,7 @@ def bounded_correlations(
 def calibrate(scores: np.ndarray, y: np.ndarray, *, weights: np.ndarray | None = None) -> Readout:
     """Fit a plain linear or logistic regression on the scores."""
     nothing = np.empty((len(y), 0))
-    return solve(scores, nothing, y, nothing, np.empty(0), within_target=False, weights=weights)
+    return Solver(scores, nothing, y, weights).solve(nothing, np.empty(0), within_target=False)
 
 
 def from_logits(n_scores: int) -> Readout:

@@ -82,7 +82,7 @@ def _by_figure(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _by_group(rows: pd.DataFrame) -> pd.DataFrame:
     """Put a group's figures side by side, each with its count."""
-    cells = rows.apply(lambda row: f"{write_figure(row)}, n = {row['rows']:,}", axis=1)
+    cells = rows.apply(lambda row: f"{write_figure(row)}, n\xa0=\xa0{row['rows']:,}", axis=1)
     labels = rows[rows["metric"] == rows["metric"].iloc[0]][["attribute", "group", "output"]]
     figures = {
         name.capitalize(): list(own) for name, own in cells.groupby(rows["metric"], sort=False)

@@ -64,6 +64,8 @@ def _probe(
     truth, weights = truth[test], weights[test]
     score = (r_squared if is_number else area_under_curve)(truth, guess)
     [interval] = resampler.bootstrap(score, weights)
+    if interval["estimate"] <= (0 if is_number else 0.5):  # however well it correlates
+        return {**interval, "p_value": 1.0}
 
     guess, weighted = standardise(guess, weights), standardise(truth, weights) * weights[:, None]
     null = [np.vdot(guess, weighted[order]) for order in resampler.shuffles(np.zeros(len(test)))]
