@@ -14,7 +14,7 @@ from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Combined, Image, _pretrained
 from fairproj.methods import Autoencoder
 from fairproj.metrics import max_abs_correlation
-from fairproj.nn.convolutional import jitter
+from fairproj.nn.augmentation import erase, jitter
 from fairproj.plotting import ImageStripDisplay
 from tests.samples import quick, quick_fit
 
@@ -107,6 +107,16 @@ def test_jitter_moves_and_mirrors_whole_images():
     moved = jitter(images, 1 / 8, False, generator)[:, 4, 4, 0] - 36
     assert set(moved.tolist()) == {8 * down + right for down in (-1, 0, 1) for right in (-1, 0, 1)}
     assert set(jitter(images, 0, True, generator)[:, 0, 0, 0].tolist()) == {0, 7}
+
+
+def test_the_encoder_sees_an_erased_image_and_the_decoder_a_whole_one():
+    class Compare(Callback):
+        def on_batch_begin(self, net, batch, **_):
+            self.hidden_ = (batch.seen == 0).float().mean(), (batch.x == 0).float().mean()
+
+    regress(X, callbacks=[compare := Compare()])
+    assert compare.hidden_[0] > 0.05 > compare.hidden_[1]
+    assert erase(torch.ones(50, 8, 8, 1), 0, torch.Generator()).all()
 
 
 def test_under_separation_a_network_trains_on_rows_with_no_skew():

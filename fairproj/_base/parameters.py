@@ -170,4 +170,5 @@ class Parameters(BaseEstimator):
             else self.learning_rate,
             weight_decay=pace.weight_decay,
             patience=int(patience) if self.early_stopping else None,
+            slack=pace.slack,
         )

@@ -26,6 +26,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     patience: int | None  # epochs; None runs them all
+    slack: float
 
 
 def train(
@@ -54,7 +55,7 @@ def train(
     for index, stage in list(enumerate(model.stages()))[first:]:
         own: list[Any] = []
         if schedule.patience is not None and stage.monitor and data.split.valid.size:
-            own.append(KeepBest(schedule.patience))
+            own.append(KeepBest(schedule.patience, 0 if stage.on_code else schedule.slack))
         net = StageNet(
             model,
             stage,

@@ -94,7 +94,7 @@ class Data:
     split: Split
     shuffler: np.random.Generator
     noise: Generator
-    vary: Callable[[Tensor, Generator], Tensor] | None  # the inputs of a training batch, at random
+    vary: Callable[[Tensor, Generator], tuple[Tensor, Tensor]] | None  # a batch's x, and obscured
     by_member: bool = False  # x has every row once for each member, member after member
 
     @torch.no_grad()
@@ -134,7 +134,10 @@ class Data:
         self.noise.set_state(state["noise"])
 
     def _varied(self, batch: Batch) -> Batch:
-        return batch if self.vary is None else replace(batch, x=self.vary(batch.x, self.noise))
+        if self.vary is None:
+            return batch
+        x, obscured = self.vary(batch.x, self.noise)
+        return replace(batch, x=x, obscured=obscured)
 
     def _draw(self, lines: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Shuffle each line. With weights, sample it systematically in proportion to them.

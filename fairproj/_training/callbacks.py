@@ -16,10 +16,13 @@ class StopTraining(Exception):
 
 
 class KeepBest(Callback):
-    """Stop when `valid_loss` stalls, and end on the weights that had the lowest."""
+    """Stop when `valid_loss` stalls, and end on the weights that had the lowest.
 
-    def __init__(self, patience: int) -> None:
-        self.patience = patience
+    A later epoch within a share `slack` of the lowest counts as an improvement.
+    """
+
+    def __init__(self, patience: int, slack: float = 0) -> None:
+        self.patience, self.slack = patience, slack
 
     def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
         self.best_ = self.mark_ = float("inf")
@@ -27,10 +30,11 @@ class KeepBest(Callback):
 
     def on_epoch_end(self, net: NeuralNet, **_: Any) -> None:
         loss = net.history[-1, "valid_loss"]
-        if loss < self.best_:
-            self.best_, self.weights_ = loss, net.averaged_weights()
-        if loss + _LEAST_GAIN * abs(loss) < self.mark_:
-            self.mark_, self.misses_ = loss, 0
+        allowed = self.slack * abs(loss)
+        if loss - allowed < self.best_:
+            self.best_, self.weights_ = min(loss, self.best_), net.averaged_weights()
+        if loss - allowed + _LEAST_GAIN * abs(loss) < self.mark_:
+            self.mark_, self.misses_ = min(loss, self.mark_), 0
         else:
             self.misses_ += 1
 

@@ -31,6 +31,7 @@ class Pace:
     weight_decay: float
     steps: int
     patience: int  # in steps
+    slack: float = 0  # a validation loss within this share of the lowest counts as better
 
 
 class InputKind(BaseEstimator, ABC):
@@ -89,9 +90,9 @@ class InputKind(BaseEstimator, ABC):
             device,
         )
 
-    def _vary(self, x: Tensor, generator: Generator) -> Tensor:
-        """Change a training batch at random, in ways that leave its labels true."""
-        return x
+    def _vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
+        """Return a training batch changed at random, and the same as the encoder is to see it."""
+        return x, x
 
     @abstractmethod
     def _restore(self, x: np.ndarray) -> Any:

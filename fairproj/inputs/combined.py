@@ -130,9 +130,10 @@ class Combined(InputKind):
         scaled = list(zip(readers, self.scales_, strict=True))
         return lambda rows: np.hstack([read(rows) * scale for read, scale in scaled])
 
-    def _vary(self, x: Tensor, generator: Generator) -> Tensor:
+    def _vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
         parts = zip(self._kinds, x.split(self.sizes_, dim=1), strict=True)
-        return torch.cat([kind._vary(part, generator) for kind, part in parts], 1)
+        whole, seen = zip(*(kind._vary(part, generator) for kind, part in parts), strict=True)
+        return torch.cat(whole, 1), torch.cat(seen, 1)
 
     def _split(self, x: np.ndarray) -> Iterator[tuple[InputKind, np.ndarray]]:
         parts = np.hsplit(x, np.cumsum(self.sizes_)[:-1])

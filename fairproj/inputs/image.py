@@ -18,7 +18,8 @@ from fairproj.inputs import _pretrained
 from fairproj.inputs._kind import InputKind, Pace, Reader, blocks, check_widths, ridge_scale
 from fairproj.inputs._pixels import as_images, channel_statistics, check_range, full_range
 from fairproj.inputs.table import Table
-from fairproj.nn.convolutional import ImageDecoder, ImageEncoder, jitter
+from fairproj.nn.augmentation import erase, jitter, relight
+from fairproj.nn.convolutional import ImageDecoder, ImageEncoder
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
 
 # The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
@@ -48,6 +49,12 @@ class Image(InputKind):
     shift : float, default=0.0625
         Without ``encoder``, training moves each image at random by up to this share of its sides.
         Set it to zero if y depends on exact positions.
+    erase : float, default=0.4
+        Without ``encoder``, training hides a random rectangle from the encoder, whose sides are
+        this share of the image's. It keeps a network from memorising its rows.
+    relight : float, default=0.4
+        Without ``encoder``, training changes the contrast of RGB images by up to this share, and
+        their brightness by as many standard deviations. Set it to zero if y depends on either.
     flip : bool, default=False
         Without ``encoder``, training mirrors half of the images. It helps where left and right
         are alike, and erases whatever tells them apart.
@@ -73,6 +80,8 @@ class Image(InputKind):
         precision: str = "auto",
         hidden_channels: Sequence[int] = (32, 64, 128, 128),
         shift: float = 0.0625,
+        erase: float = 0.4,
+        relight: float = 0.4,
         flip: bool = False,
     ) -> None:
         self.encoder = encoder
@@ -80,6 +89,8 @@ class Image(InputKind):
         self.precision = precision
         self.hidden_channels = hidden_channels
         self.shift = shift
+        self.erase = erase
+        self.relight = relight
         self.flip = flip
 
     @property
@@ -122,8 +133,13 @@ class Image(InputKind):
             return
         if self.size is not None:
             raise ValueError("size is for a pretrained encoder. Without one, resize X yourself.")
-        if not (isinstance(self.shift, Real) and 0 <= self.shift < 1):
-            raise ValueError(f"shift must be a share of a side, from 0 to 1; got {self.shift!r}.")
+        for name, share in [
+            ("shift", self.shift),
+            ("erase", self.erase),
+            ("relight", self.relight),
+        ]:
+            if not (isinstance(share, Real) and 0 <= share < 1):
+                raise ValueError(f"{name} must be a share, from 0 to 1; got {share!r}.")
         if not isinstance(self.flip, bool | np.bool_):
             raise ValueError(f"flip must be True or False; got {self.flip!r}.")
         self.n_values_ = X[0].size
@@ -187,11 +203,14 @@ class Image(InputKind):
             expand=lambda batch: torch.addcmul(offset, batch.float(), factor),
         )
 
-    def _vary(self, x: Tensor, generator: Generator) -> Tensor:
+    def _vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
         if self.encoder is not None:
-            return x
-        images = x.unflatten(1, self._architecture()[0])
-        return jitter(images, self.shift, self.flip, generator).flatten(1)
+            return x, x
+        images = jitter(x.unflatten(1, self._architecture()[0]), self.shift, self.flip, generator)
+        seen = (
+            relight(images, self.relight, self._gain, generator) if images.shape[3] == 3 else images
+        )
+        return images.flatten(1), erase(seen, self.erase, generator).flatten(1)
 
     def _restore(self, x: np.ndarray) -> np.ndarray:
         if self.encoder is None:
@@ -219,7 +238,15 @@ class Image(InputKind):
     def _pace(self, n_rows: int) -> Pace:
         if self.encoder is not None:
             return Table()._pace(n_rows)
-        return Pace(batch_size=64, learning_rate=2e-3, weight_decay=0.05, steps=2500, patience=500)
+        # Overconfidence raises a convolutional network's loss while its ranking still improves.
+        return Pace(
+            batch_size=64,
+            learning_rate=2e-3,
+            weight_decay=0.05,
+            steps=3400,
+            patience=500,
+            slack=0.1,
+        )
 
 
 def _with_channels(images: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ class _AutoencoderModel(Model):
         return [Stage([Update(self._reconstruction, weights, [self])], monitor=weights)]
 
     def _reconstruction(self, batch: Batch) -> Terms:
-        return {"reconstruction": mse_loss(self.decoder(self.encoder(batch.x)), batch.x)}
+        return {"reconstruction": mse_loss(self.decoder(self.encoder(batch.seen)), batch.x)}
 
 
 @shared_docs

@@ -56,7 +56,7 @@ class _BRNetModel(Discriminative):
         return self.bias_heads(code.expand(self.n_heads, -1, -1))[:, :, 0].T
 
     def _predict(self, batch: Batch) -> Terms:
-        code = self.encoder(batch.x)
+        code = self.encoder(batch.seen)
         batch.kept["code"] = code.detach()
         return self.supervised(code, batch, self._rows(batch))
 
@@ -66,7 +66,7 @@ class _BRNetModel(Discriminative):
 
     def _defeat_heads(self, batch: Batch) -> Terms:
         # In training the first update has just changed the encoder, so its code is stale.
-        code = self.encoder(batch.x) if self.training else batch.kept["code"]
+        code = self.encoder(batch.seen) if self.training else batch.kept["code"]
         squares = squared_correlations(self._guess(code), batch.s, self._rows(batch))
         return {"bias_correlation": squares.trace()}
 

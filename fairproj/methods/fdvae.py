@@ -60,7 +60,7 @@ class _FDVAEModel(TwoStageVAE):
             "target_adversary": decorrelation_weight,
             "attribute_adversary": decorrelation_weight,
             # A large encoder learns the heads only if they outweigh the sampling noise of Eq. 1.
-            **(HEAD_WEIGHTS if networks.cross_fitted else dict.fromkeys(HEAD_WEIGHTS, 100.0)),
+            **(HEAD_WEIGHTS if networks.cross_fitted else dict.fromkeys(HEAD_WEIGHTS, 300.0)),
         }
 
     def downstream_code(self, batch: Batch) -> Tensor:

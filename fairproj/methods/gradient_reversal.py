@@ -29,7 +29,7 @@ class _GradientReversalModel(Discriminative):
         return [Stage([Update(self._joint, self.weights, [self], self.unlabelled)], MONITOR)]
 
     def _joint(self, batch: Batch) -> Terms:
-        code = self.encoder(batch.x)
+        code = self.encoder(batch.seen)
         leak = self.adversary(reverse_gradient(code, self.reversal))
         return self.supervised(code, batch) | {"adversary": self.guess.loss(leak, batch)}
 

@@ -61,10 +61,10 @@ class _ProjectionModel(Predictor):
         return [Stage([Update(self._joint, self.weights, [self], self._unlabelled)], self.monitor)]
 
     def _unlabelled(self, batch: Batch) -> Terms:
-        return {"reconstruction": mse_loss(self.decoder(self.encoder(batch.x)), batch.x)}
+        return {"reconstruction": mse_loss(self.decoder(self.encoder(batch.seen)), batch.x)}
 
     def _joint(self, batch: Batch) -> Terms:
-        code = self.encoder(batch.x)
+        code = self.encoder(batch.seen)
         z = self.score(code)
         batch.kept["score"] = z.detach()
         return {

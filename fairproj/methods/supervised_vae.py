@@ -45,7 +45,7 @@ class _SupervisedVAEModel(VAE):
 
     def _bound(self, batch: Batch) -> tuple[Tensor, Tensor, Terms]:
         """Return the mean and log-variance of q(r|x), and the terms that need no label."""
-        mean = self.encoder(batch.x)
+        mean = self.encoder(batch.seen)
         code, log_variance = self.posterior(mean, batch.generator)
         score, doubt = self.score(mean), self.target_log_variance(mean).clamp(-10, 10)
         is_drawn = self.training and not self.task.n_classes

@@ -67,7 +67,7 @@ class _VFAEModel(VAE):
         return [Stage(updates, ["reconstruction", *MONITOR])]
 
     def unlabelled(self, batch: Batch) -> Terms:
-        mean = self.encoder(batch.x)
+        mean = self.encoder(batch.seen)
         guess = self.score(mean).detach()
         if self.task.n_classes:
             guess = guess.sigmoid() if self.task.n_scores == 1 else guess.softmax(1)
@@ -94,7 +94,7 @@ class _VFAEModel(VAE):
         shift = (
             (batch.s - self.attribute_means) @ self.attribute_shift.weight if self.penalty else 0
         )
-        code, terms = self._bound(self.encoder(batch.x), y, shift, batch)
+        code, terms = self._bound(self.encoder(batch.seen), y, shift, batch)
         terms |= score_terms(self.score(code), batch)
         if self.penalty == "mmd":
             terms["dependence"] = mean_discrepancy(code, batch.s)

@@ -72,34 +72,14 @@ class ImageDecoder(nn.Module):
         return _flatten(x).to(code.dtype) * self.gain
 
 
-def jitter(images: Tensor, shift: float, flip: bool, generator: Generator) -> Tensor:
-    """Move each of (n, height, width, channels) images by up to a share of its sides.
-
-    The edge's pixels fill the gap. With `flip`, half of the images are also mirrored.
-    """
-    n, height, width, _ = images.shape
-
-    def draw(low: int, high: int) -> Tensor:
-        return torch.randint(low, high + 1, (n, 1), generator=generator, device=images.device)
-
-    def moved(side: int) -> Tensor:
-        reach = int(shift * side)
-        return (torch.arange(side, device=images.device) + draw(-reach, reach)).clamp(0, side - 1)
-
-    rows, columns = moved(height), moved(width)
-    if flip:
-        columns = torch.where(draw(0, 1) > 0, columns.flip(1), columns)
-    each = torch.arange(n, device=images.device)
-    return images[each[:, None, None], rows[:, :, None], columns[:, None]]
-
-
 class _Halve(nn.Module):
     mean: Tensor
     variance: Tensor
 
     def __init__(self, n_in: int, n_out: int, generator: Generator) -> None:
         super().__init__()
-        self.weight = _kernel((n_out, n_in, 3, 3), 9 * n_in, generator)
+        # The norm undoes the kernel's scale, and a smaller kernel turns faster under Adam.
+        self.weight = _kernel((n_out, n_in, 3, 3), 6 * 9 * n_in, generator)
         self.scale, self.bias = nn.Parameter(torch.ones(n_out)), nn.Parameter(torch.zeros(n_out))
         self.register_buffer("mean", torch.zeros(n_out))
         self.register_buffer("variance", torch.ones(n_out))

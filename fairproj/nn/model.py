@@ -28,6 +28,12 @@ class Batch:
     s: Tensor  # the attribute columns: standardised numbers and 0/1 indicators
     generator: Generator
     kept: Terms = field(default_factory=dict)  # what one update leaves for the next, detached
+    obscured: Tensor | None = None
+
+    @property
+    def seen(self) -> Tensor:
+        """What an encoder is given. A decoder must still restore the whole of `x`."""
+        return self.x if self.obscured is None else self.obscured
 
 
 @dataclass(frozen=True)

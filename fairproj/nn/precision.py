@@ -18,10 +18,10 @@ def has_bfloat16(device_type: str) -> bool:
 
 
 def lowered(x: Tensor) -> AbstractContextManager:
-    """On a GPU, compute in bfloat16, which has float32's range and so needs no loss scaling.
+    """Where it is faster, use bfloat16, which has float32's range and so needs no loss scaling.
 
     Prediction is in float64, and is never lowered.
     """
-    if x.dtype == torch.float32 and not x.is_cpu and has_bfloat16(x.device.type):
+    if x.dtype == torch.float32 and has_bfloat16(x.device.type):
         return torch.autocast(x.device.type, torch.bfloat16)
     return nullcontext()

@@ -62,7 +62,7 @@ class VAE(Predictor):
 
     def sample(self, batch: Batch) -> tuple[Tensor, Tensor, Terms]:
         """Return the posterior's mean, a draw from it, and the negated evidence lower bound."""
-        mean = self.encoder(batch.x)
+        mean = self.encoder(batch.seen)
         code, log_variance = self.posterior(mean, batch.generator)
         terms = {
             "reconstruction": self.reconstruction_error(code, batch.x),

@@ -1,0 +1,45 @@
+"""Draw the manual's figures: `python docs/draw.py`."""
+
+from pathlib import Path
+
+from sklearn.datasets import load_diabetes
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.model_selection import train_test_split
+
+from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj.datasets import make_faces
+from fairproj.inputs import Mesh
+from fairproj.plotting import AdjustmentDisplay, FrontierDisplay
+
+HERE = Path(__file__).parent
+
+
+def draw_adjustment() -> None:
+    data = make_faces(2000, random_state=0)
+    X, y, S = data.vertices, data.traits["exposed"], data.traits[["female", "bmi", "height"]]
+    model = ProjectionFairClassifier(inputs=Mesh(data.faces), max_epochs=4, random_state=0)
+    model.fit(X, y, sensitive_features=S)
+    display = AdjustmentDisplay.from_estimator(
+        model, X, y, 0.3, 0.7, sensitive_features=S, units="mm"
+    )
+    display.figure_.savefig(HERE / "adjustment.png", dpi=90)
+
+
+def draw_frontier() -> None:
+    frame, target = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    X, X_test, S, S_test, y, y_test = train_test_split(
+        frame.drop(columns=["age", "sex"]), frame[["age", "sex"]], target, random_state=0
+    )
+    display = FrontierDisplay.from_estimator(
+        ProjectionFairRegressor(random_state=0).fit(X, y, sensitive_features=S),
+        *(X, y, X_test, y_test),
+        sensitive_features=S,
+        sensitive_features_test=S_test,
+        others={"boosting": HistGradientBoostingRegressor().fit(X, y)},
+    )
+    display.figure_.savefig(HERE / "frontier.png", dpi=90)
+
+
+if __name__ == "__main__":
+    draw_adjustment()
+    draw_frontier()
