@@ -17,10 +17,7 @@ pytestmark = [
 
 # Most comparison methods get a shorter training than their default, only to save time.
 @estimator_checks.parametrize_with_checks(
-    [
-        cls() if cls in AT_DEFAULTS else cls(max_epochs=15)
-        for cls in ESTIMATORS
-    ],
+    [cls() if cls in AT_DEFAULTS else cls(max_epochs=15) for cls in ESTIMATORS],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "repeated rows fall in other minibatches"
     },

@@ -1,0 +1,119 @@
+"""Add to what later versions must keep: `python -m tests.record`.
+
+Run it under the lowest versions (see `./run lowest`) where that has the packages. A file that
+exists is never replaced.
+"""
+
+import contextlib
+import importlib
+import importlib.util
+import inspect
+import pickle
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+import fairproj
+from fairproj._training.checkpoints import Checkpoint
+from fairproj.datasets import make_faces
+from fairproj.inputs import Combined, Image, Mesh
+from tests.samples import ESTIMATORS, confounded, quick_fit
+
+SAVED, SIGNATURES = Path(__file__).with_name("saved"), Path(__file__).with_name("signatures.txt")
+MODULES = "audit datasets exceptions inputs inspection io methods metrics model_selection plotting"
+RESUMED = {"latent_dim": 2, "max_correlation": None, "max_epochs": 3, "device": "cpu"}
+
+
+def signatures():
+    """Yield a line for each public name, and one for each parameter."""
+    for module in ["fairproj", *(f"fairproj.{name}" for name in MODULES.split())]:
+        for name in (imported := importlib.import_module(module)).__all__:
+            item = getattr(imported, name)
+            yield f"{module}.{name}"
+            if module == "fairproj" or module.endswith("exceptions"):
+                continue
+            yield from _parameters(name, item)
+            for method, member in inspect.getmembers(item, inspect.isroutine):
+                if method[0] != "_" and member.__module__.startswith("fairproj"):
+                    yield from _parameters(f"{name}.{method}", member)
+
+
+def _parameters(name, function):
+    by_position, by_name = [], []
+    for parameter in inspect.signature(function).parameters.values():
+        group = by_name if parameter.kind == parameter.KEYWORD_ONLY else by_position
+        group.append(str(parameter.replace(annotation=parameter.empty)))
+    yield f"{name}({', '.join(by_position)})"
+    yield from (f"{name}: {parameter}" for parameter in by_name)
+
+
+def study():
+    """Return X by kind, y and S. They are stored, since a seed's numbers may change."""
+    arrays = np.load(SAVED / "study.npz")
+    table = pd.DataFrame({name: arrays[name] for name in ("test", "tenure", "team")})
+    X = {name: arrays[name] for name in ("mesh", "image")}
+    X |= {"landmarks": X["mesh"], "pretrained": X["image"], "table": table}
+    X["combined"] = table.assign(face=list(X["mesh"]))
+    return X, pd.Series(arrays["y"]), pd.DataFrame({"age": arrays["age"], "sex": arrays["sex"]})
+
+
+def behaviour(model, X):
+    """Return the numbers that a saved model must go on giving."""
+    names = ["transform", "encode", "predict", "predict_proba"]
+    results = {name: getattr(model, name)(X[:5]) for name in names if hasattr(model, name)}
+    if hasattr(model, "effect"):
+        effect = model.effect(*((0.4, 0.6) if hasattr(model, "classes_") else (60, 80)))
+        results["effect"] = np.concatenate([np.ravel(part) for part in effect])
+    return results
+
+
+def record_study():
+    (X, y, S), shapes = confounded(60), make_faces(60, resolution=5, random_state=0)
+    image = np.clip(y.to_numpy()[:, None, None] + shapes.vertices[:, :8], 0, 255).astype(np.uint8)
+    columns = {name: np.array(column.tolist()) for name, column in X.join(S).items()}
+    np.savez_compressed(
+        SAVED / "study.npz", mesh=shapes.vertices, faces=shapes.faces, image=image, y=y, **columns
+    )
+
+
+def record_models():
+    (X, y, S), mesh = study(), Mesh(np.load("study.npz")["faces"], hidden_channels=(2,))
+    kinds = {
+        "mesh": mesh,
+        "landmarks": Mesh(None, align=True),
+        "image": Image(hidden_channels=(2,)),
+        "combined": Combined({"face": mesh}),
+    }
+    if importlib.util.find_spec("transformers"):
+        kinds["pretrained"] = Image(encoder="encoder", size=16, precision="float32")
+    cases = [(cls, "table", None) for cls in ESTIMATORS]
+    cases += [(fairproj.ProjectionFairRegressor, *k) for k in kinds.items()]
+    for cls, kind, inputs in cases:
+        if not (path := Path(f"{cls.__name__}-{kind}.pkl")).exists():
+            options = {"inputs": inputs, "latent_dim": 6, "validation_fraction": 0.5}
+            model = quick_fit(cls, X[kind], y, S, device="cpu", **options)
+            path.write_bytes(pickle.dumps((model, behaviour(model, X[kind])), protocol=4))
+
+
+def record_checkpoint():
+    (X, y, S), save = study(), Checkpoint.save
+
+    def save_and_die(self, state):
+        save(self, state)
+        raise InterruptedError
+
+    options = {"checkpoint_dir": SAVED / "checkpoint", **RESUMED}
+    with mock.patch.object(Checkpoint, "save", save_and_die), contextlib.suppress(InterruptedError):
+        quick_fit(fairproj.ProjectionFairRegressor, X["table"], y, S, **options)
+
+
+if __name__ == "__main__":
+    SIGNATURES.write_text("\n".join(signatures()) + "\n", encoding="utf-8")
+    with contextlib.chdir(SAVED):
+        if not Path("study.npz").exists():
+            record_study()
+        if not Path("checkpoint").exists():
+            record_checkpoint()
+        record_models()
