@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -36,19 +37,22 @@ def minimise(
         merits[key] = found.loss - penalty * np.minimum(found.room, 0).sum()
         return found
 
-    result = minimize(
-        lambda x: cached(x.tobytes())[:2],
-        start,
-        jac=True,
-        method="SLSQP",
-        bounds=Bounds(start - reach, start + reach),
-        constraints={
-            "type": "ineq",
-            "fun": lambda x: cached(x.tobytes()).room,
-            "jac": lambda x: cached(x.tobytes()).room_slopes,
-        },
-        options={"ftol": tolerance, "maxiter": 60},
-    )
+    with warnings.catch_warnings():
+        # Older SciPy warns when rounding takes a step past a bound.
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        result = minimize(
+            lambda x: cached(x.tobytes())[:2],
+            start,
+            jac=True,
+            method="SLSQP",
+            bounds=Bounds(start - reach, start + reach),
+            constraints={
+                "type": "ineq",
+                "fun": lambda x: cached(x.tobytes()).room,
+                "jac": lambda x: cached(x.tobytes()).room_slopes,
+            },
+            options={"ftol": tolerance, "maxiter": 60},
+        )
     # Where it fails, it may stop at a point that is worse in every way than where it began.
     # Then take the point with the least loss plus `penalty` times the violation.
     return result.x if result.success else np.frombuffer(min(merits, key=merits.__getitem__))
