@@ -93,6 +93,14 @@ def test_a_model_without_the_solve_is_refused():
         frontier(quick_fit(BRNetRegressor, X, y, S), X, y, X_test, y_test, **ATTRIBUTES)
 
 
+@pytest.mark.parametrize(
+    "bad", [{"limits": []}, {"limits": [{"age": 0.1}]}, {"bias": "equalized_accuracy"}]
+)
+def test_bad_arguments_are_named(model, bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        frontier(model, X, y, X_test, y_test, **ATTRIBUTES, **bad)
+
+
 def test_other_models_are_drawn_under_their_own_names(model):
     name = r"_mean $\oops$"
     display = FrontierDisplay.from_estimator(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,12 @@ def frontier(
         ``bias``. Its ``attrs`` name the last two.
     """
     model = require(final_step(estimator), "reproject")
+    limits = list(limits)
+    if not limits or not all(isinstance(limit, Real) for limit in limits):
+        raise ValueError(
+            f"limits must be a list of numbers; got {limits!r}. To limit only some attributes, "
+            "pass only those."
+        )
     attributes = find_attributes(X_test, sensitive_features_test, None, model)
     check_aligned(X_test=X_test, y_test=y_test, sensitive_features_test=attributes)
     scoring = scoring or _usual_scoring(model)
@@ -108,6 +115,8 @@ def _usual_scoring(model: Any) -> str:
 def _bias(name: str | None, criterion: str) -> tuple[str, Callable[..., float]]:
     if name is None and criterion == "separation":
         return "largest |correlation| given y", _correlation_given_y
+    if name == "equalized_accuracy":
+        raise ValueError('"equalized_accuracy" measures quality. As bias, use "equalized_odds".')
     scorer = fairness_scorer(name or "correlation")
     label = "largest |correlation|" if name in (None, "correlation") else str(name)
     return label, lambda *args, **kwargs: abs(scorer(*args, **kwargs))

@@ -45,7 +45,7 @@ class HistoryDisplay:
     def from_estimator(cls, estimator: Any, *, terms: Sequence[str] | None = None) -> Self:
         """Plot the history of a fitted estimator, search or Pipeline."""
         model = final_step(estimator)
-        check_is_fitted(model, "history_")
+        check_is_fitted(model, "history_", msg="%(name)s is not a fitted fairproj estimator.")
         return cls(model.history_).plot(terms=terms)
 
     def plot(self, *, terms: Sequence[str] | None = None) -> Self:
