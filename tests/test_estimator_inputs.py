@@ -248,6 +248,6 @@ def test_a_constant_prediction_warns(frame, y):
 
 
 def test_a_class_too_rare_for_the_limit_warns():
-    y = Y.rank(ascending=False) <= 25
-    with pytest.warns(FairnessWarning, match="25 rows of class True"):
+    y = Y.rank(ascending=False) <= 12
+    with pytest.warns(FairnessWarning, match="12 rows of class True"):
         quick(ProjectionFairClassifier, criterion="separation").fit(X, y, sensitive_features=S)
