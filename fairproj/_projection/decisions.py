@@ -153,8 +153,8 @@ class _Problem:
                 for sign in (1, -1):
                     rooms.append(allowed - sign * tally[:, 1:])
                     slopes.append((widening - sign * moved[:, 1:]).reshape(-1, gradient.size))
-            parts = -gain.mean(), gradient.ravel(), np.ravel(rooms), np.vstack(slopes)
-            return Evaluation(*(_MAGNIFIED * part for part in parts))
+            arrays = gradient.ravel(), np.ravel(rooms), np.vstack(slopes)
+            return Evaluation(-_MAGNIFIED * gain.mean(), *(_MAGNIFIED * a for a in arrays))
 
         nowhere = np.zeros(start[:, 1:].size)
         return unpack(minimise(evaluate, nowhere, reach=_REACH, tolerance=1e-4, penalty=1))
