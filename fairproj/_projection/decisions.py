@@ -95,6 +95,8 @@ class _Problem:
     def solve(self) -> np.ndarray | None:
         """Return θ, or None if the limits were not met."""
         starts = [np.zeros((self.levers.shape[1], self.n_classes))]
+        if not self.assess(starts[0])[1]:
+            return starts[0]  # no rule is more accurate than the free one
         for temperature in _TEMPERATURES:
             starts.append(self.relax(starts[-1], temperature))
         start = max(starts, key=lambda start: np.subtract(*self.assess(start)))

@@ -27,6 +27,7 @@ def minimise(
     reach: float,
     tolerance: float,
     penalty: float,
+    steps: int = 60,
 ) -> np.ndarray:
     """Search within `reach` of `start`. Unbounded, SLSQP flees where constraints look flat."""
     merits: dict[bytes, float] = {}
@@ -51,7 +52,7 @@ def minimise(
                 "fun": lambda x: cached(x.tobytes()).room,
                 "jac": lambda x: cached(x.tobytes()).room_slopes,
             },
-            options={"ftol": tolerance, "maxiter": 60},
+            options={"ftol": tolerance, "maxiter": steps},
         )
     # Where it fails, it may stop at a point that is worse in every way than where it began.
     # Then take the point with the least loss plus `penalty` times the violation.

@@ -14,6 +14,10 @@ from fairproj._projection.weights import mean
 
 _SLACK = 1e-6  # in a correlation
 _CONFIDENCES = (1, 0.9, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01)
+# The reach and the steps of each search. Where the limits lie beyond its reach SLSQP flounders, so
+# the first only sets a course.
+_PATIENT = 60
+_SEARCHES = ((0.5, 3), (2, _PATIENT), (8, _PATIENT))
 
 
 def temper(eta: np.ndarray, floor: np.ndarray) -> np.ndarray:
@@ -60,12 +64,12 @@ def solve_prices(
         floor = (1 - confidence) * mean(y, weights)
         problem = _Problem(levers * confidence, temper(eta, floor), y, s, weights, limits)
         theta = np.zeros(levers.shape[1] * (y.shape[1] - 1))
-        for reach in (0.5, 2, 8):
-            start, theta = (
-                theta,
-                minimise(problem.evaluate, theta, reach=reach, tolerance=1e-9, penalty=1e3),
+        for reach, steps in _SEARCHES:
+            start = theta
+            theta = minimise(
+                problem.evaluate, start, reach=reach, steps=steps, tolerance=1e-9, penalty=1e3
             )
-            if np.abs(theta - start).max() < 0.99 * reach:
+            if steps == _PATIENT and np.abs(theta - start).max() < 0.99 * reach:
                 break
         if not problem.is_within(theta):
             continue
@@ -87,8 +91,9 @@ class _Problem:
         weights: np.ndarray,
         limits: np.ndarray,
     ) -> None:
-        self.levers, self.eta, self.y, self.s, self.limits = levers, eta, y, s, limits
-        self.weights, self.n_classes = weights, y.shape[1]
+        # These are tall and thin, and numpy works on them several times faster column by column.
+        self.levers, self.eta, self.y, self.s = map(np.asfortranarray, (levers, eta, y, s))
+        self.limits, self.weights, self.n_classes = limits, weights, y.shape[1]
         self.bounded = [1] if self.n_classes == 2 else list(range(self.n_classes))
         self.scale = 1 / levers[0, -1]  # keeps the slopes near 1 however shrunk η is
 
@@ -96,13 +101,15 @@ class _Problem:
         # ν absorbs a price that all classes share, so the first class has none.
         return np.pad(theta.reshape(-1, self.n_classes - 1), [(0, 0), (1, 0)])
 
+    def probabilities(self, theta: np.ndarray) -> np.ndarray:
+        return tilt(self.eta, (self.unpack(theta).T @ self.levers.T).T)
+
     def is_within(self, theta: np.ndarray) -> bool:
-        p = tilt(self.eta, self.levers @ self.unpack(theta))
-        r = correlations(p, self.s, self.weights)
+        r = correlations(self.probabilities(theta), self.s, self.weights)
         return bool((np.abs(r) <= self.limits + _SLACK).all())
 
     def evaluate(self, theta: np.ndarray) -> Evaluation:
-        p = tilt(self.eta, self.levers @ self.unpack(theta))
+        p = self.probabilities(theta)
         give = p * p / self.eta  # how far each probability falls for a unit of its own price
         share = give / give.sum(1, keepdims=True)
         pull = self.y * give / p * self.weights[:, None]
@@ -111,8 +118,8 @@ class _Problem:
         rooms, slopes = [], []
         for k in self.bounded:
             z = standardise(p[:, [k]], self.weights)
-            moments = np.column_stack([z, self.s]) * (self.weights / len(p))[:, None]
-            by_price = give[:, [k]] * (share - np.eye(self.n_classes)[k])
+            moments = (np.vstack([z.T, self.s.T]) * (self.weights / len(p))).T
+            by_price = give[:, k, None] * (share - np.eye(self.n_classes)[k])
             by_class = [moments.T @ (self.levers * column[:, None]) for column in by_price.T[1:]]
             value, moved = p[:, k] @ moments, np.stack(by_class, 2).reshape(-1, len(theta))
             for sign in (1, -1):
