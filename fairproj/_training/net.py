@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -123,17 +123,17 @@ class StageNet(NeuralNet):
     def validate(self) -> dict[str, float]:
         """Return the averaged weights' losses, quality and correlations on the held-out rows."""
         size = max(self.batch_size, BATCH_CELLS // (self.data.x.width * self.data.split.members))
-        steps, seen = [], []
+        means, seen = _RunningMeans(), []
         training_weights = [weight.clone() for weight in self.weights_]
         self.load_weights(self.average_)
         self.module_.eval()
         for batch in self.data.validation_batches(size):
             terms = {k: v for update in self.stage.updates for k, v in update.terms(batch).items()}
-            steps.append({"loss": self._monitored(self.stage.updates[0], terms), **terms})
+            means.add({"loss": self._monitored(self.stage.updates[0], terms), **terms})
             if "score" in batch.kept:
                 seen.append((batch.kept["score"], batch.y, batch.s))
         self.load_weights(training_weights)
-        row = _means("valid", steps)
+        row = means.row("valid")
         if seen:
             score, y, s = map(torch.cat, zip(*seen, strict=True))
             row |= describe_scores(score, y, s, self.columns)
@@ -171,20 +171,20 @@ class StageNet(NeuralNet):
 
     def _train_epoch(self) -> None:
         self.module_.train()
-        steps = []
+        means = _RunningMeans()
         for unlabelled, batch in self.data.training_batches(self.batch_size):
             self.notify("on_batch_begin", batch=batch, training=True)
             step = self.train_step(batch, unlabelled)
             self.notify("on_batch_end", batch=batch, training=True, loss=step["loss"], y_pred=None)
-            steps.append({name: term.detach() for name, term in step.items()})
-        row = _means("train", steps)
+            means.add(step)
+        row = means.row("train")
         # The total comes first, and is the least telling.
         if broken := [name for name in reversed(row) if not math.isfinite(row[name])]:
             raise ValueError(
                 f"The loss stopped being finite in epoch {len(self.history)}: "
                 f"{', '.join(broken)}. Lower learning_rate (now {self.lr:g}) or the loss weights."
             )
-        self._record(row | {"train_batch_count": len(steps)})
+        self._record(row | {"train_batch_count": means.count})
 
     def _descend(self, index: int, loss: Tensor, batch: Batch) -> None:
         # Gradients are None, not zero, so that Adam leaves alone what this loss did not reach.
@@ -208,9 +208,22 @@ class StageNet(NeuralNet):
         )
 
 
-def _means(prefix: str, steps: Iterable[Terms]) -> dict[str, float]:
-    values = defaultdict(list)
-    for step in steps:
-        for name, term in step.items():
-            values[f"{prefix}_{name}"].append(term)
-    return {name: torch.stack(terms).mean().item() for name, terms in values.items()}
+class _RunningMeans:
+    """Sums in place. Small tensors kept from each step would pin the heap between large ones."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    @torch.no_grad()
+    def add(self, terms: Terms) -> None:
+        values = torch.stack(list(terms.values()))
+        if not self.count:
+            self.names, self.sums = list(terms), torch.zeros_like(values)
+        self.sums += values
+        self.count += 1
+
+    def row(self, prefix: str) -> dict[str, float]:
+        if not self.count:
+            return {}
+        means = (self.sums / self.count).tolist()
+        return {f"{prefix}_{name}": mean for name, mean in zip(self.names, means, strict=True)}
