@@ -12,7 +12,7 @@ from skorch.callbacks import Callback
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Combined, Image, _pretrained
-from fairproj.methods import Autoencoder
+from fairproj.methods import Autoencoder, BetaVAEClassifier
 from fairproj.metrics import max_abs_correlation
 from fairproj.nn.augmentation import erase, jitter
 from fairproj.plotting import ImageStripDisplay
@@ -44,6 +44,16 @@ def test_a_fair_prediction_and_its_effect():
     assert fair.score(new, y_new) > 0.4
     effect = fair.effect(-1, 1)
     assert abs(effect[:4].mean()) < effect[4:].mean() / 3
+
+
+@pytest.mark.parametrize(("shape", "cost"), [((8, 8), 1), ((16, 16), 0.5), ((32, 32, 3), 0.05)])
+def test_a_vae_pays_less_for_the_code_of_a_larger_picture(shape, cost):
+    images, y, s = pictures(40, shape=shape)
+    last = quick_fit(BetaVAEClassifier, images, pd.Series(y), s, inputs=Image(), beta=2).history_[
+        -1
+    ]
+    expected = last["train_reconstruction"] + 2 * cost * last["train_divergence"]
+    assert last["train_loss"] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(37, 53), (37, 53, 3), (1, 2, 5)])

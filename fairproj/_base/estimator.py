@@ -148,6 +148,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
             partial(self.inputs_._decoder, generator=generator),
             generator,
             precision=self.inputs_._precision,
+            code_cost=self.inputs_._code_cost,
             cross_fitted=self._members > 1,
         )
         return type(self)._model_class(networks, **self._model_arguments)

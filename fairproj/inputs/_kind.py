@@ -65,6 +65,11 @@ class InputKind(BaseEstimator, ABC):
         """The weight that makes the mean squared reconstruction error a match for other losses."""
         return 1.0
 
+    @property
+    def _code_cost(self) -> float:
+        """The variance of a VAE's noise on a standardised row, and so the cost of a nat of code."""
+        return 1.0
+
     @abstractmethod
     def _accept(self, X: Any) -> Any:
         """Return X as an array or a frame, or refuse its form."""

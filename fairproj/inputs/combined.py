@@ -77,6 +77,10 @@ class Combined(InputKind):
         return sum(kind._precision for kind in self._kinds)
 
     @property
+    def _code_cost(self) -> float:
+        return min(kind._code_cost for kind in self._kinds)
+
+    @property
     def _kinds(self) -> list[InputKind]:
         return [*self.parts_.values(), *([] if self.table_ is None else [self.table_])]
 

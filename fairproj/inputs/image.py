@@ -25,6 +25,8 @@ from fairproj.nn.dense import DenseDecoder, DenseEncoder
 # The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
 # pixels at unit variance that sum drowns every other loss.
 _TOTAL_VARIANCE = 128
+# Under unit noise a VAE would then keep a few nats of a photograph, and nothing of the labels.
+_LEAST_NOISE = 0.05
 _ILLUSTRATION_RANK = 64
 
 
@@ -108,6 +110,10 @@ class Image(InputKind):
     @property
     def _precision(self) -> float:
         return self._gain**-2
+
+    @property
+    def _code_cost(self) -> float:
+        return max(self._gain**2, _LEAST_NOISE) if self.encoder is None else 1.0
 
     @property
     def _gain(self) -> float:

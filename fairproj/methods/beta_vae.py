@@ -15,7 +15,7 @@ from fairproj.nn.model import Networks, Stage, Update
 class _BetaVAEModel(DroppingVAE):
     def __init__(self, networks: Networks, *, beta: float, **design: Any) -> None:
         super().__init__(networks, **design)
-        self.weights = {"reconstruction": 1.0, "divergence": beta}
+        self.weights = self.bound(beta)
 
     def stages(self) -> list[Stage]:
         modules = [self.encoder, self.posterior, self.decoder]

@@ -18,7 +18,7 @@ class _FactorVAEModel(DroppingVAE):
     ) -> None:
         super().__init__(networks, **design)
         self.total_correlation = DimensionCorrelation(design["latent_dim"], networks.generator)
-        self.weights = {**BOUND, "total_correlation": total_correlation_weight}
+        self.weights = self.bound(total_correlation=total_correlation_weight)
 
     def stages(self) -> list[Stage]:
         modules = [self.encoder, self.posterior, self.decoder]

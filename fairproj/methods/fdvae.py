@@ -53,8 +53,7 @@ class _FDVAEModel(TwoStageVAE):
         )
         # Eq. 7. The adversaries learn at γ, and their reversed gradients carry λ.
         self.weights = {
-            **BOUND,
-            "total_correlation": total_correlation_weight,
+            **self.bound(total_correlation=total_correlation_weight),
             "target": decorrelation_weight,
             "attribute": decorrelation_weight * (fairness_weight > 0),
             "target_adversary": decorrelation_weight,
@@ -110,7 +109,8 @@ class FDVAEClassifier(Classifier, Subspaces, Resampled):
 
     Departures from the paper: the classifiers have one hidden layer of 64 units, the decoder's
     likelihood is Gaussian, attributes may be continuous or several, and prediction uses the
-    posterior mean. β is left out, as it has no effect under Adam.
+    posterior mean. β is left out, as it has no effect under Adam. On raw pixels the lower bound
+    and the total correlation weigh up to 20 times less, or a short training ignores the labels.
 
     Parameters
     ----------

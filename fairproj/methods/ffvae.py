@@ -62,8 +62,7 @@ class _FFVAEModel(TwoStageVAE):
             reversal=_REVERSAL * is_fair,
         )
         self.weights = {
-            **BOUND,
-            "total_correlation": total_correlation_weight * is_fair,
+            **self.bound(total_correlation=total_correlation_weight * is_fair),
             "attribute": fairness_weight,
             "target": target_weight,
         }

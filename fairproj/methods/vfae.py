@@ -17,7 +17,7 @@ from fairproj.nn.dependence import MutualInformation, mean_discrepancy
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import gaussian_divergence
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
-from fairproj.nn.variational import BOUND, VAE, Posterior, small_network
+from fairproj.nn.variational import VAE, Posterior, small_network
 
 Penalty = Literal["auto", "mmd", "mutual_information"]
 
@@ -49,8 +49,7 @@ class _VFAEModel(VAE):
         self.prior = small_network(with_target, 2 * latent_dim, generator)
         self.information = MutualInformation(latent_dim, n_columns, generator)
         self.weights = {
-            **BOUND,
-            "inner_divergence": 1.0,
+            **self.bound(inner_divergence=1.0),
             "target": target_weight,
             "score_bias": target_weight * BIAS_WEIGHT * (penalty is not None),
             "dependence": fairness_weight,

@@ -57,6 +57,7 @@ class Networks:
     decoder: Callable[[int], nn.Module]
     generator: Generator
     precision: float  # weight of the mean squared reconstruction error
+    code_cost: float  # weight of what a VAE's code holds: its divergence and total correlation
     cross_fitted: bool  # whether the encoder has a member for each fold
 
 

@@ -12,7 +12,7 @@ from fairproj.nn.layers import Linear, perceptron
 from fairproj.nn.losses import gaussian_divergence
 from fairproj.nn.model import Batch, Networks, Predictor, Terms, Update
 
-BOUND = {"reconstruction": 1.0, "divergence": 1.0}  # the weights of the evidence lower bound
+BOUND = ("reconstruction", "divergence")  # the terms of the evidence lower bound
 
 # Under unit noise a VAE keeps only the principal components of variance above β, and a narrow
 # standardised table may have none. That is fatal where no label trains the code.
@@ -55,6 +55,12 @@ class VAE(Predictor):
         self.encoder = networks.encoder(width)
         self.posterior = Posterior(width, networks.generator)
         self.decoder = networks.decoder(width)
+        self.code_cost = networks.code_cost
+
+    def bound(self, beta: float = 1.0, **others: float) -> dict[str, float]:
+        """Return the weights of the lower bound, and of other terms that count the code's nats."""
+        nats = {"divergence": beta, **others}
+        return {"reconstruction": 1.0} | {name: self.code_cost * w for name, w in nats.items()}
 
     def reconstruction_error(self, code: Tensor, x: Tensor) -> Tensor:
         """Return the negative log-likelihood under unit noise, summed over a row."""
