@@ -16,7 +16,7 @@ napoleon_use_rtype = False
 
 def skip_plumbing(app: Any, what: str, name: str, member: Any, *_: Any) -> bool | None:
     """Leave out scikit-learn's own methods, and fields that the docstrings describe."""
-    is_ours = callable(member) and getattr(member, "__module__", "").startswith("fairproj")
+    is_ours = callable(member) and str(getattr(member, "__module__", "")).startswith("fairproj")
     return None if is_ours else True
 
 
