@@ -12,6 +12,7 @@ autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+strip_signature_backslash = True  # or fitted attributes lose their last underscore
 
 
 def skip_plumbing(app: Any, what: str, name: str, member: Any, *_: Any) -> bool | None:
