@@ -6,7 +6,7 @@ project = html_title = "fairproj"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 default_role = "py:obj"
 autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,BaseException"}
 autodoc_typehints = "none"
