@@ -109,7 +109,7 @@ class FDVAEClassifier(Classifier, Subspaces, Resampled):
 
     Departures from the paper: the classifiers have one hidden layer of 64 units, the decoder's
     likelihood is Gaussian, attributes may be continuous or several, and prediction uses the
-    posterior mean. β is left out, as it has no effect under Adam. On raw pixels the lower bound
+    posterior mean. β is left out, as it has no effect under Adam. On raw pixels the divergence
     and the total correlation weigh up to 20 times less, or a short training ignores the labels.
 
     Parameters
