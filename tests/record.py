@@ -10,20 +10,18 @@ import importlib.util
 import inspect
 import pickle
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import fairproj
-from fairproj._training.checkpoints import Checkpoint
+from fairproj._schema import FORMAT_VERSION
 from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Image, Mesh
 from tests.samples import ESTIMATORS, confounded, quick_fit
 
 SAVED, SIGNATURES = Path(__file__).with_name("saved"), Path(__file__).with_name("signatures.txt")
 MODULES = "audit datasets exceptions inputs inspection io methods metrics model_selection plotting"
-RESUMED = {"latent_dim": 2, "max_correlation": None, "max_epochs": 3, "device": "cpu"}
 
 
 def signatures():
@@ -90,23 +88,12 @@ def record_models():
         kinds["pretrained"] = Image(encoder="encoder", size=16, precision="float32")
     cases = [(cls, "table", None) for cls in ESTIMATORS]
     cases += [(fairproj.ProjectionFairRegressor, *k) for k in kinds.items()]
+    Path(str(FORMAT_VERSION)).mkdir(exist_ok=True)
     for cls, kind, inputs in cases:
-        if not (path := Path(f"{cls.__name__}-{kind}.pkl")).exists():
+        if not (path := Path(f"{FORMAT_VERSION}/{cls.__name__}-{kind}.pkl")).exists():
             options = {"inputs": inputs, "latent_dim": 6, "validation_fraction": 0.5}
             model = quick_fit(cls, X[kind], y, S, device="cpu", **options)
             path.write_bytes(pickle.dumps((model, behaviour(model, X[kind])), protocol=4))
-
-
-def record_checkpoint():
-    (X, y, S), save = study(), Checkpoint.save
-
-    def save_and_die(self, state):
-        save(self, state)
-        raise InterruptedError
-
-    options = {"checkpoint_dir": SAVED / "checkpoint", **RESUMED}
-    with mock.patch.object(Checkpoint, "save", save_and_die), contextlib.suppress(InterruptedError):
-        quick_fit(fairproj.ProjectionFairRegressor, X["table"], y, S, **options)
 
 
 if __name__ == "__main__":
@@ -114,6 +101,4 @@ if __name__ == "__main__":
     with contextlib.chdir(SAVED):
         if not Path("study.npz").exists():
             record_study()
-        if not Path("checkpoint").exists():
-            record_checkpoint()
         record_models()

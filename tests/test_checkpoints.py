@@ -48,7 +48,9 @@ def fit(folder, cls=ProjectionFairRegressor, X=X, y=Y, S=S, **parameters):
 
 
 def assert_same(first, second):
-    np.testing.assert_equal(first.__getstate__()["weights"], second.__getstate__()["weights"])
+    np.testing.assert_equal(
+        *(model.__getstate__()["fitted"]["weights"] for model in (first, second))
+    )
     np.testing.assert_equal(first.history_, second.history_)
 
 

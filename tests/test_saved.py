@@ -7,13 +7,14 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from fairproj import ProjectionFairRegressor
+from fairproj import FDVAEClassifier, ProjectionFairRegressor
 from fairproj._training.net import StageNet
-from tests.record import RESUMED, SAVED, SIGNATURES, behaviour, signatures, study
+from fairproj.inputs import Mesh, Table
+from tests.record import SAVED, SIGNATURES, behaviour, signatures, study
 from tests.samples import ESTIMATORS, quick_fit
 
 X, Y, S = study()
-FILES = sorted(path.stem for path in SAVED.glob("*.pkl"))
+FILES = sorted(f"{path.parent.name}/{path.stem}" for path in SAVED.glob("*/*.pkl"))
 
 
 @pytest.fixture(params=FILES)
@@ -46,21 +47,64 @@ def test_skops_needs_trust_only_in_public_classes(saved):
 
 
 def test_each_estimator_and_kind_has_a_saved_model():
-    assert {name.split("-")[0] for name in FILES} >= {cls.__name__ for cls in ESTIMATORS}
+    assert {name.split("-")[0] for name in FILES} >= {f"1/{cls.__name__}" for cls in ESTIMATORS}
     assert {name.split("-")[1] for name in FILES} == set(X)
 
 
-def test_a_saved_checkpoint_resumes(tmp_path):
-    folder = shutil.copytree(SAVED / "checkpoint", tmp_path / "checkpoint")
-    arguments = ProjectionFairRegressor, X["table"], Y, S
-    with mock.patch.object(
-        StageNet, "_train_epoch", autospec=True, side_effect=StageNet._train_epoch
-    ) as train:
-        resumed = quick_fit(*arguments, checkpoint_dir=folder, **RESUMED)
-    assert train.call_count == RESUMED["max_epochs"] - 1
-    np.testing.assert_allclose(
-        resumed.predict(X["table"]), quick_fit(*arguments, **RESUMED).predict(X["table"]), rtol=1e-3
-    )
+def test_all_that_we_keep_is_in_the_schema(saved):
+    model = saved[0]
+    assert model.__getstate__()["foreign"] == model.inputs_.__getstate__()["foreign"] == {}
+
+
+def test_a_parameter_that_a_file_lacks_takes_its_default():
+    state = Mesh(None, align=True).__getstate__()
+    del state["parameters"]["hidden_channels"]
+    loaded = object.__new__(Mesh)
+    loaded.__setstate__(state)
+    assert loaded.get_params() == Mesh(None, align=True).get_params()
+
+
+def test_what_a_user_puts_on_a_model_is_kept():
+    model = ProjectionFairRegressor().set_output(transform="pandas")
+    model.approved_by = "the board"
+    loaded = pickle.loads(pickle.dumps(model))
+    assert loaded.approved_by == "the board"
+    assert vars(loaded) == vars(model)
+
+
+SMALL = Table(hidden_channels=(4,))
+FACES = np.load(SAVED / "study.npz")["faces"]
+
+
+@pytest.mark.parametrize(
+    ("cls", "kind", "s", "parameters"),
+    [
+        (ProjectionFairRegressor, "table", S, {"max_correlation": None}),
+        (ProjectionFairRegressor, "mesh", S, {"inputs": Mesh(FACES, hidden_channels=(2,))}),
+        (FDVAEClassifier, "table", S, {"inputs": SMALL}),
+        (
+            ProjectionFairRegressor,
+            "table",
+            S.assign(age=S["age"].mask(S.index < 9)),
+            {"inputs": SMALL, "semi_supervised": True},
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+def test_a_saved_checkpoint_resumes(cls, kind, s, parameters, tmp_path):
+    folder = shutil.copytree(SAVED / "1" / "checkpoint", tmp_path / "checkpoint")
+
+    def fit(**more):
+        with mock.patch.object(
+            StageNet, "_train_epoch", autospec=True, side_effect=StageNet._train_epoch
+        ) as train:
+            options = {"latent_dim": 2, "max_epochs": 3, "device": "cpu", **parameters, **more}
+            return quick_fit(cls, X[kind], Y, s, **options), train.call_count
+
+    (resumed, epochs_left), (whole, epochs) = fit(checkpoint_dir=folder), fit()
+    assert epochs_left == epochs - 1
+    if s is S:
+        np.testing.assert_allclose(resumed.encode(X[kind]), whole.encode(X[kind]), atol=1e-3)
 
 
 def test_the_public_signatures_are_those_recorded():

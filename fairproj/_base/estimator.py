@@ -37,6 +37,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
     """A method names its `_model_class`, and gives that class's arguments in `_design`."""
 
     _model_class: ClassVar[Callable[..., Model]]
+    _fields = saving.FIELDS
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the representation of X that the class describes, with a row for each of X's."""
@@ -234,14 +235,16 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         tags.input_tags.allow_nan = getattr(self.inputs, "_allows_nan", True)
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        return saving.pack(dict(vars(self)))
+    def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
+        return saving.pack(state)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes, weights = saving.unpack(state)
-        self.__dict__ = attributes
-        if weights is not None:
-            self._model = _for_inference(saving.load_weights(self._build(Generator()), weights))
+    def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
+        if (weights := fitted.pop("weights", None)) is not None:
+            vars(self).update(fitted)
+            fitted["_model"] = _for_inference(
+                saving.load_weights(self._build(Generator()), weights)
+            )
+        return fitted
 
 
 @contextmanager

@@ -12,9 +12,9 @@ from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from fairproj._schema import Saved
 from fairproj._training import Schedule
 from fairproj._training.batches import n_batches
 from fairproj.inputs._kind import InputKind, Pace
@@ -100,7 +100,7 @@ def check_choice(name: str, value: Any, literal: Any) -> str:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Parameters(BaseEstimator):
+class Parameters(Saved):
     """Each subclass that adds a parameter needs this same decorator."""
 
     inputs: InputKind | None = None

@@ -7,46 +7,52 @@ import os
 from typing import Any
 
 import torch
-from sklearn.utils.metadata_routing import MetadataRequest
 
 from fairproj.nn.model import Model
 
-FORMAT_VERSION = 1
-_ROUTED = ("fit", "score")
+FIELDS = (
+    "inputs_",
+    "feature_names_in_",
+    "n_features_in_",
+    "_columns",
+    "_not_features",
+    "classes_",
+    "_y_mean",
+    "_y_scale",
+    "sensitive_kinds_",
+    "_folds",
+    "_members",
+    "_model_arguments",
+    "_model",
+    "weights",
+    "history_",
+    "n_epochs_",
+    "_code_width",
+    "_decoder_offset",
+    "_n_features_out",
+    "_readout",
+    "_paths",
+    "_is_solved",
+    "_sketch",
+    "_split_digest",
+    "dropped_",
+    "subspaces_",
+)
 
 
-def pack(attributes: dict[str, Any]) -> dict[str, Any]:
-    """Return an estimator's attributes with no torch object among them."""
-    state: dict[str, Any] = {**attributes, "format_version": FORMAT_VERSION}
-    if (model := state.pop("_model", None)) is not None:
+def pack(state: dict[str, Any]) -> dict[str, Any]:
+    """Return an estimator's state with no torch object in it."""
+    parameters, fitted = state["parameters"], state["fitted"]
+    if (model := fitted.pop("_model", None)) is not None:
         # Training is in float32, so this loses nothing.
-        state["weights"] = {k: v.float().cpu().numpy() for k, v in model.state_dict().items()}
-    if isinstance(state["device"], torch.device):
-        state["device"] = str(state["device"])
-    if isinstance(state["checkpoint_dir"], os.PathLike):
-        state["checkpoint_dir"] = os.fspath(state["checkpoint_dir"])
-    if isinstance(state["callbacks"], list | tuple):
-        state["callbacks"] = _without_training_state(state["callbacks"])
-    if (request := state.pop("_metadata_request", None)) is not None:
-        state["requests"] = {method: dict(getattr(request, method).requests) for method in _ROUTED}
+        fitted["weights"] = {k: v.float().cpu().numpy() for k, v in model.state_dict().items()}
+    if isinstance(parameters["device"], torch.device):
+        parameters["device"] = str(parameters["device"])
+    if isinstance(parameters["checkpoint_dir"], os.PathLike):
+        parameters["checkpoint_dir"] = os.fspath(parameters["checkpoint_dir"])
+    if isinstance(parameters["callbacks"], list | tuple):
+        parameters["callbacks"] = _without_training_state(parameters["callbacks"])
     return state
-
-
-def unpack(state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    """Return the attributes, and the weights if the estimator was fitted."""
-    attributes = dict(state)
-    if (version := attributes.pop("format_version")) > FORMAT_VERSION:
-        raise ValueError(
-            f"This model was saved in format {version}, and this version of fairproj reads up to "
-            f"format {FORMAT_VERSION}. Upgrade fairproj to load it."
-        )
-    if requests := attributes.pop("requests", None):
-        request = attributes["_metadata_request"] = MetadataRequest(owner="fairproj")
-        for method, aliases in requests.items():
-            for name, alias in aliases.items():
-                getattr(request, method).add_request(param=name, alias=alias)
-    weights = attributes.pop("weights", None)
-    return attributes, weights
 
 
 def load_weights(model: Model, weights: dict[str, Any]) -> Model:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
 from sklearn.linear_model import RidgeCV
 from torch import Generator, Tensor, nn
 
+from fairproj._schema import Saved
 from fairproj._training.rows import Rows
 
 # Gives the chosen rows flat and standardised, which is all that a network ever sees.
@@ -34,10 +34,10 @@ class Pace:
     slack: float = 0  # a validation loss within this share of the lowest counts as better
 
 
-class InputKind(BaseEstimator, ABC):
+class InputKind(Saved, ABC):
     """Reads one kind of X, and makes encoders and decoders for it.
 
-    Whatever `_learn` keeps is saved with the model, so it must be plain arrays, lists and dicts.
+    What `_learn` keeps is named in `_fields`, and must be plain arrays, lists and dicts.
     """
 
     _allows_nan = True
@@ -121,12 +121,9 @@ class InputKind(BaseEstimator, ABC):
     @abstractmethod
     def _pace(self, n_rows: int) -> Pace: ...
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Without scikit-learn's version stamp: nothing here depends on that version.
-        return {name: value for name, value in vars(self).items() if name != "_device"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = dict(state)
+    def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
+        state["foreign"].pop("_device", None)
+        return state
 
 
 def blocks(n_rows: int, n_values: int) -> Iterator[slice]:

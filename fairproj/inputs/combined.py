@@ -41,6 +41,8 @@ class Combined(InputKind):
         The fitted kind of the other columns, if there are any.
     """
 
+    _fields = ("columns_", "parts_", "table_", "sizes_", "n_values_", "scales_")
+
     def __init__(self, parts: Mapping[str, InputKind]) -> None:
         self.parts = parts
 

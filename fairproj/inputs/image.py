@@ -70,6 +70,19 @@ class Image(InputKind):
     """
 
     _allows_nan = False
+    _fields = (
+        "shape_",
+        "range_",
+        "fingerprint_",
+        "n_values_",
+        "mean_",
+        "scale_",
+        "precision_",
+        "view_scale_",
+        "axes_",
+        "mean_image_",
+        "to_pixels_",
+    )
 
     mean_: np.ndarray
     scale_: np.ndarray

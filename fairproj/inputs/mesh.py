@@ -58,6 +58,20 @@ class Mesh(InputKind):
     """
 
     _allows_nan = False
+    _fields = (
+        "shape_",
+        "n_values_",
+        "faces_",
+        "has_coordinates_",
+        "mean_",
+        "reference_",
+        "scale_",
+        "template_",
+        "levels_",
+        "components_",
+        "spreads_",
+        "view_scale_",
+    )
 
     def __init__(
         self,

@@ -42,6 +42,20 @@ class Table(InputKind):
         For each column its levels, or None if it holds numbers.
     """
 
+    _fields = (
+        "columns_",
+        "levels_",
+        "empty_",
+        "gaps_",
+        "mean_",
+        "scale_",
+        "frequencies_",
+        "n_values_",
+        "step_columns_",
+        "step_thresholds_",
+        "view_scale_",
+    )
+
     def __init__(self, *, hidden_channels: Sequence[int] = (64, 64)) -> None:
         self.hidden_channels = hidden_channels
 
