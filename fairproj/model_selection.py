@@ -14,15 +14,9 @@ from sklearn.model_selection import BaseCrossValidator, PredefinedSplit, check_c
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from fairproj._validation import (
-    MAX_NUMERIC_LEVELS,
-    as_frame,
-    check_aligned,
-    has_missing,
-    is_unlabelled,
-    preview,
-    take_columns,
-)
+from fairproj._data.frames import as_frame, check_aligned, has_missing, preview, take_columns
+from fairproj._data.targets import is_unlabelled
+from fairproj._data.text import MAX_NUMERIC_LEVELS
 from fairproj.exceptions import FairnessWarning
 
 __all__ = ["SemiSupervisedSplit", "best_within"]

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 
+from fairproj._data.moments import standardise
 from fairproj._projection import Solver, read_out
 from fairproj._projection.probabilities import tilt
-from fairproj._projection.ridge import standardise
 from fairproj._projection.trust import can_trust
 
 problems = given(

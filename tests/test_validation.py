@@ -5,14 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from fairproj._validation import (
-    check_aligned,
-    check_text,
-    encode_attributes,
-    is_unlabelled,
-    read_weights,
-    take_columns,
-)
+from fairproj._data.attributes import encode_attributes
+from fairproj._data.frames import check_aligned, take_columns
+from fairproj._data.targets import is_unlabelled
+from fairproj._data.text import check_text
+from fairproj._data.weights import read_weights
 
 CONTAINERS = [list, tuple, np.array, pd.Series, pd.Index, pd.Categorical, pd.array]
 

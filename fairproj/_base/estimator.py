@@ -19,12 +19,12 @@ from fairproj._base import saving
 from fairproj._base.fingerprints import fingerprint_fit
 from fairproj._base.labels import Labels, keep_weighted
 from fairproj._base.parameters import Parameters
+from fairproj._data.frames import check_aligned, preview
 from fairproj._projection.ridge import Ridge, apply
 from fairproj._training import train
 from fairproj._training.batches import Data, Folds, Split, draw_split
 from fairproj._training.checkpoints import Checkpoint
 from fairproj._training.rows import is_file_backed
-from fairproj._validation import check_aligned, preview
 from fairproj.inputs import Table
 from fairproj.inputs._kind import InputKind, Reader, blocks
 from fairproj.nn.model import Model, Networks

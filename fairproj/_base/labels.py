@@ -12,15 +12,11 @@ from scipy.sparse import coo_array
 from sklearn.utils import _safe_indexing, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from fairproj._projection.ridge import inverse_spread, standardise
-from fairproj._validation import (
-    Attributes,
-    as_frame,
-    encode_attributes,
-    is_unlabelled,
-    preview,
-    read_weights,
-)
+from fairproj._data.attributes import Attributes, encode_attributes
+from fairproj._data.frames import as_frame, preview
+from fairproj._data.moments import inverse_spread, standardise
+from fairproj._data.targets import is_unlabelled
+from fairproj._data.weights import read_weights
 from fairproj.exceptions import FairnessWarning
 
 _MAX_CLASSES = 100
@@ -40,7 +36,7 @@ class Labels:
     @classmethod
     def none(cls, weights: np.ndarray) -> Labels:
         empty, labelled = np.empty((len(weights), 0)), np.ones(len(weights), dtype=bool)
-        return cls(empty, empty, labelled, Attributes({}, empty, [], []), weights)
+        return cls(empty, empty, labelled, Attributes.none(len(weights)), weights)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """Return some rows' weights, scaled to a mean of 1."""

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairproj._arguments import check_choice, check_number
 from fairproj._base.labels import Labels, unconfound
-from fairproj._base.parameters import check_choice, check_number
 from fairproj._base.supervised import Outputs, Supervised
+from fairproj._data.frames import preview
+from fairproj._data.moments import inverse_spread
 from fairproj._projection import Readout, Solver, bounded_correlations, check_size
-from fairproj._projection.ridge import inverse_spread
 from fairproj._projection.trust import can_trust
 from fairproj._training.batches import Split
-from fairproj._validation import preview
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs._kind import Reader
 

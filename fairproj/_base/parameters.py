@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import os
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
 from sklearn.utils import check_random_state
 
+from fairproj._arguments import check_number
 from fairproj._schema import Saved
 from fairproj._training import Schedule
 from fairproj._training.batches import n_batches
@@ -77,26 +76,6 @@ def shared_docs(cls: Class) -> Class:
                 lines[index] = textwrap.indent(text, line[: line.index("{")])
         cls.__doc__ = "\n".join(lines)
     return cls
-
-
-def check_number(
-    name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False
-) -> None:
-    """Refuse anything but a number from `low` up to, and not including, `high`."""
-    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (is_number and low <= value < high):
-        kind, below = "whole number" if whole else "number", f" and below {high}"
-        raise ValueError(
-            f"{name} must be a {kind} of at least {low}{below * (high < math.inf)}; got {value!r}."
-        )
-
-
-def check_choice(name: str, value: Any, literal: Any) -> str:
-    """Return the value as a plain string, or refuse one that the `Literal` type does not list."""
-    options = get_args(literal)
-    if not (isinstance(value, str) and value in options):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
-    return str(value)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

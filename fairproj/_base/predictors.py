@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from fairproj._base.labels import encode_classes, encode_numbers
 from fairproj._base.supervised import Supervised
-from fairproj._validation import preview
+from fairproj._data.frames import preview
 
 _SUREST = 1e-15  # as near to 1 as a probability can be told from it
 

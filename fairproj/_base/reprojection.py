@@ -20,9 +20,9 @@ from fairproj._base.fingerprints import digest, sketch
 from fairproj._base.labels import Labels
 from fairproj._base.limited import Limited, solver_on
 from fairproj._base.supervised import Outputs
+from fairproj._data.frames import preview, take_columns
 from fairproj._projection import Readout, Solver, check_size
 from fairproj._training.batches import Split, draw_split
-from fairproj._validation import preview, take_columns
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs._kind import Reader
 from fairproj.nn.model import Model

@@ -20,9 +20,9 @@ from torch import Tensor
 from fairproj._base.estimator import Estimator
 from fairproj._base.labels import Labels, find_labelled, join_labels, keep_weighted
 from fairproj._base.traversal import Direction, Paths, find_paths, walk
+from fairproj._data.frames import check_aligned, preview, take_columns
 from fairproj._projection import Readout, from_logits, read_out
 from fairproj._training.batches import Split
-from fairproj._validation import check_aligned, preview, take_columns
 from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
 from fairproj.inputs._kind import Reader
 from fairproj.nn.model import Predictor

@@ -6,8 +6,8 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from fairproj._base.parameters import check_choice
-from fairproj._projection.ridge import inverse_spread, standardise
+from fairproj._arguments import check_choice
+from fairproj._data.moments import inverse_spread, standardise
 
 Direction = Literal["pattern", "projection"]
 

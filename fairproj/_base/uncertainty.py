@@ -14,8 +14,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fairproj._arguments import check_number
 from fairproj._base.labels import Labels
-from fairproj._base.parameters import check_number
 from fairproj._base.reprojection import Reprojectable, Site
 from fairproj._base.significance import significant_signs
 from fairproj._base.traversal import Direction

@@ -10,8 +10,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
+from fairproj._data.moments import principal_axes, standardise
 from fairproj._projection.optimise import Evaluation, minimise
-from fairproj._projection.ridge import Ridge, apply, principal_axes, standardise
+from fairproj._projection.ridge import Ridge, apply
 from fairproj._projection.weights import effective_size
 
 # The best rule often puts a whole group near the threshold, so only the coldest is near a real one.

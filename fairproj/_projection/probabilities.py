@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from fairproj._data.moments import correlations, standardise
 from fairproj._projection.optimise import Evaluation, minimise
-from fairproj._projection.ridge import Ridge, apply, correlations, standardise, whiten
+from fairproj._projection.ridge import Ridge, apply, whiten
 from fairproj._projection.weights import mean
 
 _SLACK = 1e-6  # in a correlation

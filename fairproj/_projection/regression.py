@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import brentq, nnls
 
-from fairproj._projection.ridge import Ridge, standardise
+from fairproj._data.moments import standardise
+from fairproj._projection.ridge import Ridge
 from fairproj._projection.weights import mean
 
 _LEAST_SPREAD = 1e-6  # in standard deviations of y; below it a prediction is rounding error

@@ -4,34 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from fairproj._data.moments import principal_axes
 from fairproj._projection.weights import effective_size, mean, or_equal
-
-
-def standardise(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Centre and scale each column. One that is constant up to rounding becomes zero."""
-    return (values - mean(values, weights)) * inverse_spread(values, weights)
-
-
-def inverse_spread(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    spread = np.sqrt(mean((values - mean(values, weights)) ** 2, weights))
-    varies = spread > 1e-10 * np.abs(values).max(0, initial=0)
-    return np.divide(1, spread, out=np.zeros_like(spread), where=varies)
-
-
-def correlations(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return r for each column of `a` with each column of `b`; zero where one is constant."""
-    return (standardise(a, weights).T * weights) @ standardise(b, weights) / weights.sum()
-
-
-def principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the axes that carry any variance, as columns, and their sums of squares."""
-    if centred.shape[1] <= len(centred):
-        squares, axes = np.linalg.eigh(centred.T @ centred)
-    else:
-        _, singular, rows = np.linalg.svd(centred, full_matrices=False)
-        squares, axes = singular**2, rows.T
-    kept = squares > 1e-11 * squares.max(initial=0)
-    return axes[:, kept], squares[kept]
 
 
 def whiten(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 
+from fairproj._data.moments import correlations, inverse_spread, standardise
 from fairproj._projection.decisions import solve_class_prices
 from fairproj._projection.probabilities import solve_prices
 from fairproj._projection.readout import Readout, read_out
 from fairproj._projection.regression import solve_regression
-from fairproj._projection.ridge import Ridge, constant, correlations, inverse_spread, standardise
+from fairproj._projection.ridge import Ridge, constant
 from fairproj._projection.weights import effective_size, mean, or_equal
 
 _CHANCE = 3  # standard errors, within which a correlation cannot be told from none

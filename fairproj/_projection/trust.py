@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from fairproj._projection.ridge import Ridge, apply, inverse_spread
+from fairproj._data.moments import inverse_spread
+from fairproj._projection.ridge import Ridge, apply
 from fairproj._projection.weights import effective_size, mean, or_equal
 
 _TOLERATED_OPTIMISM = 0.15  # in squared error

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairproj._validation import find_attributes
+from fairproj._data.attributes import find_attributes
 from fairproj._wrappers import final_step
 from fairproj.audit._correlations import correlation_rows
 from fairproj.audit._groups import group_rows

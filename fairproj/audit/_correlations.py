@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from fairproj._projection.ridge import inverse_spread, standardise
+from fairproj._data.moments import inverse_spread, standardise
 from fairproj.audit._resampling import Resampler, Row, p_value
 from fairproj.audit._sample import Sample
 

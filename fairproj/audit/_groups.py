@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from fairproj._data.partitions import holds_groups
 from fairproj.audit._rates import Rates, gap
 from fairproj.audit._resampling import Resampler, Row
 from fairproj.audit._sample import Sample
-from fairproj.metrics._decisions import holds_groups
 
 _LEAST_FOR_A_MEAN = 10  # rows; fewer say little of their own spread
 _MAX_INTERSECTIONS = 200

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-from fairproj._projection.ridge import standardise
+from fairproj._data.moments import standardise
 from fairproj.audit._quality import area_under_curve, r_squared
 from fairproj.audit._resampling import Resampler, Row, p_value
 from fairproj.audit._sample import Sample

@@ -10,11 +10,12 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import _safe_indexing, check_array
 
-from fairproj._validation import Attributes, check_aligned, encode_attributes, read_attributes
+from fairproj._data.attributes import Attributes, encode_attributes, read_attributes
+from fairproj._data.frames import check_aligned
+from fairproj._data.weights import weighted_rows
 from fairproj.metrics._correlation import read_outputs
 from fairproj.metrics._decisions import match_classes, read_labels
 from fairproj.metrics._scorer import check_labelled, predict_outputs
-from fairproj.metrics._weights import weighted_rows
 
 _LEAST_ROWS = 20
 

@@ -11,7 +11,7 @@ import torch
 from sklearn.base import clone
 from torch import Generator, Tensor, nn
 
-from fairproj._validation import preview
+from fairproj._data.frames import preview
 from fairproj.inputs._kind import InputKind, Pace, Reader
 from fairproj.inputs.image import Image
 from fairproj.inputs.mesh import Mesh

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from fairproj._projection.ridge import principal_axes
+from fairproj._data.moments import principal_axes
 from fairproj._training.rows import Rows
 from fairproj.inputs import _pretrained
 from fairproj.inputs._kind import InputKind, Pace, Reader, blocks, check_widths, ridge_scale

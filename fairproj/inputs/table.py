@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_array
 from torch import Generator, nn
 
-from fairproj.inputs._columns import learn_levels, read_levels, read_numbers
+from fairproj._data.columns import learn_levels, read_levels, read_numbers
 from fairproj.inputs._kind import InputKind, Pace, Reader, check_size, check_widths, ridge_scale
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
 

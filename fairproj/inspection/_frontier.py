@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 
+from fairproj._data.attributes import encode_attributes, find_attributes
+from fairproj._data.frames import check_aligned, preview
+from fairproj._data.weights import weighted_rows
 from fairproj._projection import bounded_correlations
-from fairproj._validation import check_aligned, encode_attributes, find_attributes, preview
 from fairproj._wrappers import final_step, input_of_final_step, require
 from fairproj.metrics import fairness_scorer
-from fairproj.metrics._weights import weighted_rows
 
 _LIMITS = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1)
 

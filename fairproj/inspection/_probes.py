@@ -13,7 +13,8 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fairproj._validation import as_frame, check_aligned, preview, read_attributes
+from fairproj._data.attributes import read_attributes
+from fairproj._data.frames import as_frame, check_aligned, preview
 
 
 def probe_subspaces(

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from fairproj._arguments import check_number
 from fairproj._base.estimator import Reader
 from fairproj._base.labels import Labels
-from fairproj._base.parameters import check_number
 from fairproj._base.predictors import Classifier
 from fairproj._training.batches import Split
 

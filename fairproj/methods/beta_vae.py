@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from fairproj._arguments import check_number
 from fairproj._base.labels import Labels
-from fairproj._base.parameters import check_number, shared_docs
+from fairproj._base.parameters import shared_docs
 from fairproj.methods._dropping import Dropping
 from fairproj.nn.dropping import DroppingVAE
 from fairproj.nn.model import Networks, Stage, Update

@@ -11,7 +11,7 @@ from fairproj._base.labels import Labels
 from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier, Regressor
 from fairproj._base.supervised import Supervised
-from fairproj._validation import preview
+from fairproj._data.frames import preview
 from fairproj.nn.bias import MONITOR, squared_correlations
 from fairproj.nn.discriminative import Discriminative
 from fairproj.nn.layers import perceptron

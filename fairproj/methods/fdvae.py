@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from torch import Tensor
 
+from fairproj._arguments import check_choice
 from fairproj._base.labels import Labels
 from fairproj._base.limited import Criterion
-from fairproj._base.parameters import check_choice, shared_docs
+from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier
 from fairproj._base.uncertainty import Resampled
 from fairproj.methods._subspaces import Subspaces

@@ -7,8 +7,9 @@ from typing import Any
 
 from torch import nn
 
+from fairproj._arguments import check_number
 from fairproj._base.labels import Labels
-from fairproj._base.parameters import check_number, shared_docs
+from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier
 from fairproj.methods._subspaces import Subspaces
 from fairproj.nn.downstream import Downstream, TwoStageVAE

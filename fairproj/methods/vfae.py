@@ -8,8 +8,9 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from fairproj._arguments import check_choice
 from fairproj._base.labels import Labels
-from fairproj._base.parameters import check_choice, shared_docs
+from fairproj._base.parameters import shared_docs
 from fairproj._base.predictors import Classifier, Regressor
 from fairproj._base.supervised import Supervised
 from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, score_terms

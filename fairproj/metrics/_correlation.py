@@ -6,15 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fairproj._validation import (
-    as_frame,
-    check_aligned,
-    check_text,
-    encode_attributes,
-    has_missing,
-)
+from fairproj._data.attributes import encode_attributes
+from fairproj._data.frames import as_frame, check_aligned, has_missing
+from fairproj._data.text import check_text
+from fairproj._data.weights import weighted_rows
 from fairproj.exceptions import FairnessWarning
-from fairproj.metrics._weights import weighted_rows
 
 # Values this many units in the last place apart differ by rounding alone.
 _ROUNDING_ULPS = 16

@@ -5,19 +5,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fairproj._validation import (
-    MAX_NUMERIC_LEVELS,
-    as_frame,
-    check_aligned,
-    has_missing,
-    preview,
-    read_attributes,
-)
+from fairproj._data.attributes import read_attributes
+from fairproj._data.frames import as_frame, check_aligned, has_missing, preview
+from fairproj._data.partitions import Partition, intersect
+from fairproj._data.text import MAX_NUMERIC_LEVELS
+from fairproj._data.weights import weighted_rows
 from fairproj.exceptions import FairnessWarning
-from fairproj.metrics._weights import weighted_rows
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,8 @@ def read_decisions(
     check_aligned(y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features)
     positives = choose_positives(match_classes(set(true), set(predicted)), pos_label)
     weights = np.ones(len(true)) if weights is None else weights
-    return Decisions(true, predicted, *_intersect_groups(attributes), positives, weights)
+    groups = check_several(intersect(attributes))
+    return Decisions(true, predicted, groups.codes, groups.names, positives, weights)
 
 
 def read_labels(labels: ArrayLike, name: str) -> NDArray:
@@ -89,7 +85,7 @@ def read_labels(labels: ArrayLike, name: str) -> NDArray:
             "cross-validation, SemiSupervisedSplit keeps them out of the test folds."
         )
     values = frame.iloc[:, 0].astype(object).infer_objects()
-    fractional = values.dtype.kind == "f" and not _is_whole(values)
+    fractional = values.dtype.kind == "f" and (values % 1 != 0).any()
     mostly_distinct = values.nunique() > max(MAX_NUMERIC_LEVELS, len(values) / 2)
     if frame.shape[1] > 1 or fractional or mostly_distinct:
         got = f"{frame.shape[1]} columns" if frame.shape[1] > 1 else preview(values.unique()[:6])
@@ -127,33 +123,11 @@ def choose_positives(classes: list, pos_label: Hashable) -> list:
     return [pos_label]
 
 
-def holds_groups(numbers: pd.Series) -> bool:
-    """Whether a numeric attribute is codes for groups, not measurements."""
-    n_values = numbers.nunique()
-    return n_values <= 2 or (n_values <= MAX_NUMERIC_LEVELS and _is_whole(numbers))
-
-
-def _intersect_groups(attributes: pd.DataFrame) -> tuple[NDArray[np.intp], list[str]]:
-    """Return each row's group, and the groups' names."""
-    for name, column in attributes.select_dtypes("float").items():
-        if not holds_groups(column):
-            raise ValueError(
-                f"Sensitive attribute {name!r} is continuous ({column.nunique()} distinct values), "
-                "but rate metrics compare groups. Bin it with pd.cut, mark codes with "
-                '.astype("category"), or use max_abs_correlation.'
-            )
-    groups = attributes.groupby(list(attributes), observed=True, sort=False).ngroup().to_numpy()
-    names = [
-        ", ".join(f"{name}={preview([level])}" for name, level in row.items())
-        for row in attributes.drop_duplicates().to_dict("records")
-    ]
-    if len(names) == 1:
+def check_several(partition: Partition) -> Partition:
+    if len(partition.names) == 1:
         raise ValueError(
-            f"Every row is in one group ({names[0]}), so there is nothing to compare. Score rows "
-            "from at least two groups; in cross-validation, shuffle or stratify by group."
+            f"Every row is in one group ({partition.names[0]}), so there is nothing to compare. "
+            "Score rows from at least two groups; in cross-validation, shuffle or stratify by "
+            "group."
         )
-    return groups, names
-
-
-def _is_whole(numbers: pd.Series) -> bool:
-    return bool((numbers % 1 == 0).all())
+    return partition

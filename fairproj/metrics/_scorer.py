@@ -12,7 +12,9 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from fairproj._validation import check_aligned, is_unlabelled, preview, take_columns
+from fairproj._data.frames import check_aligned, preview, take_columns
+from fairproj._data.targets import is_unlabelled
+from fairproj._data.weights import weighted_rows
 from fairproj.metrics._correlation import max_abs_correlation
 from fairproj.metrics._rates import (
     demographic_parity_gap,
@@ -20,7 +22,6 @@ from fairproj.metrics._rates import (
     equalized_accuracy_score,
     equalized_odds_gap,
 )
-from fairproj.metrics._weights import weighted_rows
 
 _METRICS: dict[str, Callable[..., float]] = {
     "equal_opportunity": equal_opportunity_gap,

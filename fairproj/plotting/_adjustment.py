@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairproj._data.attributes import find_attributes, read_attributes
 from fairproj._extras import import_optional
-from fairproj._validation import find_attributes, read_attributes
 from fairproj._wrappers import final_step, input_of_final_step, require
 from fairproj.plotting._effect import EffectDisplay, shown_values
 from fairproj.plotting._source import find_mesh

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from fairproj._data.frames import preview
 from fairproj._extras import import_optional
-from fairproj._validation import preview
 from fairproj._wrappers import final_step
 from fairproj.plotting._drawing import PLAIN_TEXT, add_legend, chart
 

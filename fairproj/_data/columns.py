@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairproj._validation import check_text, has_missing, preview
+from fairproj._data.frames import has_missing, preview
+from fairproj._data.text import check_text
 
 _MAX_LEVELS = 1000
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}

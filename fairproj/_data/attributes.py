@@ -1,0 +1,154 @@
+"""Sensitive attributes, checked and encoded once for estimators and metrics alike."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from fairproj._data.frames import as_frame, holds_numbers, is_missing, preview, take_columns
+from fairproj._data.text import check_text, is_level_a_row
+
+_MAX_LEVELS = 100
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """Sensitive attributes as columns of numbers.
+
+    Attributes
+    ----------
+    kinds : dict of str to {"continuous", "binary", "categorical"}
+        The kind of each attribute, by name.
+    values : ndarray of shape (n_samples, n_columns)
+        Raw values for a continuous attribute, an indicator of the later level for a binary one,
+        and an indicator of each level for a categorical one. NaN where the attribute is missing.
+    columns : list of str
+        A label for each column: the attribute's name, or ``"race=Asian"`` for a level.
+    owners : list of str
+        The attribute that each column belongs to.
+    frame : DataFrame
+        The attributes by name, each as floats or as sorted categories.
+    """
+
+    kinds: dict[str, str]
+    values: NDArray[np.float64]
+    columns: list[str]
+    owners: list[str]
+    frame: pd.DataFrame
+
+    @classmethod
+    def none(cls, n_rows: int) -> Self:
+        return cls({}, np.empty((n_rows, 0)), [], [], pd.DataFrame(index=range(n_rows)))
+
+    @property
+    def indicators(self) -> list[bool]:
+        """Whether each column is 0/1."""
+        return [self.kinds[owner] != "continuous" for owner in self.owners]
+
+    def take(self, rows: np.ndarray) -> Self:
+        frame = self.frame.iloc[rows].reset_index(drop=True)
+        return replace(self, values=self.values[rows], frame=frame)
+
+
+def encode_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = False) -> Attributes:
+    """Check the attributes and turn them into columns of numbers."""
+    kinds, blocks, columns, owners = {}, [], [], []
+    frame = read_attributes(sensitive_features, allow_missing=allow_missing)
+    for name, column in frame.items():
+        kinds[name], block, labels = _encode(name, column)
+        blocks.append(np.where(column.isna().to_numpy()[:, None], np.nan, block))
+        columns += labels
+        owners += [name] * len(labels)
+    return Attributes(kinds, np.hstack(blocks), columns, owners, frame)
+
+
+def read_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = False) -> pd.DataFrame:
+    """Check the attributes and return them by name, each as floats or as sorted categories."""
+    frame = as_frame(sensitive_features, "sensitive_features")
+    if frame.empty:
+        raise ValueError(
+            f"sensitive_features is empty (shape {frame.shape}). Pass one row for each sample "
+            "and one column for each attribute."
+        )
+    frame.columns = [f"s{i}" if name is None else str(name) for i, name in enumerate(frame)]
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise ValueError(
+            f"Sensitive attributes have duplicate names: {preview(repeated)}. Drop or rename them."
+        )
+    return pd.DataFrame({name: _read(name, frame[name], allow_missing) for name in frame})
+
+
+def find_attributes(X: Any, sensitive_features: Any, sensitive_columns: Any, model: Any) -> Any:
+    """Return the attributes as given, or by name: failing both, from the model's own columns."""
+    if sensitive_features is not None:
+        if sensitive_columns is not None:
+            raise ValueError("Pass sensitive_features or sensitive_columns, not both.")
+        return sensitive_features
+    if sensitive_columns is None:
+        sensitive_columns = getattr(model, "sensitive_columns", None)
+    if sensitive_columns is None:
+        raise ValueError("There are no attributes for these rows. Pass their sensitive_features.")
+    return take_columns(X, sensitive_columns)
+
+
+def _read(name: str, column: pd.Series, allow_missing: bool) -> pd.Series:
+    if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):
+        raise ValueError(
+            f"Sensitive attribute {name!r} holds lists or arrays. Give each attribute a column "
+            "of its own, with one value a row."
+        )
+    missing = is_missing(column)
+    if missing.all() or (missing.any() and not allow_missing):
+        raise ValueError(
+            f"Sensitive attribute {name!r} is missing in {missing.sum()} of {len(column)} rows. "
+            'Drop those rows, or fill them in, for instance with a level "unknown".'
+        )
+    present = column[~missing]
+    read = _read_numbers if holds_numbers(present) else _read_levels
+    return read(name, present).reindex(column.index)
+
+
+def _read_numbers(name: str, column: pd.Series) -> pd.Series:
+    numbers = column.astype(np.float64)
+    if n_infinite := np.isinf(numbers).sum():
+        raise ValueError(
+            f"Sensitive attribute {name!r} holds infinity in {n_infinite} of {len(column)} rows. "
+            "Drop those rows, or clip the values."
+        )
+    return numbers
+
+
+def _read_levels(name: str, column: pd.Series) -> pd.Series:
+    check_text(name, column)
+    categorical = column.astype("category").cat.remove_unused_categories()
+    levels = categorical.cat.categories
+    if len(levels) > _MAX_LEVELS or is_level_a_row(len(levels), len(column)):
+        raise ValueError(
+            f"Sensitive attribute {name!r} has {len(levels)} levels in {len(column)} rows, like "
+            f"an ID. Leave it out, or merge its levels into at most {_MAX_LEVELS} larger groups."
+        )
+    spellings = pd.Index([" ".join(str(level).casefold().split()) for level in levels])
+    if spellings.has_duplicates:
+        raise ValueError(
+            f"Sensitive attribute {name!r} has levels that look alike: "
+            f"{preview(levels[spellings.duplicated(keep=False)], limit=10)}. Merge them, for "
+            "instance with .str.strip().str.lower(), or give them distinct names."
+        )
+    if categorical.cat.ordered:
+        return categorical
+    # factorize sorts levels of mixed types too.
+    return categorical.cat.reorder_categories(levels.factorize(sort=True)[1])
+
+
+def _encode(name: str, column: pd.Series) -> tuple[str, NDArray, list[str]]:
+    """Return the kind of a checked attribute, its columns and their labels."""
+    codes, levels = column.factorize(sort=True)
+    if len(levels) == 2:
+        return "binary", codes[:, None], [name]
+    if column.dtype == np.float64:
+        return "continuous", column.to_numpy()[:, None], [name]
+    indicators = codes[:, None] == np.arange(len(levels))
+    return "categorical", indicators, [f"{name}={level}" for level in levels]

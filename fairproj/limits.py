@@ -1,0 +1,291 @@
+"""Limits that a model is held to, in the units that its user is judged by.
+
+They are small immutable values, for the ``limits`` of an estimator, of ``reproject``, of
+`~fairproj.inspection.frontier` and of `~fairproj.audit.audit`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Real
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+__all__ = [
+    "Correlation",
+    "DistributionGap",
+    "ImpactRatio",
+    "OddsGap",
+    "OpportunityGap",
+    "ParityGap",
+]
+
+# The rows that a rate is taken among.
+Among = Literal["all", "positives", "negatives"]
+
+
+class Limit:
+    """A bound, which is the first field, on some measure of each of the `attributes`."""
+
+    attributes: Sequence[str] | None
+    confidence: float | None
+
+    def __post_init__(self) -> None:
+        kind, (bound, *_) = type(self).__name__, self._fields()
+        if not _is_between(self._bound, 0, 1):
+            raise ValueError(
+                f"{kind}'s {bound.name} must be a number from 0 to 1, as 0.8 is for 80%; got "
+                f"{self._bound!r}."
+            )
+        if not (self.confidence is None or _is_between(self.confidence, 0.5, 0.9999)):
+            raise ValueError(
+                f"{kind}'s confidence must be None, or from 0.5 to 0.9999; got {self.confidence!r}."
+            )
+        for field in self._fields():
+            value = getattr(self, field.name)
+            if field.type == "bool" and not isinstance(value, bool | np.bool_):
+                raise ValueError(f"{kind}'s {field.name} must be True or False; got {value!r}.")
+            if isinstance(value, np.generic):
+                object.__setattr__(self, field.name, value.item())
+        if (names := self.attributes) is not None:
+            names = list(names) if np.iterable(names) and not isinstance(names, str) else [names]
+            if not names:
+                raise ValueError(f"{kind}'s attributes is empty. Name some, or pass None for all.")
+            object.__setattr__(self, "attributes", tuple(dict.fromkeys(map(str, names))))
+
+    def __repr__(self) -> str:
+        given = [repr(self._bound)]
+        for field in self._fields()[1:]:
+            if (value := getattr(self, field.name)) != field.default:
+                given.append(f"{field.name}={list(value) if isinstance(value, tuple) else value}")
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def _fields(self: Any) -> tuple[Any, ...]:
+        return fields(self)
+
+    @property
+    def _bound(self) -> float:
+        return getattr(self, self._fields()[0].name)
+
+    def _shortfall(self, value: float) -> float:
+        """Return by how much a value of the measure misses the bound; negative if it is within."""
+        return value - self._bound
+
+
+class ShareLimit(Limit):
+    """Compares the shares of groups: for any two, ``slope * one - other <= slack``.
+
+    The shares come with a row for each group, and a column for each cut-off.
+    """
+
+    @property
+    def _slope(self) -> float:
+        return 1.0
+
+    @property
+    def _slack(self) -> float:
+        return self._bound
+
+    @staticmethod
+    def _measure(shares: np.ndarray) -> float:
+        return float(np.ptp(shares, axis=0).max())
+
+    @staticmethod
+    def _interval(shares: np.ndarray, variances: np.ndarray, z: float) -> tuple[float, float]:
+        """Return the range of the measure when each pair may be off by `z` standard errors."""
+        one, other = np.nonzero(~np.eye(len(shares), dtype=bool))
+        gaps, reach = shares[one] - shares[other], z * np.sqrt(variances[one] + variances[other])
+        return max(float((gaps - reach).max()), 0.0), min(float((gaps + reach).max()), 1.0)
+
+
+@dataclass(frozen=True, repr=False)
+class Correlation(Limit):
+    """Bound the absolute correlation of the output with each attribute column.
+
+    The output is a regressor's prediction, or each class's probability. A categorical attribute
+    has a column for each level.
+
+    Parameters
+    ----------
+    at_most : float
+        The bound, from 0 to 1.
+    attributes : str or list of str, default=None
+        The attributes that it covers. None is all of them.
+    confidence : float or None, default=None
+        The chance that it holds in the population that the rows came from. The solve keeps a
+        margin for that. None aims at the bound itself.
+    within_target : bool, default=False
+        Bound it at a fixed y, which is separation: a regressor's partial correlation, or that of
+        a classifier's decisions within each class.
+
+    Examples
+    --------
+    >>> Correlation(0.05, attributes=["site"], within_target=True)
+    Correlation(0.05, attributes=['site'], within_target=True)
+    """
+
+    at_most: float
+    _: KW_ONLY
+    attributes: Sequence[str] | None = None
+    confidence: float | None = None
+    within_target: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class DistributionGap(ShareLimit):
+    """Bound the gap between any two groups in the share above **any** cut-off.
+
+    That is the Kolmogorov-Smirnov distance between the groups' predictions, or a classifier's
+    probabilities. A numeric attribute with more than ten values is cut into thirds.
+
+    Parameters
+    ----------
+    at_most, attributes, confidence
+        As in `Correlation`.
+    within_target : bool, default=False
+        Bound it at a fixed y: within each class, or with a numeric y regressed out.
+
+    Examples
+    --------
+    >>> DistributionGap(0.05)
+    DistributionGap(0.05)
+    """
+
+    at_most: float
+    _: KW_ONLY
+    attributes: Sequence[str] | None = None
+    confidence: float | None = None
+    within_target: bool = False
+
+
+class RateLimit(ShareLimit):
+    """Compares the shares of groups that a classifier selects."""
+
+    intersections: bool
+    _among: ClassVar[tuple[Among, ...]] = ("all",)
+
+
+@dataclass(frozen=True, repr=False)
+class ImpactRatio(RateLimit):
+    """Bound the lowest group's selection rate over the highest's. The four-fifths rule is 0.8.
+
+    Parameters
+    ----------
+    at_least : float
+        The bound, from 0 to 1.
+    attributes : str or list of str, default=None
+        The attributes that it covers. None is all of them. Each must hold groups.
+    confidence : float or None, default=0.9
+        The chance that it holds in the population that the rows came from. The solve keeps a
+        margin for that. None aims at the bound itself, which new rows then miss more often
+        than not.
+    intersections : bool, default=False
+        Compare the combinations of the attributes' levels, in place of each attribute's own.
+
+    Examples
+    --------
+    >>> ImpactRatio(0.8, intersections=True)
+    ImpactRatio(0.8, intersections=True)
+    """
+
+    at_least: float
+    _: KW_ONLY
+    attributes: Sequence[str] | None = None
+    confidence: float | None = 0.9
+    intersections: bool = False
+
+    def _shortfall(self, value: float) -> float:
+        return self.at_least - value
+
+    @property
+    def _slope(self) -> float:
+        return self.at_least
+
+    @property
+    def _slack(self) -> float:
+        return 0.0
+
+    @staticmethod
+    def _measure(shares: np.ndarray) -> float:
+        """NaN if nobody is selected."""
+        return float(shares.min() / shares.max()) if shares.any() else np.nan
+
+    @staticmethod
+    def _interval(shares: np.ndarray, variances: np.ndarray, z: float) -> tuple[float, float]:
+        # Fieller: the ratios q for which (q·high − low)² is at most z² times its variance.
+        one, other = np.nonzero(~np.eye(len(shares), dtype=bool))
+        high, low = shares[one], shares[other]
+        a, c = high**2 - z**2 * variances[one], low**2 - z**2 * variances[other]
+        far = high * low + np.sqrt(np.maximum((high * low) ** 2 - a * c, 0))
+        lowers = np.divide(c, far, out=np.where(c > 0, np.inf, 0), where=far > 0)
+        uppers = np.divide(far, a, out=np.full(a.shape, np.inf), where=a > 0)
+        return float(np.clip(lowers.min(), 0, 1)), min(float(uppers.min()), 1.0)
+
+
+@dataclass(frozen=True, repr=False)
+class _RateGap(RateLimit):
+    at_most: float
+    _: KW_ONLY
+    attributes: Sequence[str] | None = None
+    confidence: float | None = 0.9
+    intersections: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class ParityGap(_RateGap):
+    """Bound the range of the groups' selection rates: demographic parity.
+
+    Parameters
+    ----------
+    at_most : float
+        The bound, from 0 to 1.
+    attributes, confidence, intersections
+        As in `ImpactRatio`.
+
+    Examples
+    --------
+    >>> ParityGap(0.05, confidence=0.95)
+    ParityGap(0.05, confidence=0.95)
+    """
+
+
+@dataclass(frozen=True, repr=False)
+class OpportunityGap(_RateGap):
+    """Bound the range of the groups' true positive rates: equal opportunity.
+
+    Parameters
+    ----------
+    at_most, attributes, confidence, intersections
+        As in `ParityGap`.
+
+    Examples
+    --------
+    >>> OpportunityGap(0.03, attributes="sex")
+    OpportunityGap(0.03, attributes=['sex'])
+    """
+
+    _among = ("positives",)
+
+
+@dataclass(frozen=True, repr=False)
+class OddsGap(_RateGap):
+    """Bound the ranges of both the true and the false positive rates: equalized odds.
+
+    Parameters
+    ----------
+    at_most, attributes, confidence, intersections
+        As in `ParityGap`.
+
+    Examples
+    --------
+    >>> OddsGap(0.05)
+    OddsGap(0.05)
+    """
+
+    _among = ("positives", "negatives")
+
+
+def _is_between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
