@@ -4,16 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fairproj.meta import FairClassifier, FairRegressor
     from fairproj.methods import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
 
 __version__ = "0.1.0"
-__all__ = ["FDVAEClassifier", "ProjectionFairClassifier", "ProjectionFairRegressor"]
+__all__ = [
+    "FDVAEClassifier",
+    "FairClassifier",
+    "FairRegressor",
+    "ProjectionFairClassifier",
+    "ProjectionFairRegressor",
+]
 
 
 def __getattr__(name: str) -> type:
-    # Lazy, so that fairproj.metrics loads without torch.
+    # Lazy, so that the wrappers and the metrics load without torch.
     if name in __all__:
-        return getattr(import_module("fairproj.methods"), name)
+        return getattr(
+            import_module("fairproj.meta" if name.startswith("Fair") else "fairproj.methods"), name
+        )
     raise AttributeError(f"module 'fairproj' has no attribute {name!r}")
 
 

@@ -26,7 +26,7 @@ class Saved(BaseEstimator):
         left = dict(vars(self))
         parameters = {name: left.pop(name) for name in self._parameter_names() if name in left}
         fitted = {name: left.pop(name) for name in self._fields if name in left}
-        request = left.pop("_metadata_request", None)
+        request: Any = left.pop("_metadata_request", None)
         state = {
             "format_version": FORMAT_VERSION,
             "parameters": parameters,
@@ -45,7 +45,7 @@ class Saved(BaseEstimator):
                 f"to format {FORMAT_VERSION}. Upgrade fairproj to load it."
             )
         state = self._from_format_1(dict(state)) if version == 1 else state
-        type(self).__init__(self, **state["parameters"])
+        self.__init__(**state["parameters"])  # type: ignore[misc]
         vars(self).update(state["foreign"])
         vars(self).update(self._unpack(dict(state["fitted"])))
         if state["requests"]:

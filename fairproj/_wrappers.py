@@ -16,13 +16,19 @@ def input_of_final_step(estimator: Any, X: Any) -> Any:
     return X
 
 
+def favourable_class(estimator: Any) -> Any:
+    """Return the `pos_label` of one of our classifiers, or None."""
+    model = final_step(estimator)
+    return getattr(model, "pos_label", None) if hasattr(model, "reproject") else None
+
+
 def require(model: Any, attribute: str) -> Any:
     """Return the model if it is fitted and has the attribute."""
     check_is_fitted(model)
     if not hasattr(model, attribute):
         raise ValueError(
-            f"{type(model).__name__} has no {attribute}. Use ProjectionFairRegressor, "
-            "ProjectionFairClassifier or FDVAEClassifier."
+            f"{type(model).__name__} has no {attribute}. Use FairClassifier, FairRegressor, "
+            "ProjectionFairRegressor, ProjectionFairClassifier or FDVAEClassifier."
         )
     return model
 

@@ -69,7 +69,7 @@ class Limit:
     def _bound(self) -> float:
         return getattr(self, self._fields()[0].name)
 
-    def _shortfall(self, value: float) -> float:
+    def _shortfall(self, value: Any) -> Any:
         """Return by how much a value of the measure misses the bound; negative if it is within."""
         return value - self._bound
 
@@ -196,7 +196,7 @@ class ImpactRatio(RateLimit):
     confidence: float | None = 0.9
     intersections: bool = False
 
-    def _shortfall(self, value: float) -> float:
+    def _shortfall(self, value: Any) -> Any:
         return self.at_least - value
 
     @property

@@ -18,6 +18,7 @@ from fairproj._data.frames import as_frame, check_aligned, has_missing, preview,
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.text import MAX_NUMERIC_LEVELS
 from fairproj.exceptions import FairnessWarning
+from fairproj.limits import ImpactRatio, Limit
 
 __all__ = ["SemiSupervisedSplit", "best_within"]
 
@@ -25,7 +26,7 @@ __all__ = ["SemiSupervisedSplit", "best_within"]
 _ROUNDING = 1e-12
 
 
-def best_within(score: str, limits: Mapping[str, float]) -> Callable[[Mapping[str, Any]], int]:
+def best_within(score: str, limits: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], int]:
     """Make a ``refit=`` callable that picks the best candidate among the fair enough.
 
     Parameters
@@ -34,7 +35,9 @@ def best_within(score: str, limits: Mapping[str, float]) -> Callable[[Mapping[st
         The key in the search's ``scoring`` to maximise.
     limits : dict of str to float
         The largest mean gap allowed, as a positive number, for other keys in ``scoring``. Their
-        scorers must return negated gaps, as :func:`~fairproj.metrics.fairness_scorer` does.
+        scorers must return negated gaps, as :func:`~fairproj.metrics.fairness_scorer` does. A
+        value may also be a limit from `fairproj.limits`, whose bound is then used. The
+        ``"impact_ratio"`` scorer needs that, as in ``{"ratio": ImpactRatio(0.8)}``.
 
     Returns
     -------
@@ -57,7 +60,7 @@ def best_within(score: str, limits: Mapping[str, float]) -> Callable[[Mapping[st
             f'limits must map scorers\' names to gaps, such as {{"bias": 0.1}}; got {limits!r}.'
         )
     for name, limit in limits.items():
-        if not (isinstance(limit, Real) and limit >= 0):
+        if not (isinstance(limit, Limit) or (isinstance(limit, Real) and limit >= 0)):
             raise ValueError(
                 f"The limit for {name!r} is {limit!r}. Give the largest gap allowed as a positive "
                 "number, even though scorers negate gaps."
@@ -65,20 +68,26 @@ def best_within(score: str, limits: Mapping[str, float]) -> Callable[[Mapping[st
     return partial(_best_within, score=score, limits=dict(limits))
 
 
-def _best_within(results: Mapping[str, Any], *, score: str, limits: dict[str, float]) -> int:
+def _best_within(results: Mapping[str, Any], *, score: str, limits: dict[str, Any]) -> int:
     means = _mean_scores(results, [score, *limits])
-    gaps = -means[list(limits)]
+    # A ratio is bounded from below, and how far it falls short of 1 is its gap.
+    ratios = pd.Series({name: isinstance(limit, ImpactRatio) for name, limit in limits.items()})
+    bounds = pd.Series({name: getattr(limit, "_bound", limit) for name, limit in limits.items()})
+    gaps = ratios.astype(float) - means[list(limits)]
     if positive := [name for name in limits if (gaps[name] < 0).any()]:
         raise ValueError(
             f"Limits apply to negated gaps, but the scores of {preview(positive)} are positive. "
-            "Limit a fairness_scorer's gap, or use make_scorer(..., greater_is_better=False)."
+            "Limit a fairness_scorer's gap, or use make_scorer(..., greater_is_better=False). "
+            "For an impact ratio, give the limit as ImpactRatio(0.8)."
         )
 
     def describe(index: int) -> str:
-        found = ", ".join(f"{name}={gap:.4g}" for name, gap in gaps.loc[index].abs().items())
+        found = ", ".join(
+            f"{name}={gap:.4g}" for name, gap in means.loc[index, list(limits)].abs().items()
+        )
         return f"{results['params'][index]}, with {found}"
 
-    excess = (gaps - pd.Series(limits)).max(axis=1)
+    excess = (gaps - bounds.mask(ratios, 1 - bounds)).max(axis=1)
     within = excess <= _ROUNDING
     if not within.any():
         raise ValueError(

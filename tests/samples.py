@@ -5,11 +5,12 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 import fairproj
-from fairproj import methods
+from fairproj import meta, methods
 
 ESTIMATORS = [getattr(methods, name) for name in methods.__all__]
 PREDICTORS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
-MAIN = [getattr(fairproj, name) for name in fairproj.__all__]
+MAIN = [getattr(fairproj, name) for name in fairproj.__all__ if name in methods.__all__]
+WRAPPERS = [getattr(fairproj, name) for name in meta.__all__]
 
 
 def confounded(n=600, seed=0):

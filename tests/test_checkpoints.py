@@ -49,7 +49,7 @@ def fit(folder, cls=ProjectionFairRegressor, X=X, y=Y, S=S, **parameters):
 
 def assert_same(first, second):
     np.testing.assert_equal(
-        *(model.__getstate__()["fitted"]["weights"] for model in (first, second))
+        *(model.__getstate__()["fitted"]["_network"]["weights"] for model in (first, second))
     )
     np.testing.assert_equal(first.history_, second.history_)
 

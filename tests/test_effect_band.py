@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fairproj._base.significance import significant_signs
 
 from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
-from fairproj._base.significance import significant_signs
 from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Mesh
 from fairproj.plotting import EffectDisplay

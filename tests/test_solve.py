@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
+from fairproj._projection import Solver, read_out
+from fairproj._projection.probabilities import tilt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 
 from fairproj._data.moments import standardise
-from fairproj._projection import Solver, read_out
-from fairproj._projection.probabilities import tilt
-from fairproj._projection.trust import can_trust
+from fairproj._limits.trust import can_trust
 
 problems = given(
     seed=st.integers(0, 10_000),

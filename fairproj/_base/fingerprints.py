@@ -1,28 +1,32 @@
-"""Telling one fit from another, and its own rows from new ones, with nothing kept by row."""
+"""Telling one fit from another, so that each finds its own checkpoint."""
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from fairproj._base.labels import Labels
+from fairproj._base.footprint import digest
+from fairproj._data.labels import Labels
+from fairproj._training.checkpoints import Checkpoint
 from fairproj._training.rows import Rows
+from fairproj.limits import Limit
 
 _NO_EFFECT = ("checkpoint_dir", "verbose", "device", "random_state")
 
 
-def fingerprint_fit(estimator: Any, seed: int, x: Rows, labels: Labels) -> str:
-    """Hash all that decides a fit.
+def find_checkpoint(estimator: Any, seed: int, x: Rows, labels: Labels) -> Checkpoint | None:
+    """Return the checkpoint that is named by a hash of all that decides a fit, if one is wanted.
 
     Parameters left at their defaults are skipped, so that a new one does not orphan checkpoints.
     """
+    if estimator.checkpoint_dir is None:
+        return None
     parameters = {
         field.name: described
         for field in fields(estimator)
@@ -30,21 +34,10 @@ def fingerprint_fit(estimator: Any, seed: int, x: Rows, labels: Labels) -> str:
         if (described := _describe(getattr(estimator, field.name))) != _describe(field.default)
     }
     setting = json.dumps([type(estimator).__name__, parameters, seed, x.device.type])
-    known = (a.astype(np.float32) for a in (labels.y, labels.s, labels.weights))
-    return digest(chain([np.array([setting.encode()])], known, map(x.read, x.blocks())))[:32]
-
-
-def digest(arrays: Iterable[np.ndarray]) -> str:
-    total = hashlib.sha256()
-    for array in arrays:
-        total.update(array.tobytes())
-    return total.hexdigest()
-
-
-def sketch(code: np.ndarray) -> np.ndarray:
-    """Return two sums over the rows: one that ignores their order, and one that does not."""
-    bounded = np.cos(code)  # the code's own mean is near zero on any rows
-    return np.stack([bounded.mean(0), np.cos(np.arange(len(code))) @ bounded / len(code)])
+    known = [a.astype(np.float32) for a in (labels.y, labels.s, labels.weights)]
+    known += [] if labels.groups is None else [labels.groups.astype("<i8")]
+    fingerprint = digest(chain([np.array([setting.encode()])], known, map(x.read, x.blocks())))
+    return Checkpoint(estimator.checkpoint_dir, fingerprint[:32])
 
 
 def _describe(value: Any, depth: int = 0) -> Any:
@@ -53,6 +46,8 @@ def _describe(value: Any, depth: int = 0) -> Any:
         return None
     if isinstance(value, str | int | float | None):
         return value
+    if isinstance(value, Limit):
+        return repr(value)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):

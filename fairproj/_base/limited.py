@@ -1,175 +1,169 @@
-"""Estimators whose last step is solved under `max_correlation`."""
+"""Network estimators whose last step is solved under limits."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
+from sklearn.utils import Bunch, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from fairproj._arguments import check_choice, check_number
-from fairproj._base.labels import Labels, unconfound
-from fairproj._base.supervised import Outputs, Supervised
-from fairproj._data.frames import preview
-from fairproj._data.moments import inverse_spread
-from fairproj._projection import Readout, Solver, bounded_correlations, check_size
-from fairproj._projection.trust import can_trust
-from fairproj._training.batches import Split
+from fairproj._base.footprint import recognise
+from fairproj._base.outputs import Features, Outputs
+from fairproj._base.reprojection import Reprojecting
+from fairproj._base.supervised import Supervised
+from fairproj._data.folds import Split, draw_split
+from fairproj._data.labels import Labels
+from fairproj._effects.bands import bootstrap_reach, flatten, make_band
+from fairproj._effects.frames import Per, find_frames, read_targets
+from fairproj._effects.paths import Direction
+from fairproj._limits.binding import correlation_limits, criterion_of, limited_columns, read_limits
 from fairproj.exceptions import FairnessWarning
-from fairproj.inputs._kind import Reader
+from fairproj.limits import Limit
 
 Criterion = Literal["independence", "separation"]
 
-_NOTABLE_EXCESS = 0.1
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Limited(Supervised):
+class Limited(Reprojecting, Supervised):
     """The model has a `score`, and `heads` if it was designed with them."""
 
+    limits: Limit | Sequence[Limit] | None = None
     max_correlation: float | Mapping[str, float] | None = 0.01
     criterion: Criterion = "independence"
 
-    @property
-    def _solves(self) -> bool:
-        return self.max_correlation is not None
+    def effect_band(
+        self,
+        X: Any,
+        y: ArrayLike,
+        low: float,
+        high: float,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        per: Per = "prediction",
+        direction: Direction = "pattern",
+        label: Any = None,
+        confidence: float = 0.95,
+        n_resamples: int = 200,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> Bunch:
+        """Return the effect on these rows, a band around it, and where it is significant.
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_choice("criterion", self.criterion, Criterion)
+        The band excludes zero exactly where the mask is true. Neither allows for attributes that
+        were not given, or for non-linear confounding. Per target, the band holds at all values
+        together. Per prediction, it is a bootstrap of the solve and the traversal at each value
+        alone, which leaves out the noise of training the networks.
 
-    def _check_problem(self, labels: Labels, split: Split) -> None:
-        n_limited, n_classes = int((self._limits(labels) < 1).sum()), labels.y.shape[1]
-        if not self._solves or n_classes == 1:
-            return
-        check_size(n_classes, n_limited, within_target=self.criterion == "separation")
-        absent = labels.y[split.valid[0]].sum(0) == 0
-        if split.valid.size and absent.any() and not self.inputs_._has_linear_view:
+        Parameters
+        ----------
+        X, y, sensitive_features, sample_weight, groups
+            As in `reproject`: exactly the rows of `fit`, or new ones. The rows of one group are
+            resampled together.
+        low, high, per, direction, label
+            As in `effect`.
+        confidence : float, default=0.95
+            The level of the band, and of the mask over all values together.
+        n_resamples : int, default=200
+            The number of resamples, for the band and for the mask.
+        random_state : int, RandomState or None, default=0
+            Draws the resamples.
+
+        Returns
+        -------
+        band : Bunch
+            ``effect``, ``lower``, ``upper`` and ``mask``, each shaped as `effect`'s result. The
+            mask is true where X itself goes with y, at fixed attributes, in the effect's
+            direction. The chance that it marks any value with no such association is at most
+            ``1 - confidence``.
+        """
+        check_is_fitted(self)
+        check_number("confidence", confidence, 0.5, 0.9999)
+        check_number("n_resamples", n_resamples, round(1 / (1 - confidence)), whole=True)
+        if not self.inputs_._keeps_values:
             raise ValueError(
-                f"Class {preview(vars(self)['classes_'][absent])} has too few rows to appear among "
-                "the held-out ones, on which the limit is solved. Merge or drop it, or raise "
-                "validation_fraction."
+                "A pretrained encoder's effect is an illustration, so it has no band. Fit with "
+                "Image(encoder=None) to test the pixels themselves."
+            )
+        rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+        draws: dict[str, Any] = {"confidence": confidence, "n_resamples": n_resamples, "rng": rng}
+        X, labels = self._read_again(X, y, sensitive_features, sample_weight, groups)
+        outputs = self._held_out(X, labels, for_solve=self._is_solved)
+        limits = self._limits() if self._is_solved else None
+        held, difference = limited_columns(limits, labels), self.inputs_._difference
+        if groups is None:
+            outputs.warn_of_duplicates()
+
+        ends, column = read_targets([low, high], labels.target, label, per)
+        slopes, chance = outputs.regression(held).band(column, **draws)
+
+        def change(x: np.ndarray) -> Any:
+            return difference(np.stack([0 * x, x]))
+
+        if per == "target" and direction == "pattern":
+            effect = change(slopes * (ends[1] - ends[0]))
+            reach = flatten(change(chance * abs(ends[1] - ends[0])))
+            return make_band(effect, np.abs(reach), np.sign(flatten(effect)))
+
+        def effect_on(outputs: Outputs, *, may_be_constant: bool) -> Any:
+            rule = self._rule if limits is None else outputs.solve(self, limits).rule
+            within = criterion_of(self) == "separation"
+            effects = outputs.effects(rule, held, within_target=within, with_map=per == "target")
+            if may_be_constant and not effects["paths"].get(direction, np.ones(1)).any():
+                return np.zeros(1)
+            how = {"per": per, "direction": direction, "label": label}
+            return difference(
+                find_frames(self._network, effects, labels.target, [low, high], **how)
             )
 
-    def _training_weights(self, labels: Labels) -> np.ndarray:
-        # From raw pixels a network learns the easiest cue first, and under a skew that is the
-        # attribute. Where there is a linear view, the solve has all of X to undo that with.
-        limited = self._limits(labels) < 1
-        by_class = self._solves and self.criterion == "separation" and labels.y.shape[1] > 1
-        if by_class and limited.any() and not self.inputs_._has_linear_view:
-            return unconfound(labels, limited)
-        return labels.weights
+        def effect_under(weights: np.ndarray) -> Any:
+            reweighted = replace(outputs, labels=replace(labels, weights=weights))
+            with warnings.catch_warnings(action="ignore", category=FairnessWarning):
+                return effect_on(reweighted, may_be_constant=True)
+
+        effect = effect_on(outputs, may_be_constant=False)
+        signs = flatten(change(np.sign(slopes * (high - low)) * (np.abs(slopes) > chance)))
+        return make_band(effect, bootstrap_reach(effect_under, effect, labels, **draws), signs)
+
+    def _limits(self) -> list[Limit] | None:
+        within_target = check_choice("criterion", self.criterion, Criterion) == "separation"
+        if self.limits is not None:
+            return read_limits(self.limits)
+        if self.max_correlation is not None:
+            return correlation_limits(self.max_correlation, within_target=within_target)
+        if getattr(self, "selection_rate", None) is not None:
+            raise ValueError(
+                "selection_rate is set by the solve, which max_correlation=None skips. For a "
+                "selection rate with no limit, pass limits=[]."
+            )
+        return None
 
     def _design(self, labels: Labels) -> dict[str, Any]:
-        design = super()._design(labels)
-        design["task"]["within_target"] = self.criterion == "separation"
-        return {**design, "with_heads": self._solves}
+        return {**super()._design(labels), "with_heads": self._limits() is not None}
 
-    def _limits(self, labels: Labels) -> np.ndarray:
-        """Return the limit of each attribute column; 1 leaves it free."""
-        names, given = list(labels.attributes.kinds), self.max_correlation
-        if not isinstance(given, Mapping):
-            given = 0 if given is None else given
-            check_number("max_correlation", given, 0)
-            return np.full(labels.s.shape[1], float(given))
-        for name, limit in given.items():
-            check_number(f"max_correlation[{name!r}]", limit, 0)
-        by_name = {str(name): limit for name, limit in given.items()}
-        if unknown := [name for name in by_name if name not in names]:
-            raise ValueError(
-                f"max_correlation names {preview(unknown)}, but the attributes are "
-                f"[{preview(names, limit=20)}]. Use those names."
-            )
-        return np.array([by_name.get(owner, 1) for owner in labels.attributes.owners], dtype=float)
+    def _held_out(self, X: Any, labels: Labels, *, for_solve: bool = True) -> Outputs:
+        features = Features(self._network, self.inputs_, for_solve)
+        outputs = features.outputs_on(self._read(X)[0], labels)
+        if not for_solve:
+            return outputs
 
-    def _held_fixed(self, labels: Labels) -> np.ndarray:
-        # Under separation the prediction may follow an attribute through y. Its frames must not.
-        return labels.s[:, (self._limits(labels) < 1) & (self.criterion == "separation")]
+        def redraw() -> tuple[Split, np.ndarray]:
+            split = draw_split(self._folds, labels)[0]
+            return split, split.valid
 
-    def _learned(self, code: Tensor) -> Tensor:
-        heads, score = self._model.heads, self._model.score(code)
-        if not self._is_solved:
-            return score
-        # A model that was trained by its paper's method, and solved afterwards, has no heads.
-        return torch.cat([code if heads is None else heads(code), score], 1)
-
-    def _linear(self, x: np.ndarray) -> np.ndarray:
-        return self.inputs_._linear_view(x) if self._is_solved else x[:, :0]
-
-    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
-        self._is_solved = self._solves
-        super()._conclude(labels, split, read)
-
-    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
-        if not self._solves:
-            return super()._fit_readout(outputs, labels, split, read)
-        learned, rows = self._unmemorised(outputs, labels, split, read)
-        return self._solve(solver_on(learned, outputs.linear, labels, rows), labels, rows)
-
-    def _unmemorised(
-        self, outputs: Outputs, labels: Labels, split: Split, read: Reader
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the training rows' learned outputs as new rows would have them, and which rows."""
-        learned, rows = outputs.learned, labels.labelled
-        if self._members > 1:
-            return self._out_of_fold(learned, split.valid, read), rows
-        if not split.valid.size:
-            return learned, rows
-        train, valid = split.train[0], split.valid[0]
-        if not self.inputs_._has_linear_view:
-            return learned, valid
-        weights = labels.weights / labels.weights[rows].mean()
-        trusted = can_trust(
-            learned, outputs.linear, labels.y, labels.s, train, valid, weights=weights
-        )
-        return learned * trusted, rows
-
-    def _solve(self, solver: Solver, labels: Labels, rows: np.ndarray) -> Readout:
-        within_target = self.criterion == "separation"
-        readout = solver.solve(labels.s[rows], self._limits(labels), within_target=within_target)
-        if shortfall := self._shortfall(solver.outputs(readout), labels, rows):
-            warnings.warn(shortfall, FairnessWarning, stacklevel=2)
-        return readout
-
-    def _shortfall(self, outputs: np.ndarray, labels: Labels, rows: np.ndarray) -> str | None:
-        """Say how the solved outputs fall short of what was asked, if they do."""
-        if not inverse_spread(outputs).any():
-            return (
-                "The model predicts a constant: within max_correlation, X was found to tell "
-                "nothing of y. Check that both vary, raise the limit, or add features."
-            )
-        if self.criterion != "separation" or outputs.shape[1] == 1 or not labels.s.size:
-            return None
-        r, counts = bounded_correlations(
-            outputs,
-            labels.y[rows],
-            labels.s[rows],
-            within_target=True,
-            weights=labels.weights_of(rows),
-        )
-        excess = r - self._limits(labels)
-        if excess.max() <= _NOTABLE_EXCESS:
-            return None
-        worst, column = np.unravel_index(excess.argmax(), excess.shape)
-        return (
-            f"Among the {counts[worst]:.0f} rows of class "
-            f"{preview(vars(self)['classes_'][[worst]])}, the decisions correlate with "
-            f"{labels.attributes.columns[column]!r} by {r[worst, column]:.2f}. So few rows cannot "
-            "be held to max_correlation. Add rows, or merge small classes or levels."
-        )
-
-    def _out_of_fold(self, learned: np.ndarray, folds: np.ndarray, read: Reader) -> np.ndarray:
-        """Replace each labelled row's outputs by those of the member that did not train on it."""
-        learned = learned.copy()
-        for block in self._blocks(folds.shape[1]):
-            rows = folds[:, block].ravel()
-            learned[rows] = self._run(lambda x: self._learned(self._model.encode(x)), read(rows))
-        return learned
+        split, note = recognise(self._footprint, outputs.code, redraw)
+        return outputs.unmemorised(split) if split else replace(outputs, note=note)
 
 
-def solver_on(learned: np.ndarray, linear: np.ndarray, labels: Labels, rows: np.ndarray) -> Solver:
-    return Solver(learned[rows], linear[rows], labels.y[rows], labels.weights_of(rows))
+@dataclass(kw_only=True, repr=False, eq=False)
+class Selecting:
+    """The parameters of a classifier whose decisions can be limited."""
+
+    selection_rate: float | None = None
+    pos_label: Any = None

@@ -1,81 +1,26 @@
-"""The parameters that every estimator has: their documentation, checks and automatic values."""
+"""The parameters that every estimator has: their checks and automatic values."""
 
 from __future__ import annotations
 
 import os
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from sklearn.utils import check_random_state
 
 from fairproj._arguments import check_number
+from fairproj._data.folds import Split
 from fairproj._schema import Saved
-from fairproj._training import Schedule
 from fairproj._training.batches import n_batches
+from fairproj._training.checkpoints import Checkpoint
+from fairproj._training.stages import Schedule
 from fairproj.inputs._kind import InputKind, Pace
 
 _AUTO_EPOCHS = (4, 100)
 _LEAST_PATIENCE = 2
-
-_DOCS = {
-    "training": """\
-inputs : input kind, default=None
-    What X holds, and the networks for it: see `fairproj.inputs`. None is ``Table()``.
-max_epochs, batch_size, learning_rate : number or "auto", default="auto"
-    "auto" suits the input kind and the number of rows.
-early_stopping : bool, default=True
-    Stop when the validation loss stalls, and keep the best epoch. False runs every epoch.
-validation_fraction : float, default=0.2
-    The share of the labelled rows that a network does not train on. Zero holds none out.
-callbacks : list of skorch callbacks, default=None
-    They see ``train_loss``, ``valid_loss`` and the other columns of ``history_``.
-checkpoint_dir : str or path, default=None
-    A folder in which the training is saved after each epoch. The same fit, run again, resumes from
-    there. Different fits may share it. ``random_state=None`` then acts as a fixed seed.
-device : str or torch.device, default="auto"
-    "auto" takes a CUDA GPU if there is one.
-random_state : int, RandomState or None, default=None
-    An int gives the same model each time on the CPU, and leaves global generators alone.
-verbose : int, default=0
-    Show a progress bar.""",
-    "attributes": """\
-sensitive_columns : list of str, default=None
-    Columns or index levels of X that hold the attributes, in place of ``sensitive_features``.
-    They are never features, and ``predict`` does not need them.
-semi_supervised : bool, default=False
-    Rows whose y or attribute is missing (NaN, None; -1 for a class) train the autoencoder only.""",
-    "limit": """\
-max_correlation : float, dict or None, default=0.01
-    The limit on the absolute correlation between the output and each attribute column. In a
-    dict by attribute, those left out are free. None skips the solve: the paper's method.""",
-    "fitted": """\
-history_ : list of dict
-    For each epoch, every loss term and the validation rows' quality and correlations.
-n_epochs_ : int
-    The number of epochs that ran, in the longest stage.
-inputs_ : input kind
-    A fitted copy of ``inputs``.""",
-    "fitted_attributes": """\
-sensitive_kinds_ : dict
-    How each attribute was read: "continuous", "binary" or "categorical".""",
-}
-
-Class = TypeVar("Class", bound=type)
-
-
-def shared_docs(cls: Class) -> Class:
-    """Fill a docstring's ``{placeholders}`` with the text that estimators share."""
-    if cls.__doc__:
-        lines = cls.__doc__.split("\n")
-        for index, line in enumerate(lines):
-            if text := _DOCS.get(line.strip()[1:-1]):
-                lines[index] = textwrap.indent(text, line[: line.index("{")])
-        cls.__doc__ = "\n".join(lines)
-    return cls
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -134,11 +79,11 @@ class Parameters(Saved):
                 f'device={self.device!r} is not available here. Use "auto" or "cpu".'
             ) from error
 
-    def _schedule(self, pace: Pace, n_rows: int, *, halve_batches: bool) -> Schedule:
+    def _schedule(self, pace: Pace, split: Split, checkpoint: Checkpoint | None) -> Schedule:
         batch_size = pace.batch_size if self.batch_size == "auto" else int(self.batch_size)
-        if halve_batches:  # Algorithm 1 gives half of each batch to the unlabelled rows
+        if split.unlabelled.size:  # Algorithm 1 gives half of each batch to the unlabelled rows
             batch_size = max(batch_size // 2, 2)
-        steps = n_batches(n_rows, batch_size)
+        steps = n_batches(split.train.shape[1], batch_size)
         epochs = np.clip(round(pace.steps / steps), *_AUTO_EPOCHS)
         patience = np.clip(round(pace.patience / steps), _LEAST_PATIENCE, _AUTO_EPOCHS[1] // 5)
         return Schedule(
@@ -150,4 +95,7 @@ class Parameters(Saved):
             weight_decay=pace.weight_decay,
             patience=int(patience) if self.early_stopping else None,
             slack=pace.slack,
+            callbacks=self.callbacks or [],
+            verbose=bool(self.verbose),
+            checkpoint=checkpoint,
         )

@@ -1,52 +1,63 @@
-"""Solving a fitted model's last step again, with no retraining."""
+"""What every estimator that solves has: `limits_`, and solving again with no retraining."""
 
 from __future__ import annotations
 
 import copy
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from fairproj._base.fingerprints import digest, sketch
-from fairproj._base.labels import Labels
-from fairproj._base.limited import Limited, solver_on
-from fairproj._base.supervised import Outputs
+from fairproj._base.reading import remember_labels, selection_of, without
 from fairproj._data.frames import preview, take_columns
-from fairproj._projection import Readout, Solver, check_size
-from fairproj._training.batches import Split, draw_split
-from fairproj.exceptions import FairnessWarning
-from fairproj.inputs._kind import Reader
-from fairproj.nn.model import Model
+from fairproj._data.labels import Labels, read_labels
+from fairproj._limits.binding import correlation_limits, criterion_of, read_limits
+from fairproj._limits.estimates import Estimates
+from fairproj._limits.report import to_frame
+from fairproj._limits.solve import Solution, solve
+from fairproj.limits import Limit
 
 
 @dataclass(frozen=True)
-class Site:
-    """Labelled rows that the trained networks have been run on."""
+class HeldOut:
+    """What a model makes of some rows, as it would of new ones."""
 
     labels: Labels
-    outputs: Outputs
-    learned: np.ndarray  # as new rows would have them
+    learned: np.ndarray
+    linear: np.ndarray
     rows: np.ndarray  # those to solve on
+    note: str  # for `limits_`
 
     @cached_property
-    def solver(self) -> Solver:
-        return solver_on(self.learned, self.outputs.linear, self.labels, self.rows)
+    def estimates(self) -> Estimates:
+        rows = self.rows
+        return Estimates(self.learned[rows], self.linear[rows], self.labels.take(rows))
+
+    def solve(self, estimator: Any, limits: list[Limit]) -> Solution:
+        return solve(self.estimates, limits, selection_of(estimator, self.labels.target))
 
 
-# For each trained network, the rows that were last solved on. They live here and are never saved.
-_latest: WeakKeyDictionary[Model, tuple[str, Site]] = WeakKeyDictionary()
+class Reprojecting:
+    """The estimator gives the `_held_out` outputs of some rows, and can `_conclude` from them."""
 
+    _held_out: Any
+    _conclude: Any
+    _not_features: list[Any]
+    _report: list[dict[str, Any]]
 
-class Reprojectable(Limited):
+    @property
+    def limits_(self) -> pd.DataFrame:
+        """What was asked, and what rows held out from the model show."""
+        if not hasattr(self, "_report"):
+            raise AttributeError("limits_ needs a fit that ends with a solve, or reproject.")
+        return to_frame(self._report)
+
     def reproject(
         self,
         X: Any,
@@ -54,116 +65,97 @@ class Reprojectable(Limited):
         *,
         sensitive_features: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
-        max_correlation: float | Mapping[str, float],
+        groups: ArrayLike | None = None,
+        max_correlation: float | Mapping[str, float] | None = None,
+        limits: Any = None,
+        selection_rate: float | None = None,
     ) -> Self:
         """Return a new fitted estimator, with the last step solved again on these rows.
 
-        The networks are shared and not retrained, and this estimator is left as it is.
+        The fitted models are shared and not retrained, and this estimator is left as it is.
 
         Parameters
         ----------
         X, y : as in `fit`
             Either exactly the rows of `fit`, in their order, or rows that it never saw, such as a
             new site's. The former are recognised, and solved on out of fold. Only a part of them
-            would pass for new, and what the networks memorised would then loosen the limit.
+            would pass for new, and what the models memorised would then loosen the limit.
         sensitive_features : array-like, default=None
             All of the attributes, some of them, or others. None takes ``sensitive_columns``.
-        sample_weight : array-like of shape (n_samples,), default=None
+        sample_weight, groups : array-like of shape (n_samples,), default=None
             As in `fit`.
-        max_correlation : float or dict
-            The new limit. In a dict by attribute, those left out are free.
+        max_correlation : float or dict, default=None
+            The new limit, under the estimator's criterion. In a dict by attribute, those left out
+            are free.
+        limits : limit or list of limits, default=None
+            The new limits, from `fairproj.limits`, in place of `max_correlation`.
+        selection_rate : float, default=None
+            A classifier's new selection rate. None keeps the present one.
         """
-        check_is_fitted(self)
-        if max_correlation is None:
+        changes = self._changes(max_correlation, limits)
+        if selection_rate is not None:
+            changes["selection_rate"] = selection_rate
+        return next(self._reprojections([changes], X, y, sensitive_features, sample_weight, groups))
+
+    def _changes(self, max_correlation: Any, limits: Any) -> dict[str, Any]:
+        """Return the parameters that set a new limit."""
+        if (max_correlation is None) == (limits is None):
             raise ValueError(
-                "reproject needs a number or a dict as max_correlation. For the paper's method, "
-                "fit with max_correlation=None; for no limit, pass 1."
+                "reproject needs either limits, or a number or a dict as max_correlation. For the "
+                "paper's method, fit with max_correlation=None; for no limit, pass 1."
             )
-        new = self._sharing_networks()
-        new.max_correlation, new._is_solved = copy.copy(max_correlation), True
-        new._check_parameters()
-        new._solve_again(self._revisit(new, X, y, sensitive_features, sample_weight)[0])
-        return new
+        if limits is not None:
+            read_limits(limits)
+            return {"limits": copy.copy(limits)}
+        within_target = criterion_of(self) == "separation"
+        limits = correlation_limits(max_correlation, within_target=within_target)
+        if not hasattr(self, "max_correlation"):
+            return {"limits": limits}
+        changes = {"max_correlation": copy.copy(max_correlation), "criterion": criterion_of(self)}
+        return changes | {"limits": None}
 
-    def _revisit(
-        self, new: Reprojectable, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
-    ) -> tuple[Site, Reader]:
-        """Read some rows for `new`, a copy of this estimator, to solve on."""
-        X, labels = new._label(
-            self._features_of(X), y, self._attributes_in(X, sensitive_features), sample_weight
-        )
-        new._check_same_task(self, labels)
-        read, n_rows = new._read(X)
-        setting = np.array(
-            [repr((new._is_solved, labels.attributes.columns, labels.attributes.kinds))]
-        )
-        given = setting, labels.y, labels.s, labels.weights
-        key = digest(chain(given, map(read, self._blocks(n_rows))))
-        known, site = _latest.get(self._model, (None, None))
-        if site is None or known != key:
-            outputs = new._outputs_on(read, n_rows)
-            learned, rows = outputs.learned, labels.labelled
-            if new._is_solved and (split := self._split_if_trained_on(outputs.code, labels)):
-                learned, rows = new._unmemorised(outputs, labels, split, read)
-            site = Site(labels, outputs, learned, rows)
-            _latest[self._model] = key, site
-        return site, read
+    def _reprojections(self, settings: Iterable[dict[str, Any]], *rows: Any) -> Iterator[Self]:
+        """Yield a copy for each setting of the parameters. The rows are run only once."""
+        held_out = self._held_out(*self._read_again(*rows))
+        for changes in settings:
+            new = self._sharing().set_params(**changes)  # type: ignore[attr-defined]
+            remember_labels(new, held_out.labels)
+            new._conclude(held_out)
+            yield new
 
-    def _solve_again(self, site: Site) -> None:
-        readout = self._readout
-        if self._is_solved:
-            readout = self._solve(site.solver, site.labels, site.rows)
-        self._adopt(readout, site.outputs, site.labels)
-
-    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
-        self._sketch, self._split_digest = sketch(outputs.code), _digest_of(split)
-        return super()._fit_readout(outputs, labels, split, read)
-
-    def _sharing_networks(self) -> Self:
-        shared = {name: vars(self)[name] for name in ("_model", "inputs_", "callbacks")}
-        others = {name: value for name, value in vars(self).items() if name not in shared}
-        new = object.__new__(type(self))
-        new.__dict__ = copy.deepcopy(others) | shared
-        return new
-
-    def _attributes_in(self, X: Any, sensitive_features: Any) -> Any:
-        if sensitive_features is not None:
-            return sensitive_features
-        if self.sensitive_columns is None:
+    def _read_again(
+        self: Any, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, groups: Any
+    ) -> tuple[Any, Labels]:
+        check_is_fitted(self)
+        if sensitive_features is None and self.sensitive_columns is None:
             raise ValueError(
                 "There are no attributes to limit. Pass sensitive_features, as in fit."
             )
-        return take_columns(X, self.sensitive_columns)
-
-    def _check_same_task(self, fitted: Reprojectable, labels: Labels) -> None:
-        if not is_classifier(self):
-            return
-        given, known = vars(self)["classes_"], vars(fitted)["classes_"]
-        if given.tolist() != known.tolist():
+        if sensitive_features is None:
+            sensitive_features = take_columns(X, self.sensitive_columns)
+        X, labels = read_labels(
+            without(X, self._not_features),
+            y,
+            sensitive_features,
+            sample_weight,
+            groups,
+            classes=is_classifier(self),
+            gaps="keep",
+            semi_supervised=getattr(self, "semi_supervised", None),
+        )
+        if (
+            given := labels.target.classes
+        ) is not None and given.tolist() != self.classes_.tolist():
             raise ValueError(
                 f"y has the classes {preview(given)}, but the model was fitted on "
-                f"{preview(known)}. Give rows of each of those, and of no other."
+                f"{preview(self.classes_)}. Give rows of each of those, and of no other."
             )
-        self.classes_ = known
-        n_limited = int((self._limits(labels) < 1).sum())
-        check_size(len(known), n_limited, within_target=self.criterion == "separation")
+        return X, labels
 
-    def _split_if_trained_on(self, code: np.ndarray, labels: Labels) -> Split | None:
-        same_rows, same_order = np.isclose(sketch(code), self._sketch, rtol=0, atol=1e-6).all(1)
-        if not same_rows:
-            return None
-        split = draw_split(self._folds, labels.y, labels.labelled)[0]
-        if same_order and _digest_of(split) == self._split_digest:
-            return split
-        warnings.warn(
-            "These are the rows that the model was trained on, but in another order or with other "
-            "labels, so it cannot tell which were held out. What it memorised may loosen the "
-            "limit. Pass them as in fit, or pass new rows.",
-            FairnessWarning,
-            stacklevel=4,
-        )
-        return None
-
-
-def _digest_of(split: Split) -> str:
-    return digest([split.valid.astype("<i8")])
+    def _sharing(self) -> Self:
+        """Return a copy that has the same fitted parts. None of them is ever changed in place."""
+        new = object.__new__(type(self))
+        new.__dict__ = dict(vars(self))
+        for name in {"_sklearn_output_config", "_metadata_request"} & set(vars(self)):
+            setattr(new, name, copy.deepcopy(getattr(self, name)))
+        return new

@@ -1,4 +1,4 @@
-"""The saved form of an estimator: a format version, the parameters and plain arrays."""
+"""What is saved of a network estimator, as plain values, and how older formats map to it."""
 
 from __future__ import annotations
 
@@ -8,44 +8,37 @@ from typing import Any
 
 import torch
 
-from fairproj.nn.model import Model
+from fairproj._limits.binding import correlation_limits
 
 FIELDS = (
-    "inputs_",
     "feature_names_in_",
     "n_features_in_",
     "_columns",
     "_not_features",
+    "inputs_",
     "classes_",
     "_y_mean",
     "_y_scale",
     "sensitive_kinds_",
     "_folds",
-    "_members",
-    "_model_arguments",
-    "_model",
-    "weights",
+    "_footprint",
+    "_network",
     "history_",
     "n_epochs_",
-    "_code_width",
-    "_decoder_offset",
-    "_n_features_out",
-    "_readout",
-    "_paths",
     "_is_solved",
-    "_sketch",
-    "_split_digest",
-    "dropped_",
-    "subspaces_",
+    "_rule",
+    "_report",
+    "_effects",
 )
+
+_UNMEASURED = "the model was saved before limits were reported; reproject measures them"
 
 
 def pack(state: dict[str, Any]) -> dict[str, Any]:
     """Return an estimator's state with no torch object in it."""
     parameters, fitted = state["parameters"], state["fitted"]
-    if (model := fitted.pop("_model", None)) is not None:
-        # Training is in float32, so this loses nothing.
-        fitted["weights"] = {k: v.float().cpu().numpy() for k, v in model.state_dict().items()}
+    if "_network" in fitted:
+        fitted["_network"] = fitted["_network"].save()
     if isinstance(parameters["device"], torch.device):
         parameters["device"] = str(parameters["device"])
     if isinstance(parameters["checkpoint_dir"], os.PathLike):
@@ -55,9 +48,33 @@ def pack(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-def load_weights(model: Model, weights: dict[str, Any]) -> Model:
-    model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-    return model
+def migrate(flat: dict[str, Any]) -> dict[str, Any]:
+    """Regroup the attributes of format 1 into those of format 2."""
+    if (requests := flat.get("requests")) and "sensitive_features" in requests["fit"]:
+        flat["requests"] = requests | {"fit": requests["fit"] | {"groups": True}}
+    if "weights" not in flat:
+        return flat
+    flat["_network"] = {
+        "weights": flat.pop("weights"),
+        "design": flat.pop("_model_arguments"),
+        "members": flat.pop("_members"),
+        "decoder_offset": flat.pop("_decoder_offset"),
+    }
+    for derived in ("_code_width", "_n_features_out", "dropped_", "subspaces_"):
+        flat.pop(derived, None)
+    if "_readout" in flat:
+        flat["_rule"], flat["_effects"] = flat.pop("_readout"), {"paths": flat.pop("_paths")}
+    if "_sketch" in flat:
+        flat["_footprint"] = {"sketch": flat.pop("_sketch"), "folds": flat.pop("_split_digest")}
+    if flat.get("_is_solved") and flat["max_correlation"] is not None:
+        within_target = flat["criterion"] == "separation"
+        flat["_report"] = [
+            {"limit": repr(limit), "attribute": name, "bound": limit._bound, "met": False}
+            | {"note": _UNMEASURED}
+            for limit in correlation_limits(flat["max_correlation"], within_target=within_target)
+            for name in limit.attributes or flat["sensitive_kinds_"]
+        ]
+    return {"_not_features": [], "_is_solved": False} | flat
 
 
 def _without_training_state(callback: Any) -> Any:

@@ -1,53 +1,49 @@
-"""Estimators of a target: attributes in, predictions and traversals out."""
+"""Network estimators of a target: their one `fit`, and their traversals."""
 
 from __future__ import annotations
 
-import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
 
-from fairproj._base.estimator import Estimator
-from fairproj._base.labels import Labels, find_labelled, join_labels, keep_weighted
-from fairproj._base.traversal import Direction, Paths, find_paths, walk
-from fairproj._data.frames import check_aligned, preview, take_columns
-from fairproj._projection import Readout, from_logits, read_out
-from fairproj._training.batches import Split
-from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
-from fairproj.inputs._kind import Reader
-from fairproj.nn.model import Predictor
-
-
-class Outputs(NamedTuple):
-    """What the trained networks make of each row."""
-
-    code: np.ndarray
-    learned: np.ndarray
-    linear: np.ndarray
+from fairproj._base.estimator import Estimator, Study
+from fairproj._base.fingerprints import find_checkpoint
+from fairproj._base.footprint import leave_footprint
+from fairproj._base.outputs import Features, Outputs
+from fairproj._base.reading import (
+    check_solvable,
+    remember_labels,
+    take_attributes,
+    target_of,
+    unchanged_on_failure,
+    warn_of_attributes,
+)
+from fairproj._data.balancing import unconfound
+from fairproj._data.labels import Gaps, Labels, read_labels
+from fairproj._effects.frames import Per, find_frames
+from fairproj._effects.paths import Direction
+from fairproj._limits.advice import report
+from fairproj._limits.binding import criterion_of, limited_columns
+from fairproj._limits.rule import as_it_is, read_out
+from fairproj.limits import Limit
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Supervised(Estimator, ABC):
+class Supervised(Estimator):
     """What regressors and classifiers share."""
 
     sensitive_columns: Sequence[str] | None = None
     semi_supervised: bool = False
 
-    if TYPE_CHECKING:
-        _model: Predictor = field(init=False)
-
     _uses_attributes: ClassVar[bool] = True
-    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    # Groups are asked for, or a search that routes them to its splitter would refuse to run.
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
 
     def fit(
         self,
@@ -56,6 +52,7 @@ class Supervised(Estimator, ABC):
         *,
         sensitive_features: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Fit the model.
 
@@ -67,46 +64,88 @@ class Supervised(Estimator, ABC):
             The target.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
             Continuous, binary and categorical attributes in any mix. Leave it out if
-            ``sensitive_columns`` is set.
+            ``sensitive_columns`` is set. In a fit that ends with a solve, a row that lacks an
+            attribute still trains the target.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts, in the training and in the limit. Only the ratios matter,
             and a row of weight zero is left out.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's person or family. The rows of one group are never split between training,
+            validation and the solve, and count as one in a margin.
         """
-        return self._fit(X, y, sensitive_features, sample_weight)
+        with unchanged_on_failure(self):
+            attributes, named = take_attributes(X, sensitive_features, self.sensitive_columns)
+            X, limits = self._accept(X, named), self._limits()
+            study = self._read_study(X, y, attributes, sample_weight, groups)
+            labels, split = study.labels, study.split
+            remember_labels(self, labels)
+            if self._uses_attributes:
+                warn_of_attributes(self, X, labels)
+            if limits is not None:
+                only_held_out = split.valid.size and not self.inputs_._has_linear_view
+                check_solvable(self, limits, labels, split.valid[0] if only_held_out else None)
+
+            self._train(study, self._training_weights(labels))
+
+            features = Features(self._network, self.inputs_, for_solve=limits is not None)
+            outputs = features.outputs_on(study.inputs.read, labels)
+            self._footprint = leave_footprint(outputs.code, split.valid)
+            if groups is None and labels.attributes.kinds:
+                outputs.warn_of_duplicates()
+            self._conclude(outputs if limits is None else outputs.unmemorised(split))
+        return self
 
     def traverse(
-        self, targets: ArrayLike, *, direction: Direction = "pattern", label: Any = None
+        self,
+        targets: ArrayLike,
+        *,
+        per: Per = "prediction",
+        direction: Direction = "pattern",
+        label: Any = None,
     ) -> Any:
-        """Decode the average input where the prediction takes each given value (Eq. 6).
+        """Return the average input at each given value of y, or of the prediction (Eq. 6).
 
         Parameters
         ----------
         targets : array-like of shape (n_frames,)
-            Predictions in y's units or, for a classifier, probabilities.
+            Values in y's units. For a classifier they are probabilities or, per target, from 0
+            (not of the class) to 1 (of it).
+        per : {"prediction", "target"}, default="prediction"
+            "target" follows y itself, with the limited attributes fixed: it is the adjusted
+            least-squares map, and the one to report. "prediction" decodes the inputs that the
+            model would predict each value for. The weaker the model, the more that magnifies the
+            effect, so it warns beyond the range of the predictions.
         direction : {"pattern", "projection"}, default="pattern"
-            "pattern" follows the code's covariance with the prediction. "projection" follows the
-            weights that read the prediction from the code, as Eq. 6 does; those also cancel
+            "pattern" follows the covariance with the prediction, or with y. "projection" follows
+            the weights that read the prediction from the code, as Eq. 6 does; those also cancel
             noise, so the frames show things that are not the effect.
         label : class label, default=None
-            Whose probability the targets are. None is the last of ``classes_``.
+            The class that the targets are about. None is the last of ``classes_``.
 
         Returns
         -------
         frames : ndarray or DataFrame
             One input for each target, in X's own shape and units.
         """
-        x = self._frames(targets, direction, label)
+        x = self._frames(targets, per=per, direction=direction, label=label)
         return self.inputs_._restore(x)
 
     def effect(
-        self, low: float, high: float, *, direction: Direction = "pattern", label: Any = None
+        self,
+        low: float,
+        high: float,
+        *,
+        per: Per = "prediction",
+        direction: Direction = "pattern",
+        label: Any = None,
     ) -> Any:
         """Return the frame of `traverse` at `high` less that at `low`, shaped as one row of X.
 
-        A table's two-level column gives the change in its later level's share. One with more
-        levels gives the share of rows that change level.
+        With ``per="target"`` that is the change in X for a change in y, at fixed attributes. A
+        table's two-level column gives the change in its later level's share. One with more levels
+        gives the share of rows that change level.
         """
-        x = self._frames([low, high], direction, label)
+        x = self._frames([low, high], per=per, direction=direction, label=label)
         return self.inputs_._difference(x)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -116,129 +155,71 @@ class Supervised(Estimator, ABC):
             input_features = [name for name in input_features if name not in self._not_features]
         return super().get_feature_names_out(input_features)
 
-    @abstractmethod
-    def _encode_target(self, y: np.ndarray, *, some_unlabelled: bool) -> np.ndarray: ...
-
-    @abstractmethod
-    def _to_scores(self, outputs: np.ndarray) -> np.ndarray:
-        """Return the outputs on a scale with no bounds, along which to traverse."""
-
-    @abstractmethod
-    def _locate(self, targets: np.ndarray, label: Any) -> tuple[np.ndarray, int]:
-        """Return the targets as scores, and the column of the scores that they are."""
+    def _limits(self) -> list[Limit] | None:
+        """Return the limits to solve for, or None if the fit ends with no solve."""
+        return None
 
     def _design(self, labels: Labels) -> dict[str, Any]:
-        n_classes = labels.y.shape[1] if is_classifier(self) else 0
-        task = {"n_classes": n_classes, "indicators": labels.indicators, "within_target": False}
+        task = {
+            "n_classes": labels.y.shape[1] if is_classifier(self) else 0,
+            "indicators": labels.attributes.indicators,
+            "within_target": criterion_of(self) == "separation",
+        }
         weights = {k: float(v) for k, v in self.get_params(False).items() if k.endswith("_weight")}
         return {**super()._design(labels), **weights, "task": task}
 
-    def _learned(self, code: Tensor) -> Tensor:
-        """Return the network's outputs that the readout reads."""
-        return self._model.score(code)
+    def _read_study(self, *arguments: Any) -> Study:
+        solves = self._limits() is not None
 
-    def _linear(self, x: np.ndarray) -> np.ndarray:
-        """Return what the readout reads beside them."""
-        return x[:, :0]
+        def study(gaps: Gaps) -> Study:
+            options = {"classes": is_classifier(self), "semi_supervised": self.semi_supervised}
+            return self._study(*read_labels(*arguments, gaps=gaps, **options), cross_fit=solves)
 
-    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
-        if not is_classifier(self):
-            return Readout(link="identity", target=np.eye(2, 1))
-        return from_logits(outputs.learned.shape[1])
+        if not solves:
+            return study("unlabel" if self.semi_supervised else "refuse")
+        kept = study("keep")
+        if not (self.checkpoint_dir and self.semi_supervised and kept.labels.has_gaps):
+            return kept
+        # A checkpoint of the first release took such rows as unlabelled, and must end as it began.
+        old = study("unlabel")
+        checkpoint = find_checkpoint(self, old.seed, old.inputs.rows, old.labels)
+        return old if checkpoint and checkpoint.path.exists() else study("keep")
 
-    def _held_fixed(self, labels: Labels) -> np.ndarray:
-        """Return the attribute columns that a traversal must be kept from changing."""
-        return labels.s[:, :0]
+    def _training_weights(self, labels: Labels) -> np.ndarray:
+        # From raw pixels a network learns the easiest cue first, and under a skew that is the
+        # attribute. Where there is a linear view, the solve has all of X to undo that with.
+        limited = limited_columns(self._limits() or [], labels)
+        by_class = criterion_of(self) == "separation" and is_classifier(self)
+        if by_class and limited.any() and not self.inputs_._has_linear_view:
+            return unconfound(labels, limited)
+        return labels.weights
 
-    def _take_labels(
-        self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
-    ) -> tuple[Any, Labels]:
-        sensitive_features = self._take_attributes(X, sensitive_features)
-        X, labels = self._label(self._features_of(X), y, sensitive_features, sample_weight)
-        if sensitive_features is None and self._uses_attributes:
-            warnings.warn(
-                f"{type(self).__name__} was given no attributes, so nothing constrains it. Pass "
-                "sensitive_features to fit, or set sensitive_columns.",
-                NoSensitiveFeaturesWarning,
-                stacklevel=4,
-            )
-        elif both := [name for name in getattr(X, "columns", []) if name in self.sensitive_kinds_]:
-            warnings.warn(
-                f"X has {preview(both)} among its features, so predictions will need and use the "
-                "attribute itself. Drop it from X, or name it in sensitive_columns instead.",
-                FairnessWarning,
-                stacklevel=4,
-            )
-        return X, labels
-
-    def _label(
-        self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any
-    ) -> tuple[Any, Labels]:
-        """Return the rows of X that have a weight, and what is known of them."""
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        check_aligned(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
-        weights, X, y, sensitive_features = keep_weighted(sample_weight, X, y, sensitive_features)
-        y, labelled, attributes = find_labelled(
-            y, sensitive_features, classes=is_classifier(self), semi_supervised=self.semi_supervised
-        )
-        y = self._encode_target(y, some_unlabelled=not labelled.all())
-        self.sensitive_kinds_ = attributes.kinds
-        return X, join_labels(y, labelled, attributes, weights)
-
-    def _take_attributes(self, X: Any, sensitive_features: Any) -> Any:
-        self._not_features: list[Any] = []
-        if self.sensitive_columns is None:
-            return sensitive_features
-        if sensitive_features is not None:
-            raise ValueError(
-                "The attributes were given twice, as sensitive_columns and as sensitive_features. "
-                "Use one of the two."
-            )
-        columns = take_columns(X, self.sensitive_columns)
-        self._not_features = columns.columns.tolist()
-        return columns
-
-    def _features_of(self, X: Any) -> Any:
-        if isinstance(X, pd.DataFrame) and self._not_features:
-            X = X.drop(columns=self._not_features, errors="ignore")
-        return super()._features_of(X)
-
-    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
-        outputs = self._outputs_on(read, len(labels.y))
-        self._adopt(self._fit_readout(outputs, labels, split, read), outputs, labels)
-
-    def _outputs_on(self, read: Reader, n_rows: int) -> Outputs:
-        both = partial(self._pool, lambda code: torch.cat([code, self._learned(code)], 1))
-        code, learned = np.hsplit(self._map(both, read, n_rows), [self._code_width])
-        return Outputs(code, learned, self._map(self._linear, read, n_rows))
-
-    def _adopt(self, readout: Readout, outputs: Outputs, labels: Labels) -> None:
-        """Predict with this readout from now on, and traverse along it."""
-        self._readout, rows = readout, labels.labelled
-        scores = self._to_scores(read_out(readout, np.hstack([outputs.learned, outputs.linear])))
-        self._paths: Paths = find_paths(
-            outputs.code[rows],
-            scores[rows],
-            self._held_fixed(labels)[rows],
-            labels.weights_of(rows),
-        )
+    def _conclude(self, outputs: Outputs) -> None:
+        """Find the rule that predicts from these outputs, and the effects along it."""
+        limits, self._is_solved = self._limits(), outputs.features.for_solve
+        vars(self).pop("_report", None)
+        if limits is not None:
+            solution = outputs.solve(self, limits)
+            self._rule, self._report = solution.rule, report(solution, outputs.note)
+        elif self._network.model.scores_are_predictions:
+            self._rule = as_it_is(outputs.learned.shape[1], classes=is_classifier(self))
+        else:
+            self._rule = outputs.estimates.free
+        within_target = criterion_of(self) == "separation"
+        held = limited_columns(limits, outputs.labels)
+        self._effects = outputs.effects(self._rule, held, within_target=within_target)
 
     def _represent(self, x: np.ndarray) -> np.ndarray:
-        return self._pool(self._model.represent, x)
+        return self._network.pool(self._network.model.represent, x)
 
-    def _features(self, x: np.ndarray) -> np.ndarray:
-        return np.hstack([self._pool(self._learned, x), self._linear(x)])
+    def _rule_on(self, x: np.ndarray) -> np.ndarray:
+        return read_out(self._rule, Features(self._network, self.inputs_, self._is_solved)(x))
 
-    def _outputs(self, x: np.ndarray) -> np.ndarray:
-        return read_out(self._readout, self._features(x))
+    def _outputs(self, X: Any) -> np.ndarray:
+        read, n_rows = self._read(X)
+        return self._network.map(self._rule_on, read, n_rows)
 
-    def _frames(self, targets: ArrayLike, direction: Direction, label: Any) -> np.ndarray:
+    @property
+    def _frames(self) -> Any:
         check_is_fitted(self)
-        values = np.atleast_1d(np.asarray(targets, dtype=np.float64))
-        if values.ndim != 1 or not values.size or not np.isfinite(values).all():
-            raise ValueError(f"targets must be a list of finite numbers; got {targets!r}.")
-        code = walk(self._paths, *self._locate(values, label), direction)
-        return self._map(self._decode, code.__getitem__, len(code))
+        return partial(find_frames, self._network, self._effects, target_of(self))

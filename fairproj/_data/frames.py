@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 # Blank fields, and what a missing value turns into when it is cast to text.
 _BLANKS = {"", "nan", "NaN", "<NA>"}
@@ -129,3 +130,14 @@ def _same_rows(first: pd.Index, second: pd.Index) -> bool:
         any(fewer.get_level_values(i).equals(more.get_level_values(j)) for j in range(more.nlevels))
         for i in range(fewer.nlevels)
     )
+
+
+def take_rows(data: Any, rows: np.ndarray) -> Any:
+    """Return some rows by position, in the container that they came in."""
+    if isinstance(data, list | tuple):
+        return [data[row] for row in rows]
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.iloc[rows]
+    if issparse(data):
+        return data.tocsr()[rows]
+    return data[rows] if hasattr(data, "__getitem__") else np.asarray(data)[rows]

@@ -55,3 +55,11 @@ def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np
     below = weights[order].cumsum()
     places = below.searchsorted((below[-1] - weights.min()) * shares + 1e-9 * weights.min())
     return values[order[places.clip(max=len(order) - 1)]]
+
+
+def shares_above(scores: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+    """Return each column's total over the rows at or above each distinct score, as a row."""
+    order = (-scores).argsort()
+    # Scores that differ by rounding alone are one score.
+    ends = np.append(np.diff(scores[order]) < -1e-14 * np.abs(scores).max(), True)
+    return contrasts[order].cumsum(0)[ends].T

@@ -1,77 +1,70 @@
-"""Training for every method and input kind."""
+"""Training for every method and input kind. It returns a fitted network."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import torch
+from torch import Generator
+
+from fairproj._data.folds import Split
+from fairproj._data.labels import Labels
+from fairproj._data.table import Reader
 from fairproj._training.batches import Data
-from fairproj._training.callbacks import KeepBest, Progress
-from fairproj._training.checkpoints import Checkpoint
-from fairproj._training.net import StageNet
-from fairproj._training.state import plain_items
-from fairproj.nn.model import Model
+from fairproj._training.network import Method, Network, build, remedy_for_memory
+from fairproj._training.rows import Rows
+from fairproj._training.stages import Schedule, run_stages
 
-_BOOKKEEPING = ("batches", "epoch", "train_batch_count")
+if TYPE_CHECKING:
+    from fairproj.inputs._kind import InputKind
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """How long and how fast to train."""
+class Inputs:
+    """X, as a fitted input kind reads it."""
 
-    max_epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    patience: int | None  # epochs; None runs them all
-    slack: float
+    kind: InputKind
+    read: Reader
+    rows: Rows
+    is_file_backed: bool
 
 
 def train(
-    model: Model,
-    data: Data,
+    method: Method,
+    design: dict[str, Any],
+    inputs: Inputs,
+    labels: Labels,
+    split: Split,
     schedule: Schedule,
-    *,
-    columns: Sequence[str],
-    callbacks: Sequence[Any],
-    verbose: bool,
-    checkpoint: Checkpoint | None,
-) -> list[dict[str, Any]]:
-    """Run the model's stages in place. Return a row an epoch, with the stages side by side."""
-    history: list[dict[str, Any]] = []
-    first, unfinished = 0, None
-    if checkpoint and (saved := checkpoint.load()):
-        model.load_state_dict(saved["model"])
-        data.restore(saved["data"])
-        history, first, unfinished = saved["history"], saved["stage"], saved["net"]
+    rng: np.random.Generator,
+) -> tuple[Network, list[dict[str, Any]]]:
+    """Return the trained network, and a row of history for each epoch."""
+    kind, device = inputs.kind, inputs.rows.device
 
-    def save(stage: int, net: StageNet | None) -> None:
-        if checkpoint:
-            state = {"model": model.state_dict(), "data": data.state(), "net": net and net.state()}
-            checkpoint.save(state | {"stage": stage, "history": list(map(plain_items, history))})
+    def send(values: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(values).float().to(device)
 
-    for index, stage in list(enumerate(model.stages()))[first:]:
-        own: list[Any] = []
-        if schedule.patience is not None and stage.monitor and data.split.valid.size:
-            own.append(KeepBest(schedule.patience, 0 if stage.on_code else schedule.slack))
-        net = StageNet(
-            model,
-            stage,
-            data.encoded(model.eval().encode) if stage.on_code else data,
-            columns,
-            schedule.weight_decay,
-            lr=schedule.learning_rate,
-            max_epochs=schedule.max_epochs,
-            batch_size=schedule.batch_size,
-            callbacks=[*own, *callbacks, *[Progress(stage.prefix)] * verbose],
-            device=data.x.device,
-            verbose=int(verbose),
+    with remedy_for_memory():
+        data = Data(
+            x=inputs.rows if inputs.is_file_backed else inputs.rows.resident_if_possible(),
+            y=send(labels.y),
+            s=send(labels.filled_s),
+            known=send(~np.isnan(labels.s)) if labels.has_gaps else None,
+            weights=labels.weights if np.ptp(labels.weights) else None,
+            split=split,
+            shuffler=rng,
+            noise=_generator(rng, device),
+            vary=kind._vary,
         )
-        net.run(unfinished if index == first else None, partial(save, index, net))
-        history += [{"epoch": epoch + 1} for epoch in range(len(history), len(net.history))]
-        for row, logged in zip(history, net.history, strict=False):
-            row |= {stage.prefix + k: v for k, v in logged.items() if k not in _BOOKKEEPING}
-        save(index + 1, None)
-    return history
+        model = build(method, design, kind, split.members, _generator(rng, "cpu"))
+        history = run_stages(model, data, schedule, labels.attributes.columns)
+    network = Network(model, design, split.members, kind.n_values_)
+    if split.members > 1:
+        network.refit_decoder(inputs.read, len(labels.y))
+    return network, history
+
+
+def _generator(rng: np.random.Generator, device: torch.device | str) -> Generator:
+    return Generator(device).manual_seed(int(rng.integers(2**63)))

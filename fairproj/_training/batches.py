@@ -1,86 +1,18 @@
-"""Which rows train and which validate each member, and batches of them."""
+"""Batches of the rows that train and that validate each member."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from fairproj._data.folds import Split
 from fairproj._training.rows import Rows
 from fairproj.nn.model import Batch
-
-_MIN_ROWS_TO_SPLIT = 20
-_MAX_MEMBERS = 10
-
-
-@dataclass(frozen=True)
-class Split:
-    """Row numbers, with a line for each member of the encoder.
-
-    Lines are made equally long by repeating a row, so that members run as one computation.
-    """
-
-    train: np.ndarray
-    valid: np.ndarray
-    unlabelled: np.ndarray
-
-    @property
-    def members(self) -> int:
-        return len(self.train)
-
-
-class Folds(TypedDict):
-    """How a split was drawn, from which it can be drawn again."""
-
-    generator: dict[str, Any]
-    validation_fraction: float
-    cross_fit: bool
-
-
-def draw_split(
-    folds: Folds, y: np.ndarray, labelled: np.ndarray
-) -> tuple[Split, np.random.Generator]:
-    """Return the split, and the generator as drawing it has left it."""
-    rng = np.random.Generator(np.random.PCG64())
-    rng.bit_generator.state = folds["generator"]
-    fraction = folds["validation_fraction"]
-    return split_rows(y, labelled, fraction, rng, cross_fit=folds["cross_fit"]), rng
-
-
-def split_rows(
-    y: np.ndarray,
-    labelled: np.ndarray,
-    validation_fraction: float,
-    rng: np.random.Generator,
-    *,
-    cross_fit: bool,
-) -> Split:
-    """Hold rows out, stratified by y. With `cross_fit`, every row is held out from one member."""
-    rows = rng.permutation(np.flatnonzero(labelled))
-    if y.shape[1]:
-        rows = rows[np.lexsort(y[rows].T)]
-    if validation_fraction == 0 or len(rows) < _MIN_ROWS_TO_SPLIT:
-        folds = [rows[:0]]
-    elif cross_fit:
-        members = int(np.clip(round(1 / validation_fraction), 2, _MAX_MEMBERS))
-        folds = [rows[start::members] for start in range(members)]
-    else:
-        size = int(np.clip(round(validation_fraction * len(rows)), 2, len(rows) - 2))
-        folds = [rows[((np.arange(size) + 0.5) * len(rows) / size).astype(int)]]
-    return Split(
-        train=_lines([np.setdiff1d(rows, fold) for fold in folds]),
-        valid=_lines(folds),
-        unlabelled=_lines([np.flatnonzero(~labelled)] * len(folds)),
-    )
-
-
-def _lines(groups: list[np.ndarray]) -> np.ndarray:
-    longest = max(map(len, groups))
-    return np.stack([np.resize(group, longest) for group in groups])
 
 
 @dataclass(frozen=True)
@@ -90,6 +22,7 @@ class Data:
     x: Rows
     y: Tensor
     s: Tensor
+    known: Tensor | None  # where s is, if a labelled row lacks some of it
     weights: np.ndarray | None  # how often each row is drawn; None is once an epoch
     split: Split
     shuffler: np.random.Generator
@@ -162,7 +95,9 @@ class Data:
         for on_host, block in zip(np.array_split(lines, count, axis=1), sent, strict=True):
             rows = block.flatten()
             x = self.x.take(on_host.ravel(), (block + starts).flatten() if self.by_member else rows)
-            yield Batch(x, self.y.index_select(0, rows), self.s.index_select(0, rows), self.noise)
+            y, s = self.y.index_select(0, rows), self.s.index_select(0, rows)
+            known = None if self.known is None else self.known.index_select(0, rows)
+            yield Batch(x, y, s, self.noise, known=known)
 
 
 def n_batches(n_rows: int, size: int) -> int:

@@ -136,7 +136,7 @@ class StageNet(NeuralNet):
         row = means.row("valid")
         if seen:
             score, y, s = map(torch.cat, zip(*seen, strict=True))
-            row |= describe_scores(score, y, s, self.columns)
+            row |= describe_scores(score, y, s, self.columns, self.data.known)
         return row
 
     def averaged_weights(self) -> list[Tensor]:

@@ -11,7 +11,7 @@ from fairproj.nn.losses import correlations
 
 
 def describe_scores(
-    score: Tensor, y: Tensor, s: Tensor, columns: Sequence[str]
+    score: Tensor, y: Tensor, s: Tensor, columns: Sequence[str], known: Tensor | None
 ) -> dict[str, float]:
     """Return R² or AUC, and the correlation with each attribute column.
 
@@ -22,6 +22,8 @@ def describe_scores(
     else:
         quality = _areas_under_curve(score, y[:, -score.shape[1] :]).nanmean()
     r = correlations(score, s)
+    if known is not None:  # filling the gaps with a mean shrinks r by this much
+        r = (r / known.mean(0).sqrt()).clamp(-1, 1)
     largest = r.gather(0, r.abs().argmax(0, keepdim=True))[0].tolist()
     names = (f"valid_correlation[{column}]" for column in columns)
     return {"valid_quality": quality.item(), **dict(zip(names, largest, strict=True))}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import qr
 
-from fairproj.inputs._kind import Reader, blocks
+from fairproj._data.blocks import blocks
+from fairproj._data.table import Reader
 
 _OVERSAMPLING = 10
 _PASSES = 5

@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.linear_model import RidgeCV
 from torch import Generator, Tensor, nn
 
+from fairproj._data.table import Reader
 from fairproj._schema import Saved
 from fairproj._training.rows import Rows
-
-# Gives the chosen rows flat and standardised, which is all that a network ever sees.
-Reader = Callable[[slice | np.ndarray], np.ndarray]
-
-_BLOCK_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -124,25 +118,6 @@ class InputKind(Saved, ABC):
     def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
         state["foreign"].pop("_device", None)
         return state
-
-
-def blocks(n_rows: int, n_values: int) -> Iterator[slice]:
-    """Cut the rows into blocks that are small enough to copy."""
-    size = max(1, min(_BLOCK_CELLS // max(n_values, 1), 4096))
-    return (slice(start, start + size) for start in range(0, n_rows, size))
-
-
-def ridge_scale(features: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> float:
-    """Return the scale at which a unit penalty is the one that best predicts left-out rows."""
-    rows = np.isfinite(y).all(1)
-    if not (features.size and y.size):
-        return 1.0
-    return float(RidgeCV(penalties).fit(features[rows], y[rows]).alpha_ ** -0.5)
-
-
-def check_size(count: int, limit: int, what: str, remedy: str) -> None:
-    if count > limit:
-        raise ValueError(f"X has {count:,} {what}, and at most {limit:,} are supported. {remedy}.")
 
 
 def check_widths(hidden_channels: Any) -> list[int]:

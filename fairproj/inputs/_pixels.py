@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fairproj._data.blocks import blocks
+from fairproj._data.table import check_size
 from fairproj.inputs._arrays import stack_rows
-from fairproj.inputs._kind import blocks, check_size
 
 _MAX_VALUES = 2**24  # over 2048 × 2048 × 3
 

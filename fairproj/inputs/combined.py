@@ -12,7 +12,8 @@ from sklearn.base import clone
 from torch import Generator, Tensor, nn
 
 from fairproj._data.frames import preview
-from fairproj.inputs._kind import InputKind, Pace, Reader
+from fairproj._data.table import Reader
+from fairproj.inputs._kind import InputKind, Pace
 from fairproj.inputs.image import Image
 from fairproj.inputs.mesh import Mesh
 from fairproj.inputs.table import Table

@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from fairproj._data.blocks import blocks
 from fairproj._data.moments import principal_axes
+from fairproj._data.table import Reader, ridge_scale
 from fairproj._training.rows import Rows
 from fairproj.inputs import _pretrained
-from fairproj.inputs._kind import InputKind, Pace, Reader, blocks, check_widths, ridge_scale
+from fairproj.inputs._kind import InputKind, Pace, check_widths
 from fairproj.inputs._pixels import as_images, channel_statistics, check_range, full_range
 from fairproj.inputs.table import Table
 from fairproj.nn.augmentation import erase, jitter, relight

@@ -12,11 +12,13 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Generator, Tensor, nn
 
+from fairproj._data.blocks import blocks
+from fairproj._data.table import Reader, ridge_scale
 from fairproj.geometry.alignment import align, mean_shape
 from fairproj.geometry.faces import check_faces
 from fairproj.geometry.hierarchy import build_hierarchy
 from fairproj.inputs._components import leading_components
-from fairproj.inputs._kind import InputKind, Pace, Reader, blocks, check_widths, ridge_scale
+from fairproj.inputs._kind import InputKind, Pace, check_widths
 from fairproj.inputs._vertices import as_rows, check_finite, check_template, vertex_shape
 from fairproj.nn.dense import DenseEncoder
 from fairproj.nn.layers import perceptron

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.sparse import issparse
-from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils import check_array
 from torch import Generator, nn
 
-from fairproj._data.columns import learn_levels, read_levels, read_numbers
-from fairproj.inputs._kind import InputKind, Pace, Reader, check_size, check_widths, ridge_scale
+from fairproj._data.table import Encoding, Reader, as_table, parse
+from fairproj.inputs._kind import InputKind, Pace, check_widths
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
 
-_PENALTY = 10.0
 _MAX_STEPS = 48
-_MAX_VALUES = 100_000
 _MAX_TREE_ROWS = 100_000
 
 
@@ -45,7 +41,7 @@ class Table(InputKind):
     _fields = (
         "columns_",
         "levels_",
-        "empty_",
+        "empty_",  # of format 1, and no longer read
         "gaps_",
         "mean_",
         "scale_",
@@ -64,55 +60,20 @@ class Table(InputKind):
         return True
 
     def _accept(self, X: Any) -> Any:
-        if isinstance(X, pd.DataFrame):
-            if X.empty:
-                raise ValueError(f"X has shape {X.shape}; it needs a row and a feature column.")
-            return X
-        if issparse(X):
-            raise TypeError(
-                "Sparse input is not supported. Use X.toarray(), or pass the categories as they "
-                "are: a Table encodes them itself."
-            )
-        if hasattr(X, "columns") and hasattr(X, "to_dict"):  # another library's frame
-            return pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
-        # Without dtype=object, one string in a list would turn its numbers into text.
-        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-        X = check_array(X, dtype=None, ensure_all_finite=False, allow_nd=True, input_name="X")
-        if X.ndim > 2:
-            raise ValueError(
-                f"X has shape {X.shape}, but a table has two dimensions. "
-                "Say what it holds: inputs=Mesh(faces) or inputs=Image()."
-            )
-        return X
+        return as_table(X)
 
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
-        frame = pd.DataFrame(X)
-        self.columns_ = frame.columns.tolist() if isinstance(X, pd.DataFrame) else None
-        remedy = "Select or merge some first"
-        check_size(frame.shape[1], _MAX_VALUES, "columns", remedy)
-        self.levels_ = [learn_levels(name, column) for name, column in frame.items()]
-        width = sum(len(levels or [None]) for levels in self.levels_)
-        check_size(width, _MAX_VALUES, "numeric columns and levels", remedy)
-        numbers, codes = self._parse(X)
+        self.columns_ = X.columns.tolist() if isinstance(X, pd.DataFrame) else None
+        encoding = Encoding.learn(X)
+        self.levels_, self.gaps_, self.mean_, self.scale_, self.frequencies_ = astuple(encoding)
+        self.n_values_ = encoding.width
+        numbers, codes = parse(X, self.levels_)
+        self._learn_steps(encoding.standardise(numbers), y, rng)
+        self.view_scale_ = encoding.view_scale(encoding.reader(numbers, codes), y)
 
-        missing = np.isnan(numbers)
-        self.empty_ = missing.all(0)
-        self.gaps_ = np.flatnonzero(missing.any(0) & ~self.empty_)
-        self.mean_, self.scale_ = np.zeros((2, numbers.shape[1]))
-        if numbers.size:
-            scaler = StandardScaler().fit(np.where(self.empty_, 0, numbers))
-            self.mean_ = scaler.mean_
-            # Zero for a constant column, which then stays silent whatever it holds later.
-            self.scale_ = np.where(np.isclose(scaler.scale_**2, scaler.var_), scaler.scale_, 0)
-        sizes = [len(levels) for levels in self.levels_ if levels is not None]
-        counts = [np.bincount(c, minlength=size) for c, size in zip(codes.T, sizes, strict=True)]
-        self.frequencies_ = np.concatenate([missing[:, self.gaps_].sum(0), *counts]) / len(frame)
-        self.n_values_ = len(self.mean_) + len(self.frequencies_)
-        self._learn_steps(self._scale(numbers), y, rng)
-        self.view_scale_ = _PENALTY**-0.5
-        if 2 * self.n_values_ > np.isfinite(y).all(1).sum():  # wide enough to interpolate
-            x = self._read(X)(slice(None))
-            self.view_scale_ = ridge_scale(x, y, _PENALTY * np.logspace(0, 5, 11))
+    @property
+    def _encoding(self) -> Encoding:
+        return Encoding(self.levels_, self.gaps_, self.mean_, self.scale_, self.frequencies_)
 
     def _learn_steps(self, numbers: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         """Find where y jumps along each numeric column."""
@@ -126,45 +87,14 @@ class Table(InputKind):
         self.step_columns_ = np.repeat(np.arange(len(thresholds)), list(map(len, thresholds)))
         self.step_thresholds_ = np.concatenate([[], *thresholds])
 
-    def _parse(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return the numeric columns, and the positions of the other columns' levels."""
-        numbers, codes = [], []
-        for (name, column), levels in zip(pd.DataFrame(X).items(), self.levels_, strict=True):
-            if levels is None:
-                numbers.append(read_numbers(name, column))
-            else:
-                codes.append(read_levels(column, levels))
-        shape = (-1, len(X))
-        return np.reshape(numbers, shape).T, np.array(codes, dtype=int).reshape(shape).T
-
-    def _scale(self, numbers: np.ndarray) -> np.ndarray:
-        known = ~np.isnan(numbers) & (self.scale_ > 0)
-        return np.divide(numbers - self.mean_, self.scale_, np.zeros(numbers.shape), where=known)
-
-    def _level_spans(self) -> list[slice]:
-        """Return where each categorical column lies in `frequencies_`."""
-        sizes = [len(levels) for levels in self.levels_ if levels is not None]
-        ends = len(self.gaps_) + np.cumsum(sizes, dtype=int)
-        return [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
-
     def _read(self, X: Any) -> Reader:
-        numbers, codes = self._parse(X)
-
-        def read(rows: slice | np.ndarray) -> np.ndarray:
-            indicators = np.zeros((len(numbers[rows]), len(self.frequencies_)))
-            indicators[:, : len(self.gaps_)] = np.isnan(numbers[rows][:, self.gaps_])
-            for span, positions in zip(self._level_spans(), codes[rows].T, strict=True):
-                indicators[np.arange(len(positions)), span.start + positions.clip(0)] = 1
-                indicators[positions < 0, span] = self.frequencies_[span]
-            return np.hstack([self._scale(numbers[rows]), indicators - self.frequencies_])
-
-        return read
+        return self._encoding.reader(*parse(X, self.levels_))
 
     def _split(self, x: np.ndarray) -> list[np.ndarray]:
         """Return each numeric column in its own units, and each other one as its levels' shares."""
         numbers, indicators = np.hsplit(x, [len(self.mean_)])
         numbers = iter((numbers * self.scale_ + self.mean_).T)
-        shares = ((indicators + self.frequencies_)[:, span] for span in self._level_spans())
+        shares = ((indicators + self.frequencies_)[:, span] for span in self._encoding.spans)
         return [next(numbers if levels is None else shares) for levels in self.levels_]
 
     def _restore(self, x: np.ndarray) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -12,16 +11,41 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, make_scorer, precision_score
 
-from fairproj._data.attributes import encode_attributes, find_attributes
-from fairproj._data.frames import check_aligned, preview
-from fairproj._data.weights import weighted_rows
-from fairproj._projection import bounded_correlations
-from fairproj._wrappers import final_step, input_of_final_step, require
+from fairproj._base.reading import selection_of, target_of
+from fairproj._data.attributes import find_attributes
+from fairproj._data.frames import check_aligned
+from fairproj._data.labels import read_labels
+from fairproj._limits.binding import bind, bounds_decisions
+from fairproj._limits.measuring import prediction_of
+from fairproj._limits.report import examine
+from fairproj._wrappers import favourable_class, final_step, input_of_final_step, require
+from fairproj.exceptions import FairnessWarning
+from fairproj.limits import (
+    Correlation,
+    DistributionGap,
+    ImpactRatio,
+    Limit,
+    OddsGap,
+    OpportunityGap,
+    ParityGap,
+)
 from fairproj.metrics import fairness_scorer
 
 _LIMITS = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1)
+_NAMES: dict[type, str] = {
+    Correlation: "largest |correlation|",
+    DistributionGap: "distribution gap",
+    ImpactRatio: "impact ratio",
+    ParityGap: "demographic parity gap",
+    OpportunityGap: "equal opportunity gap",
+    OddsGap: "equalized odds gap",
+}
+# Any point of a curve may be constant, costly or short of its limit.
+_SHOWN_BY_THE_TABLE = (
+    "The model predicts a constant|The limits remove|The predictions still|.* is not met"
+)
 
 
 def frontier(
@@ -35,7 +59,8 @@ def frontier(
     sensitive_features_test: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     sample_weight_test: ArrayLike | None = None,
-    limits: Iterable[float] = _LIMITS,
+    groups: ArrayLike | None = None,
+    limits: Iterable[Any] = _LIMITS,
     others: Mapping[str, Any] | None = None,
     scoring: str | Callable[..., float] | None = None,
     bias: str | None = None,
@@ -48,97 +73,107 @@ def frontier(
     ----------
     estimator : estimator
         A fitted estimator that has ``reproject``, or a fitted search or Pipeline that ends in one.
-    X, y, sensitive_features, sample_weight
+    X, y, sensitive_features, sample_weight, groups
         The rows to solve on, as in ``reproject``.
     X_test, y_test, sensitive_features_test, sample_weight_test
         The rows to score on. Both sets of attributes default to the ``sensitive_columns``.
-    limits : iterable of float
-        The values of ``max_correlation``. The default is twelve, from 0 to 1.
+    limits : iterable
+        What to solve for at each point: a limit from `fairproj.limits`, a list of limits that hold
+        together, or a number, which is a ``max_correlation``. The default is twelve numbers, from
+        0 to 1.
     others : dict of str to fitted estimator, default=None
         Any scikit-learn models that take ``X_test``, by name.
     scoring : str or callable, default=None
-        A scikit-learn scorer. None is R², AUC or, for decisions under separation, accuracy.
+        A scikit-learn scorer. None is R² or AUC. Under limits on decisions it is accuracy, or
+        precision at a selection rate.
     bias : str, default=None
-        A name that `~fairproj.metrics.fairness_scorer` takes. None is the largest correlation of
-        the kind that the limit bounds: under separation, at a fixed y.
+        A name that `~fairproj.metrics.fairness_scorer` takes. None is what the first limit of the
+        first point bounds, at its worst attribute.
 
     Returns
     -------
     table : DataFrame
         The columns are ``model``, ``max_correlation`` (NaN for the others), ``quality`` and
-        ``bias``. Its ``attrs`` name the last two.
+        ``bias``. Its ``attrs`` name the last two. With limits that are not numbers, ``limit``,
+        ``bound`` and ``met``, from each point's ``limits_``, take the place of ``max_correlation``.
     """
     model = require(final_step(estimator), "reproject")
-    limits = list(limits)
-    if not limits or not all(isinstance(limit, Real) for limit in limits):
+    points = list(limits) if isinstance(limits, Iterable) else [limits]
+    are_numbers = all(isinstance(point, Real) for point in points)
+    if not points or any(isinstance(point, Mapping | None) for point in points):
         raise ValueError(
-            f"limits must be a list of numbers; got {limits!r}. To limit only some attributes, "
-            "pass only those."
+            f"limits must be a list of numbers, or of limits; got {points!r}. To limit only some "
+            "attributes, pass only those, or name them in each limit."
         )
+    settings = [model._changes(*((p, None) if isinstance(p, Real) else (None, p))) for p in points]
+    asked = [model._sharing().set_params(**changes)._limits() for changes in settings]
+    measured = next((own[0] for own in asked if own), Correlation(1))
     attributes = find_attributes(X_test, sensitive_features_test, None, model)
     check_aligned(X_test=X_test, y_test=y_test, sensitive_features_test=attributes)
-    scoring = scoring or _usual_scoring(model)
-    scorer, (bias_name, measure_bias) = get_scorer(scoring), _bias(bias, model.criterion)
+    scoring_name, scorer = _quality(scoring, model, measured)
+    bias_name, measure_bias = _bias(bias, model, measured)
     weighted = {} if sample_weight_test is None else {"sample_weight": sample_weight_test}
 
-    def score(fitted: Any, rows: Any) -> tuple[float, float]:
+    def score(fitted: Any, rows: Any) -> dict[str, float]:
         # The bias first: it refuses unlabelled rows, which a scorer would take for a class.
         biased = measure_bias(fitted, rows, y_test, attributes, **weighted)
-        return scorer(fitted, rows, y_test, **weighted), biased
+        return {"quality": scorer(fitted, rows, y_test, **weighted), "bias": biased}
 
-    solve = partial(
-        model.reproject,
-        input_of_final_step(estimator, X),
-        y,
-        sensitive_features=find_attributes(X, sensitive_features, None, model),
-        sample_weight=sample_weight,
-    )
-    rows, points = input_of_final_step(estimator, X_test), []
-    for limit in limits:
+    own_attributes = find_attributes(X, sensitive_features, None, model)
+    given = input_of_final_step(estimator, X), y, own_attributes, sample_weight, groups
+    solutions = model._reprojections(settings, *given)
+    rows, records = input_of_final_step(estimator, X_test), []
+    for point, own in zip(points, asked, strict=True):
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The model predicts a constant")  # a fair point
-            solved = solve(max_correlation=limit)
-        points.append((type(model).__name__, limit, *score(solved, rows)))
-    points += [(name, np.nan, *score(other, X_test)) for name, other in (others or {}).items()]
-    table = pd.DataFrame(points, columns=["model", "max_correlation", "quality", "bias"])
-    table.attrs = {"quality": scoring if isinstance(scoring, str) else "score", "bias": bias_name}
+            warnings.filterwarnings("ignore", _SHOWN_BY_THE_TABLE, FairnessWarning)
+            solved = next(solutions)
+        described = {"max_correlation": point} if are_numbers else _describe(own, solved)
+        records.append({"model": type(model).__name__, **described, **score(solved, rows)})
+    records += [{"model": name, **score(other, X_test)} for name, other in (others or {}).items()]
+    table = pd.DataFrame(records)
+    table.attrs = {"quality": scoring_name, "bias": bias_name}
     return table
 
 
-def _usual_scoring(model: Any) -> str:
-    if not is_classifier(model):
-        return "r2"
-    if model.criterion == "separation":
-        return "accuracy"
-    return "roc_auc" if len(model.classes_) == 2 else "roc_auc_ovr"
+def _describe(limits: list[Limit], solved: Any) -> dict[str, Any]:
+    return {
+        "limit": ", ".join(map(repr, limits)) or "none",
+        "bound": limits[0]._bound if limits else np.nan,
+        "met": bool(solved.limits_["met"].all()),
+    }
 
 
-def _bias(name: str | None, criterion: str) -> tuple[str, Callable[..., float]]:
-    if name is None and criterion == "separation":
-        return "largest |correlation| given y", _correlation_given_y
+def _quality(scoring: Any, model: Any, limit: Limit) -> tuple[str, Callable[..., float]]:
+    if scoring is None and getattr(model, "selection_rate", None) is not None:
+        favoured = [model.classes_[selection_of(model, target_of(model)).favoured]]
+        options = {"labels": favoured, "average": "macro", "pos_label": None}
+        return "precision", make_scorer(precision_score, **options)
+    if scoring is None and not is_classifier(model):
+        scoring = "r2"
+    elif scoring is None and bounds_decisions(limit):
+        scoring = "accuracy"
+    elif scoring is None:
+        scoring = "roc_auc" if len(model.classes_) == 2 else "roc_auc_ovr"
+    return scoring if isinstance(scoring, str) else "score", get_scorer(scoring)
+
+
+def _bias(name: str | None, model: Any, limit: Limit) -> tuple[str, Callable[..., float]]:
     if name == "equalized_accuracy":
         raise ValueError('"equalized_accuracy" measures quality. As bias, use "equalized_odds".')
-    scorer = fairness_scorer(name or "correlation")
-    label = "largest |correlation|" if name in (None, "correlation") else str(name)
-    return label, lambda *args, **kwargs: abs(scorer(*args, **kwargs))
+    if name is not None:
+        label = _NAMES[Correlation] if name == "correlation" else name
+        has_label = name not in ("correlation", "distribution_gap")
+        scorer = fairness_scorer(
+            name, **{"pos_label": favourable_class(model)} if has_label else {}
+        )
+        return label, lambda *args, **kwargs: abs(scorer(*args, **kwargs))
 
+    def measure(fitted: Any, X: Any, y: Any, attributes: Any, sample_weight: Any = None) -> float:
+        classes = is_classifier(model)
+        X, labels = read_labels(X, y, attributes, sample_weight, None, classes=classes, gaps="keep")
+        prediction = prediction_of(fitted, X, labels)
+        checks = bind([limit], labels, selection_of(model, labels.target).favoured)
+        values = np.array([finding.reading.value for finding in examine(checks, prediction)])
+        return float(values[np.argmax(limit._shortfall(values))])
 
-def _correlation_given_y(
-    model: Any, X: Any, y: Any, attributes: Any, sample_weight: ArrayLike | None = None
-) -> float:
-    weights, (attributes, y, predicted) = weighted_rows(
-        sample_weight, sensitive_features=attributes, y=y, y_pred=np.asarray(model.predict(X))
-    )
-    truth, outputs = (np.asarray(values).reshape(len(y), 1) for values in (y, predicted))
-    if is_classifier(model):
-        truth, outputs = truth == model.classes_, outputs == model.classes_
-        if not (truth.any(0).all() and truth.any(1).all()):
-            raise ValueError(
-                f"y_test must hold each of the classes {preview(model.classes_)} and nothing else. "
-                "Drop unlabelled rows, and stratify the split."
-            )
-    s = encode_attributes(attributes).values
-    r, _ = bounded_correlations(
-        outputs.astype(float), truth.astype(float), s, within_target=True, weights=weights
-    )
-    return float(r.max())
+    return _NAMES[type(limit)] + " given y" * getattr(limit, "within_target", False), measure

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fairproj._arguments import check_number
-from fairproj._base.estimator import Reader
-from fairproj._base.labels import Labels
-from fairproj._base.predictors import Classifier
-from fairproj._training.batches import Split
+from fairproj._base.predictors import Classifying
+from fairproj._base.supervised import Supervised
+from fairproj._data.labels import Labels
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Dropping(Classifier):
+class Dropping(Classifying, Supervised):
     """The model is a `DroppingVAE`."""
 
     latent_dim: int = 60
@@ -31,6 +32,6 @@ class Dropping(Classifier):
             )
         return {**design, "n_dropped": int(self.n_dropped) if drops else 0}
 
-    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
-        super()._conclude(labels, split, read)
-        self.dropped_ = self._model.get_buffer("dropped").cpu().numpy().copy()
+    @property
+    def dropped_(self) -> np.ndarray:
+        return self._network.model.dropped.cpu().numpy().copy()

@@ -7,8 +7,10 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from torch.nn.functional import mse_loss
 
+from fairproj._base.docstrings import shared_docs
 from fairproj._base.estimator import Estimator
-from fairproj._base.parameters import shared_docs
+from fairproj._base.reading import unchanged_on_failure
+from fairproj._data.labels import read_weights_alone
 from fairproj.nn.model import Batch, Model, Networks, Stage, Terms, Update
 
 
@@ -49,4 +51,7 @@ class Autoencoder(Estimator):
 
     def fit(self, X: Any, y: Any = None, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the autoencoder to X, drawing each row by its `sample_weight`. `y` is ignored."""
-        return self._fit(X, None, None, sample_weight)
+        with unchanged_on_failure(self):
+            X, labels = read_weights_alone(self._accept(X, []), sample_weight)
+            self._train(self._study(X, labels, cross_fit=False), labels.weights)
+        return self

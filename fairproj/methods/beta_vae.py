@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairproj._arguments import check_number
-from fairproj._base.labels import Labels
-from fairproj._base.parameters import shared_docs
+from fairproj._base.docstrings import shared_docs
+from fairproj._data.labels import Labels
 from fairproj.methods._dropping import Dropping
 from fairproj.nn.dropping import DroppingVAE
 from fairproj.nn.model import Networks, Stage, Update

@@ -7,11 +7,11 @@ from typing import Any
 
 from torch import Tensor
 
-from fairproj._base.labels import Labels
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier, Regressor
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.frames import preview
+from fairproj._data.labels import Labels
 from fairproj.nn.bias import MONITOR, squared_correlations
 from fairproj.nn.discriminative import Discriminative
 from fairproj.nn.layers import perceptron
@@ -112,13 +112,13 @@ _CONTROL_DOC = """
 
 
 @shared_docs
-class BRNetRegressor(Regressor, _BRNet):
+class BRNetRegressor(Regressing, _BRNet):
     __doc__ = str(_BRNet.__doc__).replace("{what}", "a number").replace("{control}", "")
 
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class BRNetClassifier(Classifier, _BRNet):
+class BRNetClassifier(Classifying, _BRNet):
     __doc__ = str(_BRNet.__doc__).replace("{what}", "a class").replace("{control}", _CONTROL_DOC)
 
     control_class: Any = None

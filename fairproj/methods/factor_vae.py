@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from fairproj._base.parameters import shared_docs
+from fairproj._base.docstrings import shared_docs
 from fairproj.methods._dropping import Dropping
 from fairproj.nn.dropping import DroppingVAE
 from fairproj.nn.model import Batch, Networks, Stage, Terms, Update

@@ -8,11 +8,10 @@ from typing import Any, Literal
 from torch import Tensor
 
 from fairproj._arguments import check_choice
-from fairproj._base.labels import Labels
-from fairproj._base.limited import Criterion
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier
-from fairproj._base.uncertainty import Resampled
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.limited import Criterion, Limited, Selecting
+from fairproj._base.predictors import Classifying
+from fairproj._data.labels import Labels
 from fairproj.methods._subspaces import Subspaces
 from fairproj.nn.downstream import Downstream, Mixing, TwoStageVAE
 from fairproj.nn.heads import HEAD_WEIGHTS, AttributeGuess, Heads
@@ -99,13 +98,13 @@ class _FDVAEModel(TwoStageVAE):
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class FDVAEClassifier(Classifier, Subspaces, Resampled):
+class FDVAEClassifier(Classifying, Subspaces, Selecting, Limited):
     """Classify from the parts of a VAE's code that adversaries have cleared of the attributes.
 
     The code has three subspaces, kept apart by a total-correlation discriminator: z_t for the
     target, z_p for the attributes, and z_m for what they share. A second stage re-encodes z_m
     against an adversary and classifies z_t + f(z_m), which ``transform`` returns. ``encode``
-    returns [z_t, z_p, z_m]. By default the last step is then solved under ``max_correlation``;
+    returns [z_t, z_p, z_m]. By default the last step is then solved under the limits;
     that solve reads the whole code and X, because it must estimate the attributes to cancel them.
 
     Departures from the paper: the classifiers have one hidden layer of 64 units, the decoder's
@@ -119,9 +118,10 @@ class FDVAEClassifier(Classifier, Subspaces, Resampled):
     criterion : {"separation", "independence"}, default="separation"
         Limit the decisions' correlations within each class, which is equalized odds, or the
         probabilities' over all rows. The paper's losses are the same under both.
+    {selection}
     fairness_weight : float, default=2.0
         λ, the weight of the adversaries. Zero takes the attributes out of the paper's losses.
-        It does not lift ``max_correlation``.
+        It does not lift the limits.
     decorrelation_weight : float, default=5.0
         γ, the weight of the subspaces' classifiers and adversaries together.
     total_correlation_weight : float, default=50.0
@@ -138,6 +138,7 @@ class FDVAEClassifier(Classifier, Subspaces, Resampled):
     ----------
     subspaces_ : dict of str to slice
         The columns of the code that are "target", "protected" and "mutual".
+    {fitted_limits}
     {fitted}
     {fitted_attributes}
     """

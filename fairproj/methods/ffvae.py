@@ -8,9 +8,10 @@ from typing import Any
 from torch import nn
 
 from fairproj._arguments import check_number
-from fairproj._base.labels import Labels
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.predictors import Classifying
+from fairproj._base.supervised import Supervised
+from fairproj._data.labels import Labels
 from fairproj.methods._subspaces import Subspaces
 from fairproj.nn.downstream import Downstream, TwoStageVAE
 from fairproj.nn.heads import AttributeGuess
@@ -90,7 +91,7 @@ class _FFVAEModel(TwoStageVAE):
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class FFVAEClassifier(Classifier, Subspaces):
+class FFVAEClassifier(Classifying, Subspaces, Supervised):
     """Classify from the part of a VAE's code that is independent of the attributes' part.
 
     The "protected" subspace is trained to predict the attributes, and a total-correlation

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.predictors import Classifying
+from fairproj._base.supervised import Supervised
 from fairproj.nn.bias import MONITOR
 from fairproj.nn.discriminative import Discriminative
 from fairproj.nn.heads import AttributeGuess
@@ -36,7 +37,7 @@ class _GradientReversalModel(Discriminative):
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class GradientReversalClassifier(Classifier):
+class GradientReversalClassifier(Classifying, Supervised):
     """Classify from a code that is trained to defeat an adversary who guesses the attributes.
 
     ``transform`` and ``encode`` both return that code.

@@ -9,14 +9,10 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
-from fairproj._base.estimator import Reader
-from fairproj._base.labels import Labels
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier, Regressor
-from fairproj._base.supervised import Outputs
-from fairproj._base.uncertainty import Resampled
-from fairproj._projection import Readout, calibrate
-from fairproj._training.batches import Split
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.limited import Limited, Selecting
+from fairproj._base.predictors import Classifying, Regressing
+from fairproj._limits.rule import to_scores
 from fairproj.nn.heads import HEAD_WEIGHTS, Heads
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import attribute_correlation, correlations
@@ -25,6 +21,8 @@ from fairproj.nn.model import Batch, Networks, Predictor, Stage, Task, Terms, Up
 
 class _ProjectionModel(Predictor):
     """An autoencoder, and a direction P in its code."""
+
+    scores_are_predictions = False
 
     def __init__(
         self,
@@ -77,21 +75,22 @@ class _ProjectionModel(Predictor):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _ProjectionFair(Resampled):
+class _ProjectionFair(Limited):
     """Predict {what} from one direction of an autoencoder's code, free of the attributes.
 
     The code keeps all that it can of X. Only its projection z_p, which ``transform`` returns, is
     trained to correlate with y and not with the attributes. By default the projection is then
-    solved under ``max_correlation``, on rows that the encoder has not memorised.
+    solved under the limits, on rows that the encoder has not memorised.
 
     Parameters
     ----------
     {limit}
     criterion : {"independence", "separation"}, default="independence"
         Limit the correlations over all rows, or within each level of y.
+    {selection}
     fairness_weight : float, default=1.0
         λ, the weight of the correlation loss against reconstruction. Zero drops the attributes
-        from that loss. It does not lift ``max_correlation``.
+        from that loss. It does not lift the limits.
     target_weight : float, default=0.5
         η, the reward for correlating with y, against the cost of correlating with an attribute.
     latent_dim : int, default=32
@@ -101,6 +100,7 @@ class _ProjectionFair(Resampled):
 
     Attributes
     ----------
+    {fitted_limits}
     {fitted}
     {fitted_attributes}
     """
@@ -110,24 +110,21 @@ class _ProjectionFair(Resampled):
 
     _model_class = _ProjectionModel
 
-    def _fit_readout(self, outputs: Outputs, labels: Labels, split: Split, read: Reader) -> Readout:
-        readout = super()._fit_readout(outputs, labels, split, read)
-        if self._solves:
-            return readout
-        rows = labels.labelled
-        return calibrate(outputs.learned[rows], labels.y[rows], weights=labels.weights_of(rows))
-
     def _represent(self, x: np.ndarray) -> np.ndarray:
         if self._is_solved:
-            return self._to_scores(self._outputs(x))
-        return self._pool(self._model.score, x)
+            return to_scores(self._rule_on(x))
+        return self._network.pool(self._network.model.score, x)
+
+
+_DOC = str(_ProjectionFair.__doc__)
 
 
 @shared_docs
-class ProjectionFairRegressor(Regressor, _ProjectionFair):
-    __doc__ = str(_ProjectionFair.__doc__).replace("{what}", "a number")
+class ProjectionFairRegressor(Regressing, _ProjectionFair):
+    __doc__ = _DOC.replace("{what}", "a number").replace("    {selection}\n", "")
 
 
 @shared_docs
-class ProjectionFairClassifier(Classifier, _ProjectionFair):
-    __doc__ = str(_ProjectionFair.__doc__).replace("{what}", "a class")
+@dataclass(kw_only=True, repr=False, eq=False)
+class ProjectionFairClassifier(Classifying, Selecting, _ProjectionFair):
+    __doc__ = _DOC.replace("{what}", "a class")

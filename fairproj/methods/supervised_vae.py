@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
-import numpy as np
 from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
-from fairproj._base.estimator import Reader
-from fairproj._base.labels import Labels
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier, Regressor
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
-from fairproj._training.batches import Split
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import gaussian_divergence, target_loss
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
@@ -36,6 +32,9 @@ class _SupervisedVAEModel(VAE):
 
     def prior_mean(self, r: Tensor) -> Tensor:
         return r @ normalize(self.prior.weight, dim=1) + self.prior.bias
+
+    def to_path(self, code: Tensor) -> Tensor:
+        return self.prior_mean(self.score(code))
 
     def stages(self) -> list[Stage]:
         return [Stage([Update(self._joint, self.weights, [self], self.unlabelled)], self.weights)]
@@ -91,24 +90,12 @@ class _SupervisedVAE(Supervised):
     _model_class = _SupervisedVAEModel
     _uses_attributes: ClassVar[bool] = False
 
-    def _conclude(self, labels: Labels, split: Split, read: Reader) -> None:
-        super()._conclude(labels, split, read)
-        # From a code to its prior's mean is an affine map, so the paths stay straight.
-        paths, centre = self._paths, self._to_prior(self._paths["code"][None])
-        paths["pattern"] = self._to_prior(paths["code"] + paths["pattern"]) - centre
-        paths["projection"] = self._to_prior(paths["code"] + paths["projection"]) - centre
-        paths["code"] = centre[0]
-
-    def _to_prior(self, code: np.ndarray) -> np.ndarray:
-        model = cast(_SupervisedVAEModel, self._model)
-        return self._run(lambda code: model.prior_mean(model.score(code)), code)
-
 
 @shared_docs
-class SupervisedVAERegressor(Regressor, _SupervisedVAE):
+class SupervisedVAERegressor(Regressing, _SupervisedVAE):
     __doc__ = str(_SupervisedVAE.__doc__).replace("{what}", "a number")
 
 
 @shared_docs
-class SupervisedVAEClassifier(Classifier, _SupervisedVAE):
+class SupervisedVAEClassifier(Classifying, _SupervisedVAE):
     __doc__ = str(_SupervisedVAE.__doc__).replace("{what}", "a class")

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from fairproj._arguments import check_choice
-from fairproj._base.labels import Labels
-from fairproj._base.parameters import shared_docs
-from fairproj._base.predictors import Classifier, Regressor
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
+from fairproj._data.labels import Labels
 from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, score_terms
 from fairproj.nn.dependence import MutualInformation, mean_discrepancy
 from fairproj.nn.layers import Linear
@@ -161,10 +161,10 @@ class _VFAE(Supervised):
 
 
 @shared_docs
-class VFAERegressor(Regressor, _VFAE):
+class VFAERegressor(Regressing, _VFAE):
     __doc__ = str(_VFAE.__doc__).replace("{what}", "a number")
 
 
 @shared_docs
-class VFAEClassifier(Classifier, _VFAE):
+class VFAEClassifier(Classifying, _VFAE):
     __doc__ = str(_VFAE.__doc__).replace("{what}", "a class")

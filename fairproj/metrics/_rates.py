@@ -1,11 +1,14 @@
 """Metrics that compare a classifier's rates between groups."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairproj.exceptions import FairnessWarning
+from fairproj.limits import ImpactRatio, OddsGap, OpportunityGap, ParityGap
 from fairproj.metrics._decisions import read_decisions
 
 
@@ -43,7 +46,11 @@ def equal_opportunity_gap(
     0.5
     """
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
-    return float(np.max([np.ptp(decisions.true_positive_rates(c)) for c in decisions.positives]))
+    return float(
+        np.max(
+            [OpportunityGap._measure(decisions.true_positive_rates(c)) for c in decisions.positives]
+        )
+    )
 
 
 def equalized_odds_gap(
@@ -73,7 +80,10 @@ def equalized_odds_gap(
         raise ValueError(f'agg must be "mean" or "worst_case"; got {agg!r}.')
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     gaps = [
-        [np.ptp(decisions.true_positive_rates(c)), np.ptp(decisions.false_positive_rates(c))]
+        [
+            OddsGap._measure(rates(c))
+            for rates in (decisions.true_positive_rates, decisions.false_positive_rates)
+        ]
         for c in decisions.positives
     ]
     return float(np.max(np.mean(gaps, axis=1) if agg == "mean" else gaps))
@@ -135,4 +145,47 @@ def demographic_parity_gap(
     """
     y_true = y_pred if y_true is None else y_true
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
-    return float(np.max([np.ptp(decisions.selection_rates(c)) for c in decisions.positives]))
+    return float(
+        np.max([ParityGap._measure(decisions.selection_rates(c)) for c in decisions.positives])
+    )
+
+
+def impact_ratio(
+    y_true: ArrayLike | None,
+    y_pred: ArrayLike,
+    *,
+    sensitive_features: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Hashable = None,
+) -> float:
+    """The lowest group's selection rate over the highest's. The four-fifths rule asks for 0.8.
+
+    Parameters
+    ----------
+    y_true, y_pred, sensitive_features, sample_weight
+        As in :func:`demographic_parity_gap`. Several attributes mean their intersections.
+    pos_label : label, default=None
+        The favourable class. By default it is the later of two sorted labels; with more, every
+        class takes a turn and the lowest ratio is returned.
+
+    Returns
+    -------
+    float
+        From 0 to 1; greater is fairer. NaN, with a warning, if nobody is selected.
+
+    Examples
+    --------
+    >>> impact_ratio(None, [1, 0, 1, 1], sensitive_features=list("FFMM"))
+    0.5
+    """
+    y_true = y_pred if y_true is None else y_true
+    decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
+    ratios = [ImpactRatio._measure(decisions.selection_rates(c)) for c in decisions.positives]
+    if np.isnan(ratios).any():
+        warnings.warn(
+            "The impact ratio is NaN, because no row is predicted as "
+            f"{decisions.positives[np.isnan(ratios).argmax()]!r}. Check the model and pos_label.",
+            FairnessWarning,
+            stacklevel=2,
+        )
+    return float(np.min(ratios))

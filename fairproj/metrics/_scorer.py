@@ -15,12 +15,15 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from fairproj._data.frames import check_aligned, preview, take_columns
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.weights import weighted_rows
+from fairproj._wrappers import favourable_class
 from fairproj.metrics._correlation import max_abs_correlation
+from fairproj.metrics._distribution import distribution_gap
 from fairproj.metrics._rates import (
     demographic_parity_gap,
     equal_opportunity_gap,
     equalized_accuracy_score,
     equalized_odds_gap,
+    impact_ratio,
 )
 
 _METRICS: dict[str, Callable[..., float]] = {
@@ -28,8 +31,12 @@ _METRICS: dict[str, Callable[..., float]] = {
     "equalized_odds": equalized_odds_gap,
     "equalized_accuracy": equalized_accuracy_score,
     "demographic_parity": demographic_parity_gap,
+    "impact_ratio": impact_ratio,
     "correlation": max_abs_correlation,
+    "distribution_gap": distribution_gap,
 }
+_OF_SCORES = ("correlation", "distribution_gap")
+_GREATER_IS_BETTER = ("equalized_accuracy", "impact_ratio")
 
 
 def fairness_scorer(
@@ -40,14 +47,15 @@ def fairness_scorer(
     Parameters
     ----------
     name : {"equal_opportunity", "equalized_odds", "equalized_accuracy", "demographic_parity", \
-"correlation"}
-        The metric. ``"correlation"`` examines a regressor's prediction or each class's
+"impact_ratio", "correlation", "distribution_gap"}
+        The metric. The last two examine a regressor's prediction or each class's
         probability; failing that, ``decision_function``, then the predicted classes.
     sensitive_columns : str or list of str, default=None
         The columns or index levels of X that hold the attributes. The model still receives all
         of X. If None, the scorer requests ``sensitive_features`` through metadata routing.
     **options
-        Passed to the metric: ``pos_label``, and ``agg`` for equalized odds.
+        Passed to the metric: ``agg`` for equalized odds, and ``pos_label``, which defaults to that
+        of a fairproj classifier.
 
     Returns
     -------
@@ -62,7 +70,7 @@ def fairness_scorer(
     fairness_scorer('equalized_odds', sensitive_columns='sex', agg='worst_case')
     """
     if name not in _METRICS:
-        raise ValueError(f"Unknown fairness metric {name!r}. Choose from {preview(_METRICS)}.")
+        raise ValueError(f"Unknown fairness metric {name!r}. Choose from {preview(_METRICS, 9)}.")
     accepted = [key for key in ("pos_label", "agg") if key in signature(_METRICS[name]).parameters]
     if unknown := sorted(options.keys() - accepted):
         raise ValueError(
@@ -90,7 +98,7 @@ class _FairnessScorer:
     ) -> float:
         attributes = self._find_attributes(X, sensitive_features)
         check_aligned(X=X, y=y_true, sensitive_features=attributes)
-        if self.name == "correlation":
+        if self.name in _OF_SCORES:
             y_pred = predict_outputs(estimator, X)
         elif isinstance(estimator, BaseEstimator) and is_regressor(estimator):
             # Whole-number predictions would otherwise pass for classes.
@@ -99,14 +107,17 @@ class _FairnessScorer:
             _, (_, counted) = weighted_rows(sample_weight, sensitive_features=attributes, y=y_true)
             check_labelled(estimator, counted)
             y_pred = np.asarray(estimator.predict(X))
+        options = dict(self.options)
+        if self.name not in _OF_SCORES and self.name != "equalized_accuracy":
+            options.setdefault("pos_label", favourable_class(estimator))
         value = _METRICS[self.name](
             y_true,
             y_pred,
             sensitive_features=attributes,
             sample_weight=sample_weight,
-            **self.options,
+            **options,
         )
-        return value if self.name == "equalized_accuracy" else -value
+        return value if self.name in _GREATER_IS_BETTER else -value
 
     def __repr__(self) -> str:
         options = {"sensitive_columns": self.sensitive_columns, **self.options}

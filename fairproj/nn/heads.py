@@ -29,7 +29,7 @@ class AttributeGuess(nn.Module):
         if self.n_guesses > 1:
             guesses = outputs.unflatten(1, (self.n_guesses, len(self.indicators)))
             outputs = (guesses * batch.y[:, :, None]).sum(1)
-        return attribute_loss(outputs, batch.s, self.indicators)
+        return attribute_loss(outputs, batch.s, self.indicators, batch.known)
 
     def means(self, outputs: Tensor) -> Tensor:
         return torch.where(self.indicators.repeat(self.n_guesses), outputs.sigmoid(), outputs)

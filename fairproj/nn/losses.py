@@ -39,10 +39,14 @@ def target_loss(score: Tensor, y: Tensor) -> Tensor:
     return cross_entropy(score, y)
 
 
-def attribute_loss(guess: Tensor, s: Tensor, indicators: Tensor) -> Tensor:
+def attribute_loss(guess: Tensor, s: Tensor, indicators: Tensor, known: Tensor | None) -> Tensor:
     """Return the negative log-likelihood, summed over the attribute columns."""
     binary = binary_cross_entropy_with_logits(guess, s, reduction="none")
-    return torch.where(indicators, binary, (guess - s).square() / 2).mean(0).sum()
+    losses = torch.where(indicators, binary, (guess - s).square() / 2)
+    if known is None:
+        return losses.mean(0).sum()
+    # Over all rows, not the known ones: a few labels must not be heard, and memorised, the louder.
+    return (losses * known).mean(0).sum()
 
 
 def gaussian_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:

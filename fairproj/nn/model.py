@@ -29,6 +29,7 @@ class Batch:
     generator: Generator
     kept: Terms = field(default_factory=dict)  # what one update leaves for the next, detached
     obscured: Tensor | None = None
+    known: Tensor | None = None  # 0 where `s` is missing, and holds its column's mean
 
     @property
     def seen(self) -> Tensor:
@@ -108,6 +109,7 @@ class Predictor(Model):
     """A model of a target."""
 
     heads: Heads | None  # only on models that end with a solve
+    scores_are_predictions = True  # or logits; otherwise a regression on them predicts
 
     @abstractmethod
     def score(self, code: Tensor) -> Tensor:
@@ -115,4 +117,8 @@ class Predictor(Model):
 
     def represent(self, code: Tensor) -> Tensor:
         """Return the part of the code that is meant to be fair."""
+        return code
+
+    def to_path(self, code: Tensor) -> Tensor:
+        """Return where a traversal that passes this code is decoded. It must be an affine map."""
         return code

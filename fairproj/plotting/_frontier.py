@@ -43,10 +43,11 @@ class FrontierDisplay:
         return cls(frontier(estimator, *data, **kwargs)).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
-        """Draw on `ax` or on a new figure. A point's label is its ``max_correlation``."""
+        """Draw on `ax` or on a new figure. A point's label is its limit's bound."""
         ax, table = chart(ax), self.table
-        has_limit = table["max_correlation"].notna()
-        curves = table[has_limit].sort_values("max_correlation")
+        table = table.rename(columns={"max_correlation": "bound"})
+        has_limit = table["bound"].notna()
+        curves = table[has_limit].sort_values("bound")
         handles, names = [], []
         for name, curve in curves.groupby("model", sort=False):
             handles += ax.plot(curve["bias"], curve["quality"], "o-", markersize=4)
@@ -65,7 +66,7 @@ class FrontierDisplay:
 
 def _label_limits(ax: Axes, curves: pd.DataFrame) -> None:
     spans, taken = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1), np.empty((0, 2))
-    for limit, *point in curves[["max_correlation", "bias", "quality"]].to_numpy():
+    for limit, *point in curves[["bound", "bias", "quality"]].to_numpy():
         if (np.linalg.norm((taken - point) / spans, axis=1) > _LABEL_ROOM).all():
             ax.annotate(f"{limit:g}", tuple(point), (-3, 5), textcoords="offset points", **_LABEL)
             taken = np.vstack([taken, point])

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fairproj._data.moments import principal_axes
-from fairproj._projection.weights import effective_size, mean, or_equal
+from fairproj._data.moments import effective_size, mean, principal_axes
 
 
 def whiten(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -22,14 +21,14 @@ class Ridge:
     """
 
     def __init__(self, features: np.ndarray, weights: np.ndarray | None = None) -> None:
-        self.weights = or_equal(weights, len(features))
+        self.weights = np.ones(len(features)) if weights is None else weights
         self.centre = mean(features, weights)
         self._roots = np.sqrt(self.weights, dtype=self.centre.dtype)[:, None]
         self._rooted = features - self.centre
         self._rooted *= self._roots
         axes, squares = principal_axes(self._rooted)
         self.basis = axes * np.sqrt(len(features) / (squares + 1))
-        self.variances = squares / (squares + 1)
+        self.axes, self.variances = axes, squares / (squares + 1)
 
     def covariance(self, values: np.ndarray) -> np.ndarray:
         return self.basis.T @ (self._rooted.T @ (values * self._roots)) / len(values)

@@ -6,7 +6,6 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from fairproj._arguments import check_choice
 from fairproj._data.moments import inverse_spread, standardise
 
 Direction = Literal["pattern", "projection"]
@@ -42,12 +41,11 @@ def find_paths(
 
 def walk(paths: Paths, scores: np.ndarray, column: int, direction: Direction) -> np.ndarray:
     """Return the codes at which one score takes the given values."""
-    check_choice("direction", direction, Direction)
     step = paths[direction][column]
     if not step.any():
         raise ValueError(
             "This model predicts a constant, so there is no direction to traverse. "
-            "Raise max_correlation, or check that X tells anything of y."
+            "Loosen the limits, or check that X tells anything of y."
         )
     return paths["code"] + np.outer(scores - paths["scores"][column], step)
 

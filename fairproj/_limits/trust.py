@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from fairproj._data.moments import inverse_spread
-from fairproj._projection.ridge import Ridge, apply
-from fairproj._projection.weights import effective_size, mean, or_equal
+from fairproj._data.moments import effective_size, inverse_spread, mean
+from fairproj._limits.ridge import Ridge, apply
 
 _TOLERATED_OPTIMISM = 0.15  # in squared error
 
@@ -22,7 +21,7 @@ def can_trust(
     weights: np.ndarray | None = None,
 ) -> bool:
     """Whether the held-out rows show that `learned` tells more of y, and is not memorised."""
-    weights = or_equal(weights, len(y))
+    weights = np.ones(len(y)) if weights is None else weights
     seen, unseen = weights[train], weights[valid]
     learned = learned * inverse_spread(learned[train], seen)
 

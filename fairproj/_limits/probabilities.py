@@ -6,12 +6,18 @@ attributes, are p_k = η_k / (ν + a_k). The prices a are affine in E[s|x], and 
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
+from functools import partial
 
-from fairproj._data.moments import correlations, standardise
-from fairproj._projection.optimise import Evaluation, minimise
-from fairproj._projection.ridge import Ridge, apply, whiten
-from fairproj._projection.weights import mean
+import numpy as np
+from scipy.special import softmax
+
+from fairproj._data.moments import mean, standardise
+from fairproj._limits.checks import CorrelationCheck
+from fairproj._limits.levers import Levers
+from fairproj._limits.optimise import Evaluation, minimise
+from fairproj._limits.ridge import apply, whiten
+from fairproj._limits.rule import Rule, temper, tilt
 
 _SLACK = 1e-6  # in a correlation
 _CONFIDENCES = (1, 0.9, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01)
@@ -21,50 +27,36 @@ _PATIENT = 60
 _SEARCHES = ((0.5, 3), (2, _PATIENT), (8, _PATIENT))
 
 
-def temper(eta: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """Return η shrunk until each class has at least its `floor`."""
-    return np.maximum((1 - floor.sum()) * eta + floor, 1e-12)
-
-
-def tilt(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
-    """Return η_k / (ν + a_k), for rows of η and a."""
-    eta, prices = np.ascontiguousarray(eta.T), np.ascontiguousarray(prices.T)
-    prices = prices - prices.min(0)
-    nu = (eta - prices).max(0)
-    # Newton's method on the total's reciprocal, which is concave in ν: it rises to the root.
-    for _ in range(100):
-        p = eta / (nu + prices)
-        total = p.sum(0)
-        if total.max() < 1 + 1e-13:
-            break
-        nu = nu + (total - 1) * total / (p * p / eta).sum(0)
-    return (p / total).T
-
-
-def solve_prices(
-    features: np.ndarray,
-    eta: np.ndarray,
-    y: np.ndarray,
-    s: np.ndarray,
-    weights: np.ndarray,
-    limits: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the affine map to the prices and η's floor, or None if none keep the limits.
+def solve_probabilities(
+    levers: Levers, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
+) -> Rule | None:
+    """Return the rule within an aim for each column of each check, or None if none was found.
 
     A price barely moves a probability near 0 or 1, so a confident η may have no solution. Shrunk
     towards the prior, it makes p nearly linear in the prices, and then one exists.
     """
-    s = standardise(s, weights)
-    guess = Ridge(features, weights).regress(s)
-    to_levers = np.column_stack(
-        [guess @ whiten(apply(guess, features), weights), np.eye(len(guess))[-1]]
+    estimates = levers.estimates
+    y, weights, eta = estimates.y, estimates.weights, softmax(levers.eta, axis=1)
+    # Every class has the same checks.
+    first = [index for index, check in enumerate(checks) if check.output == checks[0].output]
+    for index in first:
+        levers.guess(checks[index])
+    white = whiten(levers.values, weights)
+    to_prices = np.vstack([white, -mean(levers.values, weights) @ white])
+    to_prices = np.column_stack([to_prices, np.eye(len(to_prices))[-1]])
+    prices = apply(to_prices, levers.values)
+    problem_of = partial(
+        _Problem,
+        y=y,
+        weights=weights,
+        checks=[checks[i] for i in first],
+        aims=[aims[i] for i in first],
     )
-    levers = apply(to_levers, features)
     best, least = None, np.inf
     for confidence in _CONFIDENCES:
         floor = (1 - confidence) * mean(y, weights)
-        problem = _Problem(levers * confidence, temper(eta, floor), y, s, weights, limits)
-        theta = np.zeros(levers.shape[1] * (y.shape[1] - 1))
+        problem = problem_of(prices * confidence, temper(eta, floor))
+        theta = np.zeros(prices.shape[1] * (y.shape[1] - 1))
         for reach, steps in _SEARCHES:
             start = theta
             theta = minimise(
@@ -76,7 +68,8 @@ def solve_prices(
             continue
         if (loss := problem.evaluate(theta).loss / problem.scale) >= least:
             break
-        best, least = (to_levers @ problem.unpack(theta) * confidence, floor), loss
+        best = levers.rule("tilt", to_prices @ problem.unpack(theta) * confidence)
+        best["floor"], least = floor, loss
     return best
 
 
@@ -88,13 +81,14 @@ class _Problem:
         levers: np.ndarray,
         eta: np.ndarray,
         y: np.ndarray,
-        s: np.ndarray,
         weights: np.ndarray,
-        limits: np.ndarray,
+        checks: Sequence[CorrelationCheck],
+        aims: Sequence[np.ndarray],
     ) -> None:
         # These are tall and thin, and numpy works on them several times faster column by column.
-        self.levers, self.eta, self.y, self.s = map(np.asfortranarray, (levers, eta, y, s))
-        self.limits, self.weights, self.n_classes = limits, weights, y.shape[1]
+        self.levers, self.eta, self.y = map(np.asfortranarray, (levers, eta, y))
+        self.checks, self.weights, self.n_classes = checks, weights, y.shape[1]
+        self.aims = [aim + _SLACK / 2 for aim in aims]
         self.bounded = [1] if self.n_classes == 2 else list(range(self.n_classes))
         self.scale = 1 / levers[0, -1]  # keeps the slopes near 1 however shrunk η is
 
@@ -106,8 +100,12 @@ class _Problem:
         return tilt(self.eta, (self.unpack(theta).T @ self.levers.T).T)
 
     def is_within(self, theta: np.ndarray) -> bool:
-        r = correlations(self.probabilities(theta), self.s, self.weights)
-        return bool((np.abs(r) <= self.limits + _SLACK).all())
+        p = self.probabilities(theta)
+        return all(
+            (np.abs(check.correlations(p[:, k])) <= aim + _SLACK / 2).all()
+            for k in self.bounded
+            for check, aim in zip(self.checks, self.aims, strict=True)
+        )
 
     def evaluate(self, theta: np.ndarray) -> Evaluation:
         p = self.probabilities(theta)
@@ -118,14 +116,15 @@ class _Problem:
         # Covariance against limit × spread. The ratio of the two would flatten out as they grow.
         rooms, slopes = [], []
         for k in self.bounded:
-            z = standardise(p[:, [k]], self.weights)
-            moments = (np.vstack([z.T, self.s.T]) * (self.weights / len(p))).T
             by_price = give[:, k, None] * (share - np.eye(self.n_classes)[k])
-            by_class = [moments.T @ (self.levers * column[:, None]) for column in by_price.T[1:]]
-            value, moved = p[:, k] @ moments, np.stack(by_class, 2).reshape(-1, len(theta))
-            for sign in (1, -1):
-                rooms.append((self.limits + _SLACK / 2) * value[0] - sign * value[1:])
-                slopes.append(np.outer(self.limits + _SLACK / 2, moved[0]) - sign * moved[1:])
+            pulls = np.stack([self.levers * column[:, None] for column in by_price.T[1:]], 2)
+            for check, aim in zip(self.checks, self.aims, strict=True):
+                z = standardise(p[:, [k]], check.weights)[:, 0]
+                moments = np.vstack([z * check.weights, check.contrasts.T])
+                value, moved = moments @ p[:, k], moments @ pulls.reshape(len(p), -1)
+                for sign in (1, -1):
+                    rooms.append(aim * value[0] - sign * value[1:])
+                    slopes.append(np.outer(aim, moved[0]) - sign * moved[1:])
         loss = -self.weights @ np.log((p * self.y).sum(1)) / len(p)
-        parts = loss, gradient.ravel(), np.ravel(rooms), np.vstack(slopes)
+        parts = loss, gradient.ravel(), np.concatenate(rooms), np.vstack(slopes)
         return Evaluation(*(part * self.scale for part in parts))

@@ -1,0 +1,75 @@
+"""The documentation of the parameters and attributes that estimators share."""
+
+import textwrap
+from typing import TypeVar
+
+_DOCS = {
+    "training": """\
+inputs : input kind, default=None
+    What X holds, and the networks for it: see `fairproj.inputs`. None is ``Table()``.
+max_epochs, batch_size, learning_rate : number or "auto", default="auto"
+    "auto" suits the input kind and the number of rows.
+early_stopping : bool, default=True
+    Stop when the validation loss stalls, and keep the best epoch. False runs every epoch.
+validation_fraction : float, default=0.2
+    The share of the labelled rows that a network does not train on. Zero holds none out.
+callbacks : list of skorch callbacks, default=None
+    They see ``train_loss``, ``valid_loss`` and the other columns of ``history_``.
+checkpoint_dir : str or path, default=None
+    A folder in which the training is saved after each epoch. The same fit, run again, resumes from
+    there. Different fits may share it. ``random_state=None`` then acts as a fixed seed.
+device : str or torch.device, default="auto"
+    "auto" takes a CUDA GPU if there is one.
+random_state : int, RandomState or None, default=None
+    An int gives the same model each time on the CPU, and leaves global generators alone.
+verbose : int, default=0
+    Show a progress bar.""",
+    "attributes": """\
+sensitive_columns : list of str, default=None
+    Columns or index levels of X that hold the attributes, in place of ``sensitive_features``.
+    They are never features, and ``predict`` does not need them.
+semi_supervised : bool, default=False
+    Rows whose y is missing (NaN, None; -1 for a class) train the autoencoder only. Where there is
+    no solve, so do those that lack an attribute.""",
+    "selection": """\
+selection_rate : float, default=None
+    The share of rows to select, with the limits held at that cut-off. None selects wherever that
+    is the most accurate.
+pos_label : class label, default=None
+    The favourable class, whose rates are limited. None is the later of two; with more classes,
+    each is then set against the rest.""",
+    "fitted_limits": """\
+limits_ : DataFrame
+    For each limit and attribute: the bound, what rows held out from the model show, its range on
+    new rows, whether it is ``met``, and a ``note`` on whatever fell short.""",
+    "limit": """\
+limits : limit or list of limits, default=None
+    From `fairproj.limits`. They hold together, and take the place of ``max_correlation`` and
+    ``criterion``.
+max_correlation : float, dict or None, default=0.01
+    The limit on the absolute correlation between the output and each attribute column. In a
+    dict by attribute, those left out are free. None skips the solve: the paper's method.""",
+    "fitted": """\
+history_ : list of dict
+    For each epoch, every loss term and the validation rows' quality and correlations.
+n_epochs_ : int
+    The number of epochs that ran, in the longest stage.
+inputs_ : input kind
+    A fitted copy of ``inputs``.""",
+    "fitted_attributes": """\
+sensitive_kinds_ : dict
+    How each attribute was read: "continuous", "binary" or "categorical".""",
+}
+
+Class = TypeVar("Class", bound=type)
+
+
+def shared_docs(cls: Class) -> Class:
+    """Fill a docstring's ``{placeholders}`` with the text that estimators share."""
+    if cls.__doc__:
+        lines = cls.__doc__.split("\n")
+        for index, line in enumerate(lines):
+            if text := _DOCS.get(line.strip()[1:-1]):
+                lines[index] = textwrap.indent(text, line[: line.index("{")])
+        cls.__doc__ = "\n".join(lines)
+    return cls

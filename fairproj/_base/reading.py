@@ -1,0 +1,128 @@
+"""The arguments of `fit`, as every estimator reads them. No torch."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import validate_data
+
+from fairproj._data.frames import preview, take_columns
+from fairproj._data.labels import Labels
+from fairproj._data.targets import Target
+from fairproj._limits.binding import bind, check_size
+from fairproj._limits.selection import Selection
+from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
+from fairproj.limits import Limit
+
+
+@contextmanager
+def unchanged_on_failure(estimator: Any) -> Iterator[None]:
+    """A fit that fails leaves the estimator as it was, fitted or not."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
+def take_attributes(X: Any, sensitive_features: Any, sensitive_columns: Any) -> tuple[Any, list]:
+    """Return the attributes, and the columns of X that are therefore not features."""
+    if sensitive_columns is None:
+        return sensitive_features, []
+    if sensitive_features is not None:
+        raise ValueError(
+            "The attributes were given twice, as sensitive_columns and as sensitive_features. "
+            "Use one of the two."
+        )
+    columns = take_columns(X, sensitive_columns)
+    return columns, columns.columns.tolist()
+
+
+def without(X: Any, columns: list) -> Any:
+    has_any = isinstance(X, pd.DataFrame) and columns
+    return X.drop(columns=columns, errors="ignore") if has_any else X
+
+
+def warn_of_attributes(estimator: Any, X: Any, labels: Labels) -> None:
+    if not labels.attributes.kinds:
+        warnings.warn(
+            f"{type(estimator).__name__} was given no attributes, so nothing constrains it. Pass "
+            "sensitive_features to fit, or set sensitive_columns.",
+            NoSensitiveFeaturesWarning,
+            stacklevel=3,
+        )
+    elif both := [name for name in getattr(X, "columns", []) if name in labels.attributes.kinds]:
+        warnings.warn(
+            f"X has {preview(both)} among its features, so predictions will need and use the "
+            "attribute itself. Drop it from X, or name it in sensitive_columns instead.",
+            FairnessWarning,
+            stacklevel=3,
+        )
+
+
+def remember_labels(estimator: Any, labels: Labels) -> None:
+    estimator.sensitive_kinds_ = labels.attributes.kinds
+    if labels.target.classes is None:
+        estimator._y_mean, estimator._y_scale = labels.target.mean, labels.target.scale
+    else:
+        estimator.classes_ = labels.target.classes
+
+
+def target_of(estimator: Any) -> Target:
+    if hasattr(estimator, "classes_"):
+        return Target(estimator.classes_)
+    return Target(None, estimator._y_mean, estimator._y_scale)
+
+
+def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+    """Remember X's columns, or refuse others."""
+    validate_data(estimator, X, skip_check_array=True, reset=reset)
+    # scikit-learn checks the columns only if their names are strings.
+    names = [str(name) for name in getattr(X, "columns", [])]
+    if reset:
+        estimator._columns = names
+    elif names and estimator._columns and names != estimator._columns:
+        raise ValueError(
+            f"X has the columns {preview(X.columns)}, but they must be those of fit, in the "
+            f"same order: {', '.join(estimator._columns[:5])}, ..."
+        )
+
+
+def selection_of(estimator: Any, target: Target) -> Selection:
+    """Return what the estimator's `pos_label` and `selection_rate` ask for, if it has them."""
+    rate, label = (getattr(estimator, name, None) for name in ("selection_rate", "pos_label"))
+    if target.classes is None:
+        return Selection()
+    if not (rate is None or (isinstance(rate, Real) and 0 < float(rate) < 1)):
+        raise ValueError(
+            f"selection_rate must be None or a share between 0 and 1, such as 0.1; got {rate!r}."
+        )
+    favoured = 1 if len(target.classes) == 2 else None
+    favoured = favoured if label is None else target.column_of(label, "pos_label")
+    if rate is not None and favoured is None:
+        raise ValueError(
+            f"selection_rate needs the class to select. Set pos_label to one of "
+            f"{preview(target.classes)}."
+        )
+    return Selection(favoured, None if rate is None else float(rate))
+
+
+def check_solvable(
+    estimator: Any, limits: list[Limit], labels: Labels, rows: np.ndarray | None = None
+) -> None:
+    """Refuse now what would fail in a solve on the labelled rows, or on just these."""
+    solved = labels.take(np.flatnonzero(labels.labelled) if rows is None else rows)
+    if labels.target.classes is not None and (absent := ~solved.y.any(0)).any():
+        raise ValueError(
+            f"Class {preview(labels.target.classes[absent])} has too few rows to appear among the "
+            "held-out ones, on which the limit is solved. Merge or drop it, or hold out more."
+        )
+    favoured = selection_of(estimator, labels.target).favoured
+    check_size(bind(limits, solved, favoured), labels.y.shape[1])

@@ -1,0 +1,1 @@
+"""Cross-fitting a user's scikit-learn model, and models of the attributes. No torch."""

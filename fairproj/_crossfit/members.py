@@ -1,0 +1,149 @@
+"""A model for each fold, of y or of one attribute, and their outputs as features for a solve."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn import config_context, get_config
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils.parallel import Parallel, delayed
+
+from fairproj._crossfit.folds import Folds
+from fairproj._crossfit.models import is_frozen
+from fairproj._data.frames import take_rows
+
+_SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
+
+
+class Members(TypedDict):
+    """Fitted models: one for each fold, or a frozen one for all."""
+
+    models: list[Any]
+    classes: np.ndarray | None  # as they were given to the models
+    on_matrix: bool  # whether they read our matrix of X, and not X as the user gave it
+    is_target: bool
+
+
+@dataclass(frozen=True)
+class Task:
+    """Something to predict from X, on the rows where it is `known`."""
+
+    estimator: Any
+    truth: np.ndarray
+    known: np.ndarray
+    on_matrix: bool
+    is_target: bool = False
+    params: dict[str, Any] = field(default_factory=dict)
+    routed: bool = False  # whether the params are named for metadata routing
+
+
+def cross_fit(
+    tasks: Sequence[Task], X: Any, matrix: np.ndarray, folds: Folds, n_jobs: int | None
+) -> list[Members]:
+    trains = [[np.empty(0)] if is_frozen(t.estimator) else [a for a, _ in folds] for t in tasks]
+    models = iter(
+        Parallel(n_jobs)(
+            delayed(_fit)(task, matrix if task.on_matrix else X, rows)
+            for task, own in zip(tasks, trains, strict=True)
+            for rows in own
+        )
+    )
+    return [
+        Members(
+            models=[next(models) for _ in own],
+            classes=np.unique(task.truth[task.known]) if is_classifier(task.estimator) else None,
+            on_matrix=task.on_matrix,
+            is_target=task.is_target,
+        )
+        for task, own in zip(tasks, trains, strict=True)
+    ]
+
+
+def pooled(everyone: Sequence[Members], X: Any, matrix: np.ndarray) -> np.ndarray:
+    """Return the mean of the folds' outputs, for rows that none of them has seen."""
+    return np.hstack(
+        [
+            np.mean(
+                [_outputs(m, model, matrix if m["on_matrix"] else X) for model in m["models"]], 0
+            )
+            for m in everyone
+        ]
+    )
+
+
+def out_of_fold(
+    everyone: Sequence[Members], X: Any, matrix: np.ndarray, folds: Folds
+) -> np.ndarray:
+    """Return each row's outputs from the models that did not train on it; NaN if all did."""
+    parts = []
+    for number, (_, rows) in enumerate(folds):
+        own = [m | {"models": [m["models"][number % len(m["models"])]]} for m in everyone]
+        parts.append(pooled(own, take_rows(X, rows), matrix[rows]))
+    outputs = np.full((len(matrix), parts[0].shape[1]), np.nan)
+    outputs[np.concatenate([rows for _, rows in folds])] = np.vstack(parts)
+    return outputs
+
+
+def rows_of(params: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
+    """Take some rows of those parameters of a fit that have a value for each row."""
+    return {k: take_rows(v, rows) if _is_by_row(v, n_rows) else v for k, v in params.items()}
+
+
+def _fit(task: Task, X: Any, rows: np.ndarray) -> Any:
+    if is_frozen(task.estimator):
+        return task.estimator
+    rows = rows[task.known[rows]]
+    if len(pd.unique(task.truth[rows])) < 2:  # which most models refuse
+        dummy = DummyClassifier() if is_classifier(task.estimator) else DummyRegressor()
+        truth = task.truth[rows if len(rows) else task.known]
+        return dummy.fit(np.zeros((len(truth), 1)), truth)
+    x = take_rows(X, rows)
+    if task.on_matrix:
+        x[:, np.isnan(x).all(0)] = 0  # boosting cannot bin an empty column
+    params = rows_of(task.params, rows, len(task.truth))
+    with config_context(
+        enable_metadata_routing=task.routed and get_config()["enable_metadata_routing"]
+    ):
+        return clone(task.estimator).fit(x, task.truth[rows], **params)
+
+
+def _is_by_row(value: Any, n_rows: int) -> bool:
+    shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
+    return tuple(shape[:1]) == (n_rows,)
+
+
+def _outputs(members: Members, model: Any, X: Any) -> np.ndarray:
+    if isinstance(model, DummyClassifier | DummyRegressor):
+        X = np.zeros((X.shape[0] if hasattr(X, "shape") else len(X), 1))
+    if (classes := members["classes"]) is None:
+        outputs = np.asarray(model.predict(X), dtype=np.float64)
+        return _finite(outputs.reshape(len(outputs), 1), model)
+    # A fold may lack a rare class.
+    place = (np.asarray(model.classes_)[:, None] == classes).astype(np.float64)
+    first = int(len(classes) == 2)
+    if hasattr(model, "predict_proba"):
+        scores = _finite(np.asarray(model.predict_proba(X), dtype=np.float64), model) @ place
+        sharp = logit(scores.clip(_SUREST, 1 - _SUREST))
+    elif hasattr(model, "decision_function"):
+        sharp = _finite(np.asarray(model.decision_function(X), dtype=np.float64), model)
+        sharp = (np.column_stack([-sharp, sharp]) if sharp.ndim == 1 else sharp) @ place
+        scores = (1 + np.tanh(sharp)) / 2
+    else:
+        scores = sharp = (np.asarray(model.predict(X))[:, None] == classes).astype(np.float64)
+    # With both scales, the solve can mend a model whose probabilities are not calibrated.
+    return np.hstack([scores[:, first:], *[sharp[:, first:]] * members["is_target"]])
+
+
+def _finite(outputs: np.ndarray, model: Any) -> np.ndarray:
+    if not np.isfinite(outputs).all():
+        raise ValueError(
+            f"{type(model).__name__} predicted NaN or infinity, so no limit can be held. Check that "
+            "model, and the rows that it was given."
+        )
+    return outputs

@@ -1,0 +1,102 @@
+"""The models that a wrapper fits: the user's where given, and otherwise our defaults."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from fairproj.exceptions import FairnessWarning
+
+_MANY_ROWS = 10_000
+
+
+def boosting(n_rows: int, categorical: list[bool], *, classes: bool) -> Any:
+    """Return trees sized to the rows. They never stop early, since that split would ignore groups."""
+    return (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
+        learning_rate=0.1 if n_rows > _MANY_ROWS else 0.05,
+        max_iter=120,
+        max_leaf_nodes=int(np.clip(n_rows // 500, 6, 24)),
+        min_samples_leaf=int(np.clip(n_rows // 10, 1, 20)),
+        l2_regularization=1.0,
+        categorical_features=categorical if any(categorical) else None,
+        early_stopping=False,
+    )
+
+
+def linear_after(estimator: Any, *, classes: bool) -> Any:
+    """Return a linear model, behind the preprocessing of the user's Pipeline if they gave one."""
+    inner, steps = unwrap(estimator), []
+    if isinstance(inner, Pipeline) and len(inner) > 1:
+        steps = [FrozenEstimator(inner[:-1]) if is_frozen(estimator) else inner[:-1]]
+    model = LogisticRegression(max_iter=1000) if classes else Ridge()
+    return make_pipeline(*steps, SimpleImputer(keep_empty_features=True), MaxAbsScaler(), model)
+
+
+def is_frozen(estimator: Any) -> bool:
+    return isinstance(estimator, FrozenEstimator)
+
+
+def unwrap(estimator: Any) -> Any:
+    """Return the model inside a frozen one or a search."""
+    if is_frozen(estimator):
+        return unwrap(estimator.estimator)
+    if hasattr(estimator, "refit"):
+        return unwrap(getattr(estimator, "best_estimator_", estimator.estimator))
+    return estimator
+
+
+def last_step(estimator: Any) -> tuple[Any, str]:
+    """Return the model that ends any Pipelines, and the prefix that its parameters need."""
+    inner = unwrap(estimator)
+    if not isinstance(inner, Pipeline):
+        return inner, ""
+    model, prefix = last_step(inner[-1])
+    return model, f"{inner.steps[-1][0]}__{prefix}"
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Return a clone, with this seed wherever the user set none."""
+    if is_frozen(estimator):
+        return estimator
+    estimator = clone(estimator)
+    unset = [
+        k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unset, seed))
+
+
+def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
+    """Return the weights and groups as the estimator's `fit` takes them with routing off."""
+    params = {}
+    model, prefix = last_step(estimator)
+    if sample_weight is not None and has_fit_parameter(model, "sample_weight"):
+        params[f"{prefix}sample_weight"] = sample_weight
+    elif sample_weight is not None:
+        warnings.warn(
+            f"{type(model).__name__} takes no sample_weight, so the weights count only in the "
+            "solve and the limits.",
+            FairnessWarning,
+            stacklevel=2,
+        )
+    if groups is not None and hasattr(estimator, "refit"):
+        if get_routing_for_object(estimator.cv).consumes("split", ["groups"]):
+            params["groups"] = groups
+        else:
+            warnings.warn(
+                "The search's own cv ignores groups, so it may choose a model that memorises "
+                "them. Give it cv=GroupKFold().",
+                FairnessWarning,
+                stacklevel=2,
+            )
+    return params

@@ -1,0 +1,86 @@
+"""What a wrapper cross-fits: y with the user's model, and each attribute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from fairproj._crossfit.members import Task
+from fairproj._crossfit.models import (
+    boosting,
+    is_frozen,
+    last_step,
+    linear_after,
+    seeded,
+    unrouted,
+    unwrap,
+)
+from fairproj._crossfit.view import View
+from fairproj._data.frames import preview
+from fairproj._data.labels import Labels
+from fairproj._data.partitions import cut
+from fairproj._limits.binding import covered
+from fairproj.limits import DistributionGap, Limit
+
+
+def target_task(
+    estimator: Any, view: View, labels: Labels, params: dict[str, Any], seed: int
+) -> Task:
+    target, known = labels.target, labels.labelled
+    if target.classes is None:
+        truth = np.asarray(labels.numbers)
+    else:
+        # XGBoost takes only codes. Other models may have parameters that name the classes.
+        as_codes = type(last_step(estimator)[0]).__module__.startswith("xgboost")
+        truth = labels.y.argmax(1) if as_codes else target.classes[labels.y.argmax(1)]
+        if is_frozen(estimator) and set(estimator.classes_.tolist()) != set(truth.tolist()):
+            raise ValueError(
+                f"y has the classes {preview(target.classes)}, but the frozen model was fitted on "
+                f"{preview(estimator.classes_)}. Give rows of each of those, and of no other."
+            )
+    if estimator is not None:
+        return Task(seeded(estimator, seed), truth, known, False, True, params, routed=True)
+    model = boosting(len(truth), view.categorical, classes=target.classes is not None)
+    return Task(seeded(model, seed), truth, known, True, True, params | _weights(model, labels))
+
+
+def attribute_tasks(
+    given: Any, estimator: Any, view: View, labels: Labels, limits: Sequence[Limit], seed: int
+) -> Iterator[Task]:
+    """Yield the tasks of every attribute, with the `given` model or else with a default."""
+    in_thirds = {n for a in limits if isinstance(a, DistributionGap) for n in covered(a, labels)}
+    # Trees on our own matrix, unless the user's Pipeline can read more of X than we can.
+    on_matrix = given is None and bool(view.columns)
+    on_matrix &= view.is_whole or not hasattr(unwrap(estimator), "steps")
+
+    def task(truth: np.ndarray, known: np.ndarray, *, classes: bool) -> Task:
+        model = given
+        if on_matrix:
+            model = boosting(int(known.sum()), view.categorical, classes=classes)
+        elif given is None:
+            model = linear_after(estimator, classes=classes)
+        return Task(seeded(model, seed), truth, known, on_matrix, params=_weights(model, labels))
+
+    for name, column in labels.attributes.frame.items():
+        known, is_number = column.notna().to_numpy(), labels.attributes.kinds[name] == "continuous"
+        if column.nunique() < 2:
+            continue
+        if is_number and (given is None or not is_classifier(given)):
+            position = labels.attributes.owners.index(name)
+            yield task(labels.s[:, position], known, classes=False)
+            if name not in in_thirds:
+                continue
+        groups = cut(column, labels.weights)
+        if given is None or is_classifier(given):
+            yield task(groups.codes, known, classes=True)
+        else:
+            members = groups.members.T[int(len(groups.names) == 2) :]
+            yield from (task(own.astype(np.float64), known, classes=False) for own in members)
+
+
+def _weights(model: Any, labels: Labels) -> dict[str, Any]:
+    weights = labels.weights / labels.weights.mean() if np.ptp(labels.weights) else None
+    return unrouted(model, weights, labels.groups)

@@ -1,0 +1,102 @@
+"""Standardised rows at given values of the prediction, or of y."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Literal, NotRequired, TypedDict
+
+import numpy as np
+from scipy.special import expit, logit
+
+from fairproj._arguments import check_choice
+from fairproj._data.frames import preview
+from fairproj._data.targets import Target
+from fairproj._effects.paths import Direction, Paths, walk
+from fairproj._effects.regression import TargetMap
+from fairproj._training.network import Network
+from fairproj.exceptions import FairnessWarning
+
+Per = Literal["prediction", "target"]
+
+
+class Effects(TypedDict):
+    """All that is kept for traversals. A model saved in format 1 has only its paths."""
+
+    paths: Paths
+    score_range: NotRequired[np.ndarray]
+    score_slopes: NotRequired[np.ndarray]  # of each score on each column of y, at fixed attributes
+    map: NotRequired[TargetMap | None]
+
+
+def find_frames(
+    network: Network,
+    effects: Effects,
+    target: Target,
+    targets: Any,
+    *,
+    per: Per,
+    direction: Direction,
+    label: Any,
+) -> np.ndarray:
+    """Return a standardised row for each of the `targets`."""
+    check_choice("per", per, Per)
+    check_choice("direction", direction, Direction)
+    values, column = read_targets(targets, target, label, per)
+    is_binary = target.classes is not None and len(target.classes) == 2
+    score = 0 if is_binary else column
+    if per == "prediction":
+        scores = values if target.classes is None else logit(values)
+        scores = -scores if is_binary and column == 0 else scores
+        code = walk(effects["paths"], scores, score, direction)
+        if "score_range" in effects:
+            _warn_if_beyond(
+                scores, effects["score_range"][:, score], target, is_binary and not column
+            )
+        return network.decode(code)
+    if (found := effects.get("map")) is None:
+        raise ValueError(
+            'per="target" needs rows that have y and every attribute, and this model has seen none '
+            "or was saved by an earlier version. Call reproject on such rows, or fit again."
+        )
+    change = values - found["y"][column]
+    if direction == "pattern":
+        return found["x"] + np.outer(change, found["slopes"][column])
+    scores = effects["paths"]["scores"][score] + change * effects["score_slopes"][column, score]
+    return network.decode(walk(effects["paths"], scores, score, direction))
+
+
+def read_targets(targets: Any, target: Target, label: Any, per: Per) -> tuple[np.ndarray, int]:
+    """Return the targets in the encoded y's units, and the column of y that they are about."""
+    values = np.atleast_1d(np.asarray(targets, dtype=np.float64))
+    if values.ndim != 1 or not values.size or not np.isfinite(values).all():
+        raise ValueError(f"targets must be a list of finite numbers; got {targets!r}.")
+    if target.classes is None:
+        if label is not None:
+            raise ValueError("label chooses a classifier's class. Leave it out for a regressor.")
+        return (values - target.mean) / (target.scale or 1), 0
+    if per == "target" and ((values < 0) | (values > 1)).any():
+        raise ValueError(
+            'With per="target", a classifier\'s targets run from 0, which is not of the class, to '
+            f"1, which is; got {preview(values)}."
+        )
+    if per == "prediction" and ((values <= 0) | (values >= 1)).any():
+        raise ValueError(
+            "A classifier's targets are probabilities strictly between 0 and 1, such as 0.1 and "
+            f'0.9; got {preview(values)}. To compare the classes themselves, pass per="target".'
+        )
+    return values, len(target.classes) - 1 if label is None else target.column_of(label, "label")
+
+
+def _warn_if_beyond(scores: np.ndarray, ends: np.ndarray, target: Target, flipped: bool) -> None:
+    if ends[0] - 1e-9 <= scores.min() and scores.max() <= ends[1] + 1e-9:
+        return
+    is_number = target.classes is None
+    low, high = ends * target.scale + target.mean if is_number else expit(ends)
+    low, high = (1 - high, 1 - low) if flipped else (low, high)
+    warnings.warn(
+        f"The model's predictions run from {low:.4g} to {high:.4g}, and it was asked for values "
+        "beyond them. That magnifies the effect, and noise too. For the change that goes with y "
+        'itself, pass per="target".',
+        FairnessWarning,
+        stacklevel=4,
+    )

@@ -1,0 +1,105 @@
+"""What a user should be told about a solve, beside its table."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fairproj._data.moments import inverse_spread, mean
+from fairproj._limits.binding import bind, is_idle, is_separation
+from fairproj._limits.checks import CorrelationCheck
+from fairproj._limits.report import Finding, examine
+from fairproj._limits.solve import Solution
+from fairproj.exceptions import FairnessWarning
+from fairproj.limits import Correlation, DistributionGap
+
+_PLAIN_GAP = 0.12  # between two distributions, beyond noise and what the bound allows
+_MOST = 0.6  # of the skill that there is with no limit
+_SOME_SKILL = 0.1
+_RATE_MISS = 0.1  # as a share of the selection rate
+
+
+def report(solution: Solution, note: str = "") -> list[dict[str, Any]]:
+    """Warn of whatever falls short, and return the rows of `limits_`, each with the `note`."""
+    seen, crossed = solution.prediction(), solution.prediction(crossed=True)
+    findings = examine(solution.checks, seen, crossed=crossed, excuses=solution.excuses)
+    for message in (*_unmet(findings), *_costs(solution), *_dependence(solution)):
+        warnings.warn(message, FairnessWarning, stacklevel=4)
+    rows = [finding.row() for finding in findings]
+    return [row | {"note": "; ".join(filter(None, [row["note"], note]))} for row in rows]
+
+
+def _unmet(findings: list[Finding]) -> Iterator[str]:
+    for finding in findings:
+        if not finding.met:
+            value, lower, upper = finding.reading
+            yield (
+                f"{finding.check.limit!r} is not met for {finding.check.attribute!r}: "
+                f"{finding.note}. The nearest rule shows {value:.3f} ({lower:.3f} to {upper:.3f}). "
+                "Add rows, merge small groups or classes, or loosen the limit. See limits_."
+            )
+
+
+def _costs(solution: Solution) -> Iterator[str]:
+    (scores, decisions), (favoured, rate) = solution.prediction(), solution.selection
+    limits = [check.limit for check in solution.checks if not is_idle(check.limit)]
+    on_decisions = any(check.on_decisions and not is_idle(check.limit) for check in solution.checks)
+    if not inverse_spread(decisions if on_decisions else scores).any():
+        yield (
+            "The model predicts a constant: within the limits, X was found to tell nothing of y. "
+            "Check that both vary, loosen the limits, or add features."
+        )
+        return
+    if rate is not None and favoured is not None:
+        selected = mean(decisions, solution.levers.estimates.weights)[favoured]
+        if abs(selected - rate) > _RATE_MISS * min(rate, 1 - rate):
+            yield (
+                f"selection_rate={rate} selects {selected:.3f} of the held-out rows, because too "
+                "many have the same score. Add rows or features, or choose another rate."
+            )
+    kept, free = solution.skill(), solution.unlimited().skill()
+    noise = 3 / np.sqrt(len(scores))
+    if limits and free > max(_SOME_SKILL, noise) and kept < (1 - _MOST) * free:
+        other = (
+            'independence (criterion="independence", or limits with no within_target) asks '
+            "something else, and frontier shows what a looser limit keeps"
+            if all(map(is_separation, limits))
+            else 'if y may rightly differ between the groups, separation (criterion="separation", '
+            "within_target=True or OddsGap) usually keeps far more"
+        )
+        measure = "the gain in accuracy" if on_decisions else "R²"
+        yield (
+            f"The limits remove most of what could be predicted: {measure} falls from {free:.2f} "
+            f"to {kept:.2f}. Check that this is the criterion you need; {other}."
+        )
+
+
+def _dependence(solution: Solution) -> Iterator[str]:
+    """Look for what a correlation misses: another spread, a skew, a U shape."""
+    labels, prediction = solution.levers.estimates.labels, solution.prediction()
+    if not all(isinstance(check.limit, Correlation) for check in solution.checks):
+        return
+    told = set()
+    for check in solution.checks:
+        assert isinstance(check, CorrelationCheck)
+        if check.on_decisions or check.attribute in told or not check.rank:
+            continue
+        within = check.limit.within_target
+        gap = DistributionGap(0.05, attributes=[check.attribute], within_target=within)
+        others = [c for c in bind([gap], labels, check.output) if len(c.names) > 1]
+        # In a small group, a correlation that is allowed is a large shift.
+        r = np.abs(check.correlations(check.output_of(prediction))).max()
+        for other in others:
+            share = (other.weights @ other.columns).min()
+            allowed = 0.45 * max(r, check.aim) / np.sqrt(share * (1 - share))
+            reading = other.read(other.output_of(prediction))
+            if reading.lower > _PLAIN_GAP + allowed:
+                told.add(check.attribute)
+                yield (
+                    f"The predictions still depend on {check.attribute!r}, in a way that a "
+                    f"correlation does not see: at some cut-off, the shares of two groups above it "
+                    f"differ by {reading.value:.2f}. To bound that, use limits={gap!r}."
+                )

@@ -1,0 +1,175 @@
+"""The most accurate decisions D under limits that are linear in them: A CᵀD ≤ b.
+
+The true contrasts C are unknown for a new row, so their expectations Ĉ given x stand in. By
+duality the best rule takes the class with the largest η − ĈAᵀλ, for some multipliers λ ≥ 0. Rounds
+of solving for λ then correct each statistic by δ, the error of Ĉ on the held-out rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.sparse import block_diag, csr_array
+from scipy.special import softmax
+
+from fairproj._limits.checks import Check, CorrelationCheck
+from fairproj._limits.levers import Levers
+from fairproj._limits.ridge import apply
+from fairproj._limits.rule import Rule
+from fairproj._limits.selection import Selection
+
+_TEMPERATURES = (0.1, 0.03, 0.01)  # τ of the first rounds; the last stays
+_ROUNDS = 60
+_DAMPING = 0.6
+_CUSHION = 0.05  # standard errors inside each bound, since decisions move in jumps
+_NEAR_ENOUGH = 2e-4  # of accuracy, to what the multipliers say that the slack is worth
+
+
+class _Round(NamedTuple):
+    prices: np.ndarray  # on each statistic: Aᵀλ
+    offsets: np.ndarray  # of each class, for the selection rate
+    accuracy: float
+    excess: np.ndarray  # A CᵀD − b, in standard errors
+
+
+def solve_decisions(
+    levers: Levers, checks: Sequence[Check], selection: Selection, dearest: float
+) -> Rule:
+    """Return the rule within the checks or else the nearest, with no λ above `dearest`."""
+    problem = _Problem(levers, checks, selection)
+    rounds = problem.solve(dearest)
+    best = max(rounds, key=lambda r: (r.excess.max() <= 0, problem.merit(r, dearest)))
+
+    n_classes = len(problem.eta)
+    prices = np.zeros((levers.values.shape[1] + 1, n_classes, n_classes))
+    prices[-1] -= best.offsets
+    parts = np.split(best.prices, np.cumsum([len(check.names) for check in checks]))
+    for check, affine, part in zip(checks, problem.affines, parts, strict=False):
+        prices[:, :, check.output] += np.outer(affine @ part, check.among)
+    return levers.rule("decide", prices.reshape(len(prices), -1))
+
+
+class _Problem:
+    """Arrays have a row for each class or statistic, and a column for each held-out row."""
+
+    def __init__(self, levers: Levers, checks: Sequence[Check], selection: Selection) -> None:
+        self.checks, self.selection = checks, selection
+        self.weights = levers.estimates.weights / levers.estimates.weights.sum()
+        self.eta = np.ascontiguousarray(softmax(levers.eta, axis=1).T)
+        guesses = [levers.guess(check) for check in checks]
+        self.affines = [
+            self._expectation(levers.values, check, guess)
+            for check, guess in zip(checks, guesses, strict=True)
+        ]
+        self.expected = np.vstack(
+            [
+                apply(affine, levers.values).T * (check.among @ self.eta)
+                for check, affine in zip(checks, self.affines, strict=True)
+            ]
+        )
+        self.contrasts = np.vstack([check.contrasts.T for check in checks])
+        self.outputs = np.repeat([c.output for c in checks], [len(c.names) for c in checks])
+        self.of_class = np.eye(len(self.eta))[:, self.outputs]
+
+        A = [check.constraints(self.eta[check.output, :, None])[0] for check in checks]
+        self.A = csr_array(block_diag(A))
+        # A rough standard error of each constraint, and the size of its lever.
+        self.errors = self._norms(self.contrasts @ self.contrasts.T) / 2
+        self.scales = self._norms((self.expected * self.weights) @ self.expected.T).clip(0.03)
+
+    def solve(self, dearest: float) -> list[_Round]:
+        free = self._decide(np.zeros(len(self.outputs)))
+        rounds, b = [free[0]], free[2]
+        if free[0].excess.max() <= 0:
+            return rounds  # no rule is more accurate
+        multipliers = np.zeros(len(b) + 1)
+        delta = free[1] - self._statistics(self.expected * self.weights, free[3])
+        goal, steps, last = b - self.A @ delta, np.full(len(b), _DAMPING), np.zeros(len(b))
+        for index in range(_ROUNDS):
+            tau = _TEMPERATURES[min(index, len(_TEMPERATURES) - 1)]
+            multipliers, expected = self._dual(
+                multipliers, goal - _CUSHION * self.errors, tau, dearest
+            )
+            found, true, b, _ = self._decide(self.A.T @ multipliers[:-1])
+            rounds.append(found)
+            slack_worth = multipliers[:-1] @ (-found.excess * self.errors)
+            if found.excess.max() <= 0 and slack_worth < _NEAR_ENOUGH:
+                break
+            change = b - self.A @ (true - expected) - goal
+            # A goal that overshoots takes shorter steps, and one that creeps takes longer ones.
+            steps = (steps * np.where(change * last < 0, 0.6, 1.15)).clip(0.02, 1)
+            goal, last = goal + steps * change, change
+        return rounds
+
+    def merit(self, found: _Round, dearest: float) -> float:
+        return found.accuracy - dearest * float((found.excess.clip(0) * self.errors).max())
+
+    def _expectation(self, values: np.ndarray, check: Check, guess: np.ndarray) -> np.ndarray:
+        """Return the affine map of the levers that, times P(y is among these | x), gives Ĉ."""
+        chances = self.weights * (check.among @ self.eta)
+        centres = chances @ values[:, guess] / chances.sum()
+        affine = np.zeros((values.shape[1] + 1, len(guess)))
+        if isinstance(check, CorrelationCheck):
+            affine[guess], affine[-1] = np.eye(len(guess)), -centres
+        else:  # a group's rate is everyone's, plus a covariance over the group's share
+            shares = check.weights @ check.columns
+            affine[guess], affine[-1] = np.diag(1 / shares), 1 - centres / shares
+        return affine / chances.sum()
+
+    def _norms(self, products: np.ndarray) -> np.ndarray:
+        return np.sqrt((self.A.multiply(self.A @ products)).sum(1).clip(1e-24))
+
+    def _statistics(self, contrasts: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        return (decisions @ contrasts.T * self.of_class).sum(0)
+
+    def _merits(self, prices: np.ndarray) -> np.ndarray:
+        return self.eta - (self.of_class * prices) @ self.expected
+
+    def _decide(self, prices: np.ndarray) -> tuple[_Round, np.ndarray, np.ndarray, np.ndarray]:
+        """Return the real decisions' round, their true statistics and bounds, and themselves."""
+        merits = self._merits(prices).T
+        offsets = self.selection.offsets(merits, self.weights)
+        decisions = np.eye(len(offsets))[:, (merits + offsets).argmax(1)]
+        true = self._statistics(self.contrasts, decisions)
+        b = np.vstack([c.constraints(decisions[c.output, :, None])[1] for c in self.checks])[:, 0]
+        accuracy = float((decisions * self.eta).sum(0) @ self.weights)
+        excess = (self.A @ true - b - 1e-12) / self.errors
+        return _Round(prices, offsets, accuracy, excess), true, b, decisions
+
+    def _dual(
+        self, start: np.ndarray, goal: np.ndarray, tau: float, dearest: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return λ, with the selection rate's multiplier last, and the expected statistics."""
+        favoured, rate = self.selection.favoured or 0, self.selection.rate
+        scales = np.append(self.scales, 1) / np.sqrt(tau)
+        found = {}
+
+        def evaluate(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+            multipliers = scaled / scales
+            merits = self._merits(self.A.T @ multipliers[:-1])
+            merits[favoured] -= multipliers[-1]
+            top = merits.max(0)
+            soft = np.exp((merits - top).clip(-30 * tau) / tau)
+            total = soft.sum(0)
+            soft *= self.weights / total
+            found["expected"] = self._statistics(self.expected, soft)
+            bounds = np.append(goal, rate or 0)
+            used = np.append(self.A @ found["expected"], soft[favoured].sum())
+            value = (top + tau * np.log(total)) @ self.weights + multipliers @ bounds
+            return value, (bounds - used) / scales
+
+        free = np.inf if rate is not None else 0
+        low, high = np.append(0 * goal, -free), np.append(0 * goal + dearest, free)
+        result = minimize(
+            evaluate,
+            start * scales,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(low * scales, high * scales),
+            options={"ftol": 1e-13, "gtol": 2e-6, "maxiter": 100},
+        )
+        evaluate(result.x)
+        return result.x / scales, found["expected"]

@@ -1,0 +1,226 @@
+"""Scores under limits on their whole distributions, alone or beside any other limits.
+
+The score f = Φθ is as near to η as the limits allow. Its levers Φ are η, the guesses of the
+groups, and those times ramps along a first fair score z, so each group's scores can be bent as well
+as shifted. A step at a cut-off is softened, which makes every constraint smooth, and an augmented
+Lagrangian solves them. Between its rounds each bound moves by the error of the softening.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import product
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, softmax
+
+from fairproj._data.moments import mean, quantiles
+from fairproj._limits.checks import Check, CorrelationCheck, ShareCheck
+from fairproj._limits.levers import Levers
+from fairproj._limits.ridge import apply, whiten
+from fairproj._limits.rule import Rule
+from fairproj._limits.selection import Selection
+
+_KNOTS = np.array([0.01, 0.2, 0.5, 0.8, 0.99])
+_CUTOFFS = np.linspace(0.025, 0.975, 20)
+_SOFTNESS = 0.025  # the share of the rows that a softened step spans, on each side
+_ROUNDS, _STEPS = 20, 30
+_STIFFNESS = 30.0
+_CUSHION = 0.03  # of a bound, to end inside it
+_BENDING_COST = 0.01
+
+
+def solve_distributions(
+    levers: Levers, checks: Sequence[Check], selection: Selection, dearest: float
+) -> Rule:
+    """Return the rule within the checks or else the nearest, with no multiplier above `dearest`."""
+    estimates = levers.estimates
+    target, weights = levers.eta, estimates.weights
+    straight, start = _add_levers(levers, checks)
+    white, centre = whiten(levers.values, weights), mean(levers.values, weights)
+    to_scores = np.block([[white, 0 * white[:, :1]], [-centre @ white, np.ones(1)]])
+    problem = _Problem(apply(to_scores, levers.values), target, weights, checks, selection)
+    # What lies outside the span of the straight levers is bending, which may be mere noise.
+    problem.straight = np.linalg.qr(problem.project(levers.values[:, straight]))[0]
+    theta = problem.solve(problem.project(start), dearest)
+
+    scores = to_scores @ theta
+    if target.shape[1] > 1:
+        return levers.rule_of("softmax", scores)
+    # No limit minds the scale, so undo the shrinking that they caused.
+    fitted = apply(scores, levers.values)[:, 0]
+    middle = mean(fitted, weights)
+    spread = mean((fitted - middle) ** 2, weights)
+    gain = max(mean((fitted - middle) * target[:, 0], weights), 0) / spread if spread > 1e-12 else 0
+    scores *= gain
+    scores[-1] += mean(estimates.y, weights) - gain * middle
+    return levers.rule_of("identity", scores)
+
+
+def _add_levers(levers: Levers, checks: Sequence[Check]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the levers that are not bent, and scores that no group has a higher mean of."""
+    estimates = levers.estimates
+    etas, weights = levers.target(), estimates.weights
+    shifts = np.concatenate([levers.unclipped(check) for check in checks])
+    bent = np.unique(np.concatenate([levers.guess(check) for check in checks]))
+    straight = np.arange(levers.values.shape[1])
+    contrasts = np.hstack(
+        [
+            c.transposed_residual(c.contrasts - np.outer(c.weights, c.contrasts.sum(0)))
+            for c in checks
+        ]
+    )
+    moved = contrasts.T @ levers.values
+    cancel = np.linalg.lstsq(moved[:, shifts], moved[:, etas], rcond=1e-2)[0]
+    slopes = np.eye(len(straight), len(etas))
+    np.subtract.at(slopes, shifts, cancel)
+    start = levers.values @ slopes
+    start += mean(levers.eta - start, weights)
+    if len(etas) == 2:
+        slopes = slopes[:, 1:] - slopes[:, :1]
+    for column in slopes.T:
+        knots = np.unique(quantiles(levers.values[:, straight] @ column, weights, _KNOTS))
+        if len(knots) > 1 and np.diff(knots).min() > 1e-9:
+            ramps = levers.ramps(column, knots)
+            levers.products(np.array(list(product(ramps, bent))))
+    return straight, start
+
+
+class _Problem:
+    straight: np.ndarray
+
+    def __init__(
+        self,
+        levers: np.ndarray,
+        target: np.ndarray,
+        weights: np.ndarray,
+        checks: Sequence[Check],
+        selection: Selection,
+    ) -> None:
+        self.levers, self.checks, self.selection = levers, checks, selection
+        self.weights, self.is_number = weights / weights.sum(), target.shape[1] == 1
+        self.eta = self.outputs(target)
+
+    def project(self, values: np.ndarray) -> np.ndarray:
+        return (self.levers.T * self.weights) @ values
+
+    def outputs(self, scores: np.ndarray) -> np.ndarray:
+        return scores if self.is_number else softmax(scores, axis=1)
+
+    def loss(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the distance from η, and its gradient."""
+        scores = self.levers @ theta
+        if self.is_number:
+            value = self.weights @ (scores - self.eta)[:, 0] ** 2 / 2
+        else:
+            value = -self.weights @ (self.eta * log_softmax(scores, axis=1)).sum(1)
+        bending = (theta - self.straight @ (self.straight.T @ theta))[:-1]
+        gradient = self.project(self.outputs(scores) - self.eta)
+        gradient[:-1] += _BENDING_COST * bending
+        return value + _BENDING_COST * (bending**2).sum() / 2, gradient
+
+    def solve(self, theta: np.ndarray, dearest: float) -> np.ndarray:
+        multipliers: list[np.ndarray | float] = [0.0] * len(self.checks)
+        rounds = []
+        for index in range(_ROUNDS):
+            scores = self.levers @ theta
+            soft = [_Softened(self, check, scores) for check in self.checks]
+            excess = max(constraint.real_excess for constraint in soft)
+            merit = -self.loss(theta)[0] - dearest * max(excess, 0)
+            rounds.append((excess <= 0, merit, index, theta))
+            if index > 3 and excess <= 0 and abs(merit - rounds[-2][1]) < 5e-4:
+                break
+            theta = minimize(
+                self._lagrangian(soft, multipliers, dearest),
+                theta.ravel(),
+                jac=True,
+                method="L-BFGS-B",
+                options={"maxiter": _STEPS},
+            ).x.reshape(theta.shape)
+            multipliers = [
+                constraint.penalty(self.levers @ theta, old, dearest)[2]
+                for constraint, old in zip(soft, multipliers, strict=True)
+            ]
+        return max(rounds)[-1]
+
+    def _lagrangian(
+        self, soft: list[_Softened], multipliers: list[np.ndarray | float], dearest: float
+    ) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+        def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            theta = flat.reshape(self.levers.shape[1], -1)
+            scores, (value, gradient) = self.levers @ theta, self.loss(theta)
+            pulls = np.zeros_like(scores)
+            for constraint, own in zip(soft, multipliers, strict=True):
+                penalty, pull, _ = constraint.penalty(scores, own, dearest)
+                value, pulls = value + penalty, pulls + pull
+            return value, (gradient + self.levers.T @ pulls).ravel()
+
+        return evaluate
+
+
+class _Softened:
+    """A check's constraints as smooth functions of the scores, near those that it is given."""
+
+    def __init__(self, problem: _Problem, check: Check, scores: np.ndarray) -> None:
+        self.problem, self.check, weights = problem, check, problem.weights
+        self.offsets, self.temperature = np.zeros(scores.shape[1]), 1.0
+        self.cutoffs = self.widths = np.empty(0)
+        if check.on_decisions:
+            self.offsets = problem.selection.offsets(scores, weights)
+            ordered = np.sort(scores + self.offsets, axis=1)
+            leads = ordered[:, -1] - ordered[:, -2]
+            self.temperature = max(quantiles(leads, weights, np.array(2 * _SOFTNESS)), 1e-3)
+            real = np.eye(scores.shape[1])[(scores + self.offsets).argmax(1)][:, [check.output]]
+        else:
+            real = output = check.residual(problem.outputs(scores)[:, [check.output]])
+            if isinstance(check, ShareCheck):
+                shares = _CUTOFFS + np.array([[-_SOFTNESS], [0], [_SOFTNESS]]) * 0.8
+                below, self.cutoffs, above = quantiles(
+                    output[check.rows, 0], weights[check.rows], shares
+                )
+                self.widths = ((above - below) / 2).clip(1e-3 * output.std() + 1e-9)
+                real = (output > self.cutoffs).astype(float)
+        self.A, b = check.constraints(real)
+        soft = self.A @ (check.contrasts.T @ self.respond(scores)[0])
+        exact = self.A @ (check.contrasts.T @ real)
+        if isinstance(check, ShareCheck) and not check.on_decisions:
+            # The largest gap over all cut-offs holds noise, which only enough rows let one allow for.
+            shares, (one, other) = (
+                check.shares(problem.outputs(scores)[:, check.output]),
+                check.pairs,
+            )
+            largest = np.array(
+                [(shares[i] - shares[j]).max() for i, j in zip(one, other, strict=True)]
+            )
+            unseen = (largest - soft.max(1)).clip(0) * (check.noise < check.limit._bound)
+            exact = soft + unseen[:, None]
+        self.real_excess = float((exact - b).max()) - 1e-9
+        cushion = _CUSHION * np.abs(b) if isinstance(check, CorrelationCheck) else 1e-3
+        self.bounds = b - (exact - soft) - cushion
+
+    def respond(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the response, its slope in the output, and the output's slope in the scores."""
+        k, outputs = (
+            self.check.output,
+            self.problem.outputs((scores + self.offsets) / self.temperature),
+        )
+        output, slopes = outputs[:, [k]], np.ones_like(scores)
+        if not self.problem.is_number:
+            slopes = output * (np.eye(scores.shape[1])[k] - outputs) / self.temperature
+        if not self.cutoffs.size:
+            return output, np.ones_like(output), slopes
+        above = expit((self.check.residual(output) - self.cutoffs) / self.widths)
+        return above, above * (1 - above) / self.widths, slopes
+
+    def penalty(
+        self, scores: np.ndarray, multipliers: np.ndarray | float, dearest: float
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the augmented Lagrangian's term, its slope in the scores, and new multipliers."""
+        check, (response, by_output, by_score) = self.check, self.respond(scores)
+        raised = multipliers + _STIFFNESS * (self.A @ (check.contrasts.T @ response) - self.bounds)
+        new = raised.clip(0, dearest)
+        pull = (check.contrasts @ (self.A.T @ new) * by_output).sum(1, keepdims=True)
+        if self.cutoffs.size:
+            pull = check.transposed_residual(pull)
+        return float((new * (raised - new / 2)).sum()) / _STIFFNESS, pull * by_score, new

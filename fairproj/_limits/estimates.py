@@ -1,0 +1,129 @@
+"""What the features tell of y and of the attributes. Every solve is built from these."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from fairproj._data.folds import line_up
+from fairproj._data.labels import Labels
+from fairproj._data.moments import inverse_spread, mean, standardise
+from fairproj._limits.ridge import Ridge, apply, constant
+from fairproj._limits.rule import Rule
+
+_FOLDS = 20
+_HARMLESS = 0.25  # standard errors, by which a regression may flatter its own rows
+
+
+class Fit(NamedTuple):
+    """An affine map of the features, and its values on the held-out rows.
+
+    `values(True)` are cross-fitted where the rows are few for the features, so that they hold
+    nothing that the regression memorised.
+    """
+
+    affine: np.ndarray
+    values: Callable[[bool], np.ndarray]
+
+
+class Estimates:
+    """Regressions on a model's held-out outputs `learned`, beside the inputs' `linear` view.
+
+    Both get a unit ridge penalty: `learned` once it is standardised, `linear` as it is scaled.
+    What all limits share is done once, here.
+    """
+
+    def __init__(self, learned: np.ndarray, linear: np.ndarray, labels: Labels) -> None:
+        self.labels, self.y, self.weights = labels, labels.y, labels.weights
+        self._scale = np.append(inverse_spread(learned, self.weights), np.ones(linear.shape[1]))
+        self._features = np.hstack([learned, linear])
+        self._features *= self._scale
+        self._folds = line_up(labels, np.random.default_rng(0)) % _FOLDS
+        self._ridges: dict[bytes, Ridge] = {}
+        self._fits: dict[bytes, Fit] = {}
+        everyone, self.is_number = np.ones(len(self.y), dtype=bool), self.y.shape[1] == 1
+        self.eta = self.regress(self.y, everyone) if self.is_number else self._classify(everyone)
+        self.free = Rule(link="identity" if self.is_number else "softmax", target=self.eta.affine)
+
+    def regress(self, values: np.ndarray, rows: np.ndarray) -> Fit:
+        """Predict the values of some rows. The fit has values for the other rows too."""
+        key = hashlib.sha256(rows.tobytes() + values.tobytes()).digest()
+        if key not in self._fits:
+            self._fits[key] = self._regress(values[rows], rows)
+        return self._fits[key]
+
+    def significance(self, columns: np.ndarray, rows: np.ndarray) -> float:
+        """Return by how many standard errors the features show any column more than chance."""
+        ridge = self._ridge(rows)
+        return float(ridge.significance(standardise(columns[rows], ridge.weights)).max())
+
+    def _regress(self, known: np.ndarray, rows: np.ndarray) -> Fit:
+        ridge = self._ridge(rows)
+        centre = mean(known, ridge.weights)
+        affine = ridge.regress(known - centre)
+        affine[-1] += centre
+
+        @cache
+        def values(crossed: bool) -> np.ndarray:
+            fitted = apply(affine, self._features)
+            if crossed:
+                fitted[rows] -= self._flattery(rows, known - fitted[rows], np.ones(len(known)))
+            return fitted
+
+        return Fit(self._unscaled(affine), values)
+
+    def _ridge(self, rows: np.ndarray) -> Ridge:
+        if (key := np.packbits(rows).tobytes()) not in self._ridges:
+            features = self._features if rows.all() else self._features[rows]
+            self._ridges[key] = Ridge(features, self.weights[rows] / self.weights[rows].mean())
+        return self._ridges[key]
+
+    def _classify(self, rows: np.ndarray) -> Fit:
+        ridge, n_classes = self._ridge(rows), self.y.shape[1]
+        affine = constant(np.log(mean(self.y, self.weights)), len(self._scale))
+        if ridge.axes.size:
+            model = LogisticRegression(solver="newton-cholesky")
+            turned = (self._features - ridge.centre) @ ridge.axes
+            model.fit(turned, self.y.argmax(1), sample_weight=self.weights)
+            slopes = ridge.axes @ model.coef_.T
+            affine = np.vstack([slopes, model.intercept_ - ridge.centre @ slopes])
+            affine = np.pad(affine, [(0, 0), (n_classes - affine.shape[1], 0)])
+
+        @cache
+        def values(crossed: bool) -> np.ndarray:
+            logits = apply(affine, self._features)
+            p, share = softmax(logits, axis=1), 1 if n_classes == 2 else 1 - 1 / n_classes
+            for k in ([1] if n_classes == 2 else range(n_classes)) if crossed else ():
+                errors, curvature = (self.y - p)[:, [k]], p[:, k] * (1 - p[:, k])
+                logits[:, [k]] -= share * self._flattery(rows, errors, curvature)
+            return logits
+
+        return Fit(self._unscaled(affine), values)
+
+    def _flattery(self, rows: np.ndarray, errors: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+        """Return how far each row's fitted value owes to its own fold.
+
+        It is one Newton step of the fit without that fold, and so exact for least squares. The
+        intercept stays: refitted, it would make a guess of pure noise oppose the truth.
+        """
+        ridge, flattery = self._ridge(rows), np.zeros_like(errors)
+        if ridge.variances.sum() < _HARMLESS * np.sqrt(len(errors)):
+            return flattery
+        curvature, folds = curvature * ridge.weights, self._folds[rows]
+        x = self._features[rows]
+        x = (x - mean(x, curvature)) @ ridge.axes
+        hessian = (x.T * curvature) @ x + np.eye(x.shape[1])
+        for fold in np.unique(folds):
+            own, pull = x[folds == fold], (errors * ridge.weights[:, None])[folds == fold]
+            without = hessian - (own.T * curvature[folds == fold]) @ own
+            flattery[folds == fold] = own @ np.linalg.solve(without, own.T @ pull)
+        return flattery
+
+    def _unscaled(self, affine: np.ndarray) -> np.ndarray:
+        return affine * np.append(self._scale, 1)[:, None]

@@ -1,0 +1,122 @@
+"""The last step of a fitted model, from features to predictions. It is plain arrays."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, NotRequired, TypedDict
+
+import numpy as np
+from scipy.special import logit, softmax
+
+from fairproj._limits.ridge import apply
+
+_SUREST = 1e-15  # as near to 1 as a probability can be told from it
+
+
+class Recipe(TypedDict):
+    """Levers, as products of affine guesses that are clipped to a range."""
+
+    guesses: np.ndarray
+    ranges: np.ndarray
+    products: np.ndarray  # a row of guesses' positions for each lever; -1 is the number 1
+
+
+class Rule(TypedDict):
+    """An affine map to the target, another to the prices, and the function that joins them."""
+
+    link: Literal["identity", "softmax", "tilt", "decide"]
+    target: np.ndarray  # of the features: the prediction, or the classes' logits
+    prices: NotRequired[np.ndarray]  # of the levers or, with no recipe, of the features
+    recipe: NotRequired[Recipe]
+    floor: NotRequired[np.ndarray]
+    offsets: NotRequired[np.ndarray]  # added to the log-probabilities before a decision
+
+
+class Prediction(NamedTuple):
+    """A standardised number or each class's probability, and an indicator of the decision."""
+
+    scores: np.ndarray
+    decisions: np.ndarray
+
+
+def read_out(rule: Rule, features: np.ndarray) -> np.ndarray:
+    """Return the standardised prediction as a column, or each class's probability."""
+    levers = features
+    if recipe := rule.get("recipe"):
+        guesses = apply(recipe["guesses"], features).clip(*recipe["ranges"])
+        levers = multiply(guesses, recipe["products"])
+    return link(rule, apply(rule["target"], features), levers)
+
+
+def link(rule: Rule, target: np.ndarray, levers: np.ndarray) -> np.ndarray:
+    prices = apply(rule["prices"], levers) if "prices" in rule else np.zeros_like(target)
+    if rule["link"] == "identity":
+        return target - prices
+    if rule["link"] == "softmax":
+        return softmax(target - prices, axis=1)
+    eta = softmax(target, axis=1)
+    if rule["link"] == "decide":
+        return decide(eta, prices)
+    return tilt(temper(eta, rule["floor"]), prices)
+
+
+def predict(rule: Rule, outputs: np.ndarray) -> Prediction:
+    return Prediction(outputs, np.eye(outputs.shape[1])[merits(rule, outputs).argmax(1)])
+
+
+def merits(rule: Rule, outputs: np.ndarray) -> np.ndarray:
+    """Return a number for each class, of which the largest is the decision."""
+    return np.log(outputs.clip(np.finfo(float).tiny)) + rule.get("offsets", 0)
+
+
+def to_scores(outputs: np.ndarray) -> np.ndarray:
+    """Return outputs on a scale with no bounds: as they are, or as log-odds."""
+    if outputs.shape[1] == 1:
+        return outputs
+    if outputs.shape[1] == 2:
+        return np.diff(np.log(outputs.clip(np.finfo(float).tiny)))
+    return logit(outputs.clip(_SUREST, 1 - _SUREST))
+
+
+def as_it_is(n_scores: int, *, classes: bool) -> Rule:
+    """Take a model's scores as the prediction, or as logits: each class's or the second's."""
+    if not classes:
+        return Rule(link="identity", target=np.eye(2, 1))
+    target = np.eye(n_scores + 1, n_scores) if n_scores > 1 else np.array([[0.0, 1], [0, 0]])
+    return Rule(link="softmax", target=target)
+
+
+def multiply(guesses: np.ndarray, products: np.ndarray) -> np.ndarray:
+    padded = np.column_stack([guesses, np.ones(len(guesses))])
+    levers = np.ones((len(guesses), len(products)))
+    for positions in products.T:
+        levers *= padded[:, positions]
+    return levers
+
+
+def decide(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    """Return numbers like probabilities, whose largest is that of η_k − Σ_y η_y a_yk."""
+    cost = np.einsum("ny,nyk->nk", eta, prices.reshape(len(eta), eta.shape[1], -1))
+    margin = eta - cost + cost.mean(1, keepdims=True)
+    # A smooth positive part, which keeps the classes' order.
+    positive = margin + np.hypot(margin, 0.01)
+    return positive / positive.sum(1, keepdims=True)
+
+
+def temper(eta: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Return η shrunk until each class has at least its `floor`."""
+    return np.maximum((1 - floor.sum()) * eta + floor, 1e-12)
+
+
+def tilt(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    """Return η_k / (ν + a_k), for rows of η and a."""
+    eta, prices = np.ascontiguousarray(eta.T), np.ascontiguousarray(prices.T)
+    prices = prices - prices.min(0)
+    nu = (eta - prices).max(0)
+    # Newton's method on the total's reciprocal, which is concave in ν: it rises to the root.
+    for _ in range(100):
+        p = eta / (nu + prices)
+        total = p.sum(0)
+        if total.max() < 1 + 1e-13:
+            break
+        nu = nu + (total - 1) * total / (p * p / eta).sum(0)
+    return (p / total).T

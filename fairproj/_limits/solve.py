@@ -1,0 +1,137 @@
+"""From limits to a rule: which solve serves them, and how far it should go."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fairproj._data.moments import inverse_spread, mean
+from fairproj._limits.binding import bind, check_size, is_idle
+from fairproj._limits.checks import Check, CorrelationCheck
+from fairproj._limits.decisions import solve_decisions
+from fairproj._limits.distributions import solve_distributions
+from fairproj._limits.estimates import Estimates
+from fairproj._limits.levers import Levers
+from fairproj._limits.probabilities import solve_probabilities
+from fairproj._limits.regression import solve_regression
+from fairproj._limits.ridge import constant
+from fairproj._limits.rule import Prediction, Rule, merits, predict
+from fairproj._limits.selection import Selection
+from fairproj.limits import Correlation, Limit
+
+_CHANCE = 3  # standard errors, within which a figure cannot be told from none
+_RUINOUS = 0.1  # a loss of R² or of accuracy
+_DEAREST, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
+_USELESS = 0.05  # of the skill that there is with no limit
+
+LEFT_TO_CHANCE = (
+    "X shows nothing of this attribute, so what these rows show by chance was left: only added "
+    "noise could cancel it"
+)
+CONFLICT = "only a model that tells next to nothing of y is within all the limits"
+
+
+class Solution(NamedTuple):
+    """A rule, and all that a report on it needs."""
+
+    rule: Rule
+    levers: Levers
+    checks: list[Check]
+    selection: Selection
+    excuses: dict[Check, str]  # why a check was not held in full
+
+    def prediction(self, *, crossed: bool = False) -> Prediction:
+        return predict(self.rule, self.levers.outputs(self.rule, crossed=crossed))
+
+    def skill(self) -> float:
+        """Return R², or the gain in accuracy over a rule that ignores X."""
+        y, weights = self.levers.estimates.y, self.levers.estimates.weights
+        prior, (scores, decisions) = mean(y, weights), self.prediction()
+        if not any(check.on_decisions for check in self.checks):
+            errors = [mean(((y - guess) ** 2).sum(1), weights) for guess in (scores, prior)]
+            return 1 - errors[0] / errors[1] if errors[1] else 0.0
+        blind = prior.max() if self.selection.rate is None else mean(decisions, weights) @ prior
+        return float(mean((y * decisions).sum(1), weights) - blind)
+
+    def unlimited(self) -> Solution:
+        return _attempt(self.levers.estimates, self.checks, [], self.selection, _DEAREST)
+
+
+def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -> Solution:
+    """Return the best rule within the limits or, where that would ruin it for nothing, near them."""
+    checks = bind(limits, estimates.labels, selection.favoured)
+    check_size(checks, estimates.y.shape[1])
+    held = [c for c in checks if not is_idle(c.limit) and inverse_spread(c.columns[c.rows]).any()]
+    strict = _attempt(estimates, checks, held, selection, _DEAREST)
+    free = strict.unlimited()
+    if strict.skill() < free.skill() - _RUINOUS:
+        # An attribute that X does not show still differs by chance. Cancelling that gains nothing.
+        unlimited = free.prediction()
+        noise = [check for check in held if _is_noise(check, estimates, unlimited)]
+        if noise:
+            held = [check for check in held if check not in noise]
+            lenient = _attempt(estimates, checks, held, selection, _DEAREST)
+            if strict.skill() < lenient.skill() - _RUINOUS:
+                return lenient._replace(excuses=dict.fromkeys(noise, LEFT_TO_CHANCE))
+            held += noise
+    # Selecting everyone, or no one, is within any limits on rates.
+    on_rates = any(not isinstance(check.limit, Correlation) for check in held)
+    if on_rates and max(strict.skill(), 0) < _USELESS * free.skill() and len(limits) > 1:
+        modest = _attempt(estimates, checks, held, selection, _MODEST)
+        return modest._replace(excuses=dict.fromkeys(held, CONFLICT))
+    return strict
+
+
+def _attempt(
+    estimates: Estimates,
+    checks: list[Check],
+    held: list[Check],
+    selection: Selection,
+    dearest: float,
+) -> Solution:
+    # Fitted values overstate how well X shows an attribute, by just what makes a solve shrink its
+    # correction where the rows are few. That suits a plain correlation, but breaks any promise.
+    crossed = any(c.has_margin or not isinstance(c, CorrelationCheck) for c in checks)
+    levers = Levers(estimates, crossed=crossed)
+    correlations = [c for c in held if isinstance(c, CorrelationCheck) and not c.on_decisions]
+    if not held:
+        rule = estimates.free.copy()
+    elif all(check.on_decisions for check in held):
+        rule = solve_decisions(levers, held, selection, dearest)
+    elif len(correlations) == len(held):
+        rule = _within_correlations(levers, correlations)
+    else:
+        rule = solve_distributions(levers, held, selection, dearest)
+    if selection.rate is not None and rule["link"] != "decide":
+        rule["offsets"] = selection.offsets(merits(rule, levers.outputs(rule)), estimates.weights)
+    return Solution(rule, levers, checks, selection, {})
+
+
+def _within_correlations(levers: Levers, checks: list[CorrelationCheck]) -> Rule:
+    estimates = levers.estimates
+    free = predict(estimates.free, levers.outputs(estimates.free))
+    aims = [_shrunk_aims(check, check.output_of(free)) for check in checks]
+    if estimates.is_number:
+        return solve_regression(levers, checks, aims)
+    if rule := solve_probabilities(levers, checks, aims):
+        return rule
+    prior = np.log(mean(estimates.y, estimates.weights))
+    levers.target()
+    return levers.rule_of("softmax", constant(prior, levers.values.shape[1]))
+
+
+def _shrunk_aims(check: CorrelationCheck, output: np.ndarray) -> np.ndarray:
+    """Leave the share of many levels' correlations that is noise, as James and Stein would."""
+    aims = np.full(len(check.names), check.aim)
+    if check.has_margin or not check.has_too_many_levels:
+        return aims
+    overall, chance = check.overall(output)
+    return aims + np.abs(check.correlations(output)) * chance**2 / max(overall, chance) ** 2
+
+
+def _is_noise(check: Check, estimates: Estimates, prediction: Prediction) -> bool:
+    reading = check.read(check.output_of(prediction))
+    may_be_within = min(map(check.limit._shortfall, reading[1:])) <= 1 / np.sqrt(check.size)
+    return may_be_within and estimates.significance(check.columns, check.rows) < _CHANCE

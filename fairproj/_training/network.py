@@ -1,0 +1,142 @@
+"""A fitted network: a plain object that runs a trained model on standardised rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from fairproj._data.blocks import blocks, by_blocks
+from fairproj._data.table import Reader
+from fairproj._limits.ridge import Ridge, apply
+from fairproj.nn.model import Model, Networks
+
+if TYPE_CHECKING:
+    from fairproj.inputs._kind import InputKind
+
+Method = Callable[..., Model]
+
+_REFIT_ROWS = 4000
+
+
+@dataclass(eq=False)
+class Network:
+    """With several members, it gives their mean."""
+
+    model: Any  # a `Model` and, where there is a target, a `Predictor`
+    design: dict[str, Any]  # the model's arguments
+    members: int
+    n_values: int  # in a row
+    decoder_offset: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        # In float64 a row gives the same result alone as in a batch. Of accelerators, only CUDA
+        # is sure to have it.
+        self.model.zero_grad()
+        model = self.model if next(self.model.parameters()).is_cuda else self.model.cpu()
+        self.model = model.double().eval().requires_grad_(False)
+        self.code_width = self.encode(np.zeros((1, self.n_values))).shape[1]
+
+    def save(self) -> dict[str, Any]:
+        # Training is in float32, so this loses nothing.
+        weights = {k: v.float().cpu().numpy() for k, v in self.model.state_dict().items()}
+        return {
+            "weights": weights,
+            "design": self.design,
+            "members": self.members,
+            "decoder_offset": self.decoder_offset,
+        }
+
+    @classmethod
+    def load(cls, saved: dict[str, Any], method: Method, kind: InputKind) -> Self:
+        model = build(method, saved["design"], kind, saved["members"], Generator())
+        model.load_state_dict({name: torch.tensor(a) for name, a in saved["weights"].items()})
+        return cls(
+            model, saved["design"], saved["members"], kind.n_values_, saved["decoder_offset"]
+        )
+
+    def blocks(self, n_rows: int) -> Iterator[slice]:
+        return blocks(n_rows, self.n_values * self.members)
+
+    def map(
+        self, function: Callable[[np.ndarray], np.ndarray], read: Reader, n_rows: int
+    ) -> np.ndarray:
+        """Apply a function to all the rows, a block at a time."""
+        return by_blocks(lambda rows: function(read(rows)), n_rows, self.n_values * self.members)
+
+    @torch.no_grad()
+    def run(self, function: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
+        with remedy_for_memory():
+            like = next(self.model.parameters())
+            return function(torch.from_numpy(np.array(x)).to(like)).cpu().numpy()
+
+    def pool(self, of_code: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
+        """Average a function of the code over the members."""
+
+        def pooled(x: Tensor) -> Tensor:
+            outputs = of_code(self.model.encode(x.repeat(self.members, 1)))
+            return outputs.unflatten(0, (self.members, -1)).mean(0)
+
+        return self.run(pooled, x)
+
+    def encode(self, x: np.ndarray) -> np.ndarray:
+        return self.pool(lambda code: code, x)
+
+    def decode(self, code: np.ndarray) -> np.ndarray:
+        def decoded(code: np.ndarray) -> np.ndarray:
+            x = self.run(self.model.decoder, code)
+            return x if self.decoder_offset is None else x + apply(self.decoder_offset, code)
+
+        return self.map(decoded, code.__getitem__, len(code))
+
+    def out_of_fold(
+        self, of_code: Callable[[Tensor], Tensor], folds: np.ndarray, read: Reader, into: np.ndarray
+    ) -> np.ndarray:
+        """Return `into`, with each row of the folds from the member that did not train on it."""
+        outputs = into.copy()
+        for block in self.blocks(folds.shape[1]):
+            rows = folds[:, block].ravel()
+            outputs[rows] = self.run(lambda x: of_code(self.model.encode(x)), read(rows))
+        return outputs
+
+    def refit_decoder(self, read: Reader, n_rows: int) -> None:
+        """Make up for most of what a cross-fitted decoder lacks, by a linear map of the code.
+
+        It saw each member's code and never their mean, and it stopped when the heads did.
+        """
+        x = read(slice(None, None, max(1, n_rows // _REFIT_ROWS)))
+        code = self.map(self.encode, x.__getitem__, len(x))
+        residual = x - self.decode(code)
+        self.decoder_offset = Ridge(code).regress(residual)
+        self.decoder_offset[-1] += residual.mean(0)
+
+
+def build(
+    method: Method, design: dict[str, Any], kind: InputKind, members: int, generator: Generator
+) -> Model:
+    networks = Networks(
+        partial(kind._encoder, members=members, generator=generator),
+        partial(kind._decoder, generator=generator),
+        generator,
+        precision=kind._precision,
+        code_cost=kind._code_cost,
+        cross_fitted=members > 1,
+    )
+    return method(networks, **design)
+
+
+@contextmanager
+def remedy_for_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise torch.OutOfMemoryError(
+            "The GPU ran out of memory. Lower batch_size or the input kind's hidden_channels, run "
+            'fewer fits on it at once, or set device="cpu".'
+        ) from error

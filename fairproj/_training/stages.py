@@ -1,0 +1,74 @@
+"""Running a model's stages in turn, from a checkpoint if there is one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fairproj._training.batches import Data
+from fairproj._training.callbacks import KeepBest, Progress
+from fairproj._training.checkpoints import Checkpoint
+from fairproj._training.net import StageNet
+from fairproj._training.state import plain_items
+from fairproj.nn.model import Model
+
+_BOOKKEEPING = ("batches", "epoch", "train_batch_count")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to train, and who looks on."""
+
+    max_epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    patience: int | None  # epochs; None runs them all
+    slack: float
+    callbacks: Sequence[Any]
+    verbose: bool
+    checkpoint: Checkpoint | None
+
+
+def run_stages(
+    model: Model, data: Data, schedule: Schedule, columns: Sequence[str]
+) -> list[dict[str, Any]]:
+    """Run the model's stages in place. Return a row an epoch, with the stages side by side."""
+    history: list[dict[str, Any]] = []
+    callbacks, verbose, checkpoint = schedule.callbacks, schedule.verbose, schedule.checkpoint
+    first, unfinished = 0, None
+    if checkpoint and (saved := checkpoint.load()):
+        model.load_state_dict(saved["model"])
+        data.restore(saved["data"])
+        history, first, unfinished = saved["history"], saved["stage"], saved["net"]
+
+    def save(stage: int, net: StageNet | None) -> None:
+        if checkpoint:
+            state = {"model": model.state_dict(), "data": data.state(), "net": net and net.state()}
+            checkpoint.save(state | {"stage": stage, "history": list(map(plain_items, history))})
+
+    for index, stage in list(enumerate(model.stages()))[first:]:
+        own: list[Any] = []
+        if schedule.patience is not None and stage.monitor and data.split.valid.size:
+            own.append(KeepBest(schedule.patience, 0 if stage.on_code else schedule.slack))
+        net = StageNet(
+            model,
+            stage,
+            data.encoded(model.eval().encode) if stage.on_code else data,
+            columns,
+            schedule.weight_decay,
+            lr=schedule.learning_rate,
+            max_epochs=schedule.max_epochs,
+            batch_size=schedule.batch_size,
+            callbacks=[*own, *callbacks, *[Progress(stage.prefix)] * verbose],
+            device=data.x.device,
+            verbose=int(verbose),
+        )
+        net.run(unfinished if index == first else None, partial(save, index, net))
+        history += [{"epoch": epoch + 1} for epoch in range(len(history), len(net.history))]
+        for row, logged in zip(history, net.history, strict=False):
+            row |= {stage.prefix + k: v for k, v in logged.items() if k not in _BOOKKEEPING}
+        save(index + 1, None)
+    return history

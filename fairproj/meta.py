@@ -1,0 +1,364 @@
+"""Any scikit-learn model, held to limits. Nothing here imports torch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
+
+from fairproj._base.docstrings import shared_docs
+from fairproj._base.footprint import leave_footprint, recognise
+from fairproj._base.predictors import Classifying, Regressing
+from fairproj._base.reading import (
+    check_columns,
+    check_solvable,
+    remember_labels,
+    take_attributes,
+    unchanged_on_failure,
+    warn_of_attributes,
+    without,
+)
+from fairproj._base.reprojection import HeldOut, Reprojecting
+from fairproj._crossfit.folds import Folds, draw_folds, fold_of_rows
+from fairproj._crossfit.members import cross_fit, out_of_fold, pooled, rows_of
+from fairproj._crossfit.models import is_frozen, unrouted, unwrap
+from fairproj._crossfit.tasks import attribute_tasks, target_task
+from fairproj._crossfit.view import View
+from fairproj._data.duplicates import warn_of_duplicates
+from fairproj._data.frames import count_rows
+from fairproj._data.labels import Labels, read_labels
+from fairproj._data.table import as_table
+from fairproj._limits.advice import report
+from fairproj._limits.binding import read_limits
+from fairproj._limits.rule import read_out
+from fairproj._schema import Saved
+from fairproj.limits import Correlation, Limit
+
+__all__ = ["FairClassifier", "FairRegressor"]
+
+
+class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
+    """Hold any scikit-learn {what} to limits that hold on new rows.
+
+    The model is fitted once for each fold, beside models that guess the attributes from X. A last
+    step is solved under the limits on their out-of-fold outputs and, where X is a table, on a
+    linear view of it. Predictions average the folds, are never random, and need no attributes.
+
+    Parameters
+    ----------
+    estimator : {what}, default=None
+        Any model, Pipeline or search. None is a boosting model that takes a frame as it comes. A
+        ``FrozenEstimator`` is used as it is, so fit on rows that it has not seen.
+    limits : limit or list of limits, default=None
+        From `fairproj.limits`. They hold together. None is ``Correlation(0.01)``.
+    cv : int or splitter, default=5
+        The folds. A number of them is stratified by y, and keeps ``groups`` together.
+    attribute_estimator : classifier or regressor, default=None
+        Predicts the attributes from X. None is boosting on a table and, on text or sparse input,
+        a linear model behind the preprocessing steps of `estimator`.
+    {selection}
+    sensitive_columns : list of str, default=None
+        Columns or index levels of X that hold the attributes, in place of ``sensitive_features``.
+        No model sees them, and ``predict`` does not need them.
+    n_jobs : int, default=None
+        How many models to fit at once.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds, and any of the models that has no seed of its own.
+
+    Attributes
+    ----------
+    {fitted_limits}
+    estimators_ : list
+        The model of y for each fold. The default one reads an encoded X.
+    {fitted_attributes}
+
+    Examples
+    --------
+    {example}
+    """
+
+    # Groups are asked for, since a fit that silently ignored them would leak.
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
+    _fields = (
+        "feature_names_in_",
+        "n_features_in_",
+        "_columns",
+        "_not_features",
+        "classes_",
+        "_y_mean",
+        "_y_scale",
+        "sensitive_kinds_",
+        "_seed",
+        "_footprint",
+        "_view",
+        "_members",
+        "_rule",
+        "_report",
+    )
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        limits: Limit | Sequence[Limit] | None = None,
+        cv: Any = 5,
+        attribute_estimator: Any = None,
+        sensitive_columns: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.limits = limits
+        self.cv = cv
+        self.attribute_estimator = attribute_estimator
+        self.sensitive_columns = sensitive_columns
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Cross-fit the models, and solve the last step under the limits.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, or whatever `estimator` takes
+            The inputs.
+        y : array-like of shape (n_samples,)
+            The target.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
+            Continuous, binary and categorical attributes in any mix. Leave it out if
+            ``sensitive_columns`` is set. A row that lacks an attribute still trains the model, and
+            each limit is held on the rows that have its own.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, in the models and in the limits.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's person or family. The rows of one group stay in one fold, and count as one
+            in a margin.
+        **params
+            For the ``fit`` of `estimator`: as they are or, under metadata routing, as requested.
+        """
+        with unchanged_on_failure(self):
+            self._check_estimators()
+            attributes, self._not_features = take_attributes(
+                X, sensitive_features, self.sensitive_columns
+            )
+            X, limits = self._features_of(X), self._limits()
+            params = self._for_estimator(params, attributes, sample_weight, groups)
+            n_given = count_rows("X", X)
+            X, labels = read_labels(
+                X, y, attributes, sample_weight, groups, classes=is_classifier(self), gaps="keep"
+            )
+            if len(labels.y) < n_given:
+                params = rows_of(params, np.flatnonzero(np.asarray(sample_weight)), n_given)
+            check_columns(self, X, reset=True)
+            remember_labels(self, labels)
+            warn_of_attributes(self, X, labels)
+
+            self._seed = seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            folds = draw_folds(self.cv, X, labels, seed)
+            numbers = fold_of_rows(folds, len(labels.y))
+            check_solvable(self, limits, labels, np.flatnonzero(numbers >= 0))
+            self._view = view = View.learn(X, labels.y, unwrap(self.estimator))
+            matrix, linear = view.read(X, len(labels.y))
+            if groups is None and labels.attributes.kinds:
+                warn_of_duplicates(linear)
+
+            tasks = [
+                target_task(self.estimator, view, labels, params, seed),
+                *attribute_tasks(
+                    self.attribute_estimator, self.estimator, view, labels, limits, seed
+                ),
+            ]
+            self._members = cross_fit(tasks, X, matrix, folds, self.n_jobs)
+
+            self._footprint = leave_footprint(self._marks(X, matrix, linear), numbers)
+            self._conclude(self._out_of_fold(X, matrix, linear, labels, folds))
+        return self
+
+    @property
+    def estimators_(self) -> list[Any]:
+        return self._members[0]["models"]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Ask for what `fit` uses, and pass on what `estimator` asks for."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if self.estimator is None or is_frozen(self.estimator):
+            return router
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def _limits(self) -> list[Limit]:
+        return [Correlation(0.01)] if self.limits is None else read_limits(self.limits)
+
+    def _check_estimators(self) -> None:
+        is_alike, kind = (
+            (is_classifier, "classifier") if is_classifier(self) else (is_regressor, "regressor")
+        )
+        model, guesser = self.estimator, self.attribute_estimator
+        if not (model is None or (_is_estimator(model) and is_alike(model))):
+            raise ValueError(
+                f"estimator must be None or a scikit-learn {kind}, such as a Pipeline that ends in "
+                f"one; got {model!r}. Limits go in limits=."
+            )
+        if not (guesser is None or (_is_estimator(guesser) and not is_frozen(guesser))):
+            raise ValueError(
+                "attribute_estimator must be None, or a scikit-learn classifier or regressor that "
+                f"can be fitted to each attribute; got {guesser!r}."
+            )
+
+    def _features_of(self, X: Any) -> Any:
+        X = without(X, self._not_features)
+        is_table = self._members[0]["on_matrix"] if hasattr(self, "_members") else False
+        is_sliceable = hasattr(X, "shape") or isinstance(X, list | tuple)
+        return as_table(X) if self.estimator is None or is_table or not is_sliceable else X
+
+    def _for_estimator(
+        self, params: dict[str, Any], attributes: Any, sample_weight: Any, groups: Any
+    ) -> dict[str, Any]:
+        """Return the arguments of the `fit` of the user's model."""
+        if self.estimator is None or is_frozen(self.estimator):
+            if params:
+                raise ValueError(f"fit was given {sorted(params)}, but has no estimator to fit.")
+            return {}
+        if not get_config()["enable_metadata_routing"]:
+            return unrouted(self.estimator, sample_weight, groups) | params
+        own = {"sensitive_features": attributes, "sample_weight": sample_weight, "groups": groups}
+        given = {name: value for name, value in own.items() if value is not None}
+        return dict(process_routing(self, "fit", **given, **params)["estimator"]["fit"])
+
+    def _read(self, X: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        X = self._features_of(X)
+        if self._view.columns:
+            X = X if hasattr(X, "columns") else as_table(X)
+        check_columns(self, X, reset=False)
+        return X, *self._view.read(X, count_rows("X", X))
+
+    def _marks(self, X: Any, matrix: np.ndarray, linear: np.ndarray) -> np.ndarray:
+        """Return numbers by which the rows can be known again."""
+        return linear if linear.size else pooled(self._members[:1], X, matrix)
+
+    def _out_of_fold(
+        self, X: Any, matrix: np.ndarray, linear: np.ndarray, labels: Labels, folds: Folds
+    ) -> HeldOut:
+        rows = np.flatnonzero(fold_of_rows(folds, len(labels.y)) >= 0)
+        return HeldOut(labels, out_of_fold(self._members, X, matrix, folds), linear, rows, "")
+
+    def _held_out(self, X: Any, labels: Labels) -> HeldOut:
+        X, matrix, linear = self._read(X)
+
+        def redraw() -> tuple[Folds, np.ndarray]:
+            folds = draw_folds(self.cv, X, labels, self._seed)
+            return folds, fold_of_rows(folds, len(labels.y))
+
+        folds, note = recognise(self._footprint, self._marks(X, matrix, linear), redraw)
+        if folds:
+            return self._out_of_fold(X, matrix, linear, labels, folds)
+        learned = pooled(self._members, X, matrix)
+        return HeldOut(labels, learned, linear, np.arange(len(learned)), note)
+
+    def _conclude(self, held_out: HeldOut) -> None:
+        solution = held_out.solve(self, self._limits())
+        self._rule, self._report = solution.rule, report(solution, held_out.note)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        X, matrix, linear = self._read(X)
+        return read_out(self._rule, np.hstack([pooled(self._members, X, matrix), linear]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        if _is_estimator(self.estimator):
+            tags.input_tags = replace(get_tags(self.estimator).input_tags)
+        return tags
+
+    def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
+        if view := state["fitted"].get("_view"):
+            state["fitted"]["_view"] = view.save()
+        return state
+
+    def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
+        return fitted | {"_view": View.load(fitted["_view"])} if "_view" in fitted else fitted
+
+
+def _is_estimator(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
+
+
+def _doc(what: str, example: str) -> str:
+    text = str(_Fair.__doc__).replace("{what}", what).replace("{example}", example.strip())
+    return text if what == "classifier" else text.replace("    {selection}\n", "")
+
+
+@shared_docs
+class FairRegressor(Regressing, _Fair):
+    __doc__ = _doc(
+        "regressor",
+        """
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> frame, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = FairRegressor(Ridge(), sensitive_columns=["age"], random_state=0).fit(frame, y)
+    >>> model.limits_[["attribute", "bound", "met"]]
+      attribute  bound   met
+    0       age   0.01  True
+    """,
+    )
+
+
+@shared_docs
+class FairClassifier(Classifying, _Fair):
+    __doc__ = _doc(
+        "classifier",
+        """
+    >>> from fairproj.datasets import make_applicants
+    >>> from fairproj.limits import ImpactRatio
+    >>> frame, repaid = make_applicants(3000, random_state=0)
+    >>> limit = ImpactRatio(0.8, attributes="sex")
+    >>> model = FairClassifier(limits=limit, sensitive_columns=["sex", "race"], random_state=0)
+    >>> model.fit(frame, repaid).limits_[["attribute", "bound", "met"]]
+      attribute  bound   met
+    0       sex    0.8  True
+    """,
+    )
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        limits: Limit | Sequence[Limit] | None = None,
+        cv: Any = 5,
+        attribute_estimator: Any = None,
+        selection_rate: float | None = None,
+        pos_label: Any = None,
+        sensitive_columns: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        super().__init__(
+            estimator,
+            limits=limits,
+            cv=cv,
+            attribute_estimator=attribute_estimator,
+            sensitive_columns=sensitive_columns,
+            n_jobs=n_jobs,
+            random_state=random_state,
+        )
+        self.selection_rate = selection_rate
+        self.pos_label = pos_label
