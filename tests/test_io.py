@@ -1,3 +1,4 @@
+import struct
 import subprocess
 import sys
 from codecs import BOM_UTF8
@@ -6,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import trimesh
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOLegacy import vtkPolyDataReader
@@ -99,6 +101,74 @@ def test_obj_counts_negative_indices_from_their_own_line(tmp_path):
     text = "v 0 0 0\nv 1 0 0\nv 0 1 0\nf -3 -2 \\\n-1\nv 1 1 0\nf 2 -1 -2\n"
     _, faces = read_meshes(save(tmp_path / "a.obj", text))
     assert_array_equal(faces, [[0, 1, 2], [1, 3, 2]])
+
+
+def binary_ply(polygons, order="<"):
+    """The house, with a number before each polygon's corners and a list after them."""
+    header = TEXTS["ply"].partition("element face")[0] + (
+        f"element face {len(polygons)}\nproperty short flags\n"
+        "property list uchar uint vertex_indices\nproperty list int float texcoord\nend_header\n"
+    )
+    header = header.replace("ascii", f"binary_{'little' if order == '<' else 'big'}_endian")
+    rows = (struct.pack(f"{order}hB{len(p)}Iif", 7, len(p), *p, 1, 0.5) for p in polygons)
+    return header.encode() + np.array(HOUSE, f"{order}f4").tobytes() + b"".join(rows)
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\r\n"])
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    "polygons", [[(0, 1, 2, 3), (3, 2, 4)], [(3, 2, 4), (0, 1, 2, 3)], sorted(HOUSE_TRIANGLES)]
+)
+def test_binary_ply_with_polygons_of_any_sizes(tmp_path, polygons, order, ending):
+    vertices, faces = read_meshes(save(tmp_path / "a.ply", binary_ply(polygons, order) + ending))
+    assert_array_equal(vertices, [HOUSE])
+    assert corner_sets(faces) == HOUSE_TRIANGLES
+
+
+def test_binary_ply_with_more_faces_than_it_declares_is_refused(tmp_path):
+    data = binary_ply(sorted(HOUSE_TRIANGLES)).replace(b"face 3", b"face 2")
+    with pytest.raises(ValueError, match="23 more bytes"):
+        read_meshes(save(tmp_path / "a.ply", data))
+
+
+def test_text_ply_with_texture_lists_of_unequal_lengths(tmp_path):
+    text = TEXTS["ply"].replace("end_header", "property list uchar float texcoord\nend_header")
+    text = text.replace(POLYGONS, "4 0 1 2 3 8 0 0 1 0 1 1 0 1\n3 3 2 4 0\n")
+    vertices, faces = read_meshes(save(tmp_path / "a.ply", text))
+    assert_array_equal(vertices, [HOUSE])
+    assert_array_equal(faces, [[0, 1, 2], [0, 2, 3], [3, 2, 4]])
+
+
+@pytest.mark.parametrize("title", ["Cells of a house", "DATASET UNSTRUCTURED_GRID", ""])
+def test_a_vtk_title_is_free_text(tmp_path, title):
+    vertices, faces = read_meshes(save(tmp_path / "a.vtk", TEXTS["vtk"].replace("REMARK", title)))
+    assert_array_equal(vertices, [HOUSE])
+    assert corner_sets(faces) == HOUSE_TRIANGLES
+
+
+def test_off_needs_no_keyword_but_must_be_text(tmp_path):
+    vertices, faces = read_meshes(save(tmp_path / "a.off", TEXTS["off"].removeprefix("OFF\n")))
+    assert_array_equal(vertices, [HOUSE])
+    assert corner_sets(faces) == HOUSE_TRIANGLES
+    with pytest.raises(ValueError, match="binary OFF"):
+        read_meshes(save(tmp_path / "a.off", b"OFF BINARY\n" + struct.pack(">3i3f", 1, *[0] * 5)))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_tiny_coordinates_come_back_as_written(tmp_path, scans, suffix):
+    tiny = (scans.template * 1e-11).astype(np.float32)
+    write_mesh(tmp_path / f"a.{suffix}", tiny, scans.faces)
+    assert_array_equal(read_meshes(tmp_path / f"a.{suffix}")[0], [tiny])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("n_files", [2, 260])
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_other_joblib_backends(tmp_path, backend, n_files):
+    paths = [save(tmp_path / f"{n}.obj", f"v {n} 0 0") for n in range(n_files)]
+    with parallel_config(backend=backend):
+        vertices, _ = read_meshes(paths, n_jobs=2, verbose=False)
+    assert_array_equal(vertices[:, 0, 0], range(n_files))
 
 
 def test_vtk_strips_keep_their_winding(tmp_path):
@@ -287,12 +357,12 @@ def test_a_write_that_fails_midway_keeps_the_old_file(tmp_path, scans, monkeypat
 
 @pytest.mark.parametrize(
     ("suffix", "module", "extra"),
-    [("ply", "trimesh.exchange.ply", "mesh"), ("vtk", "vtkmodules.vtkIOLegacy", "vtk")],
+    [("ply", "trimesh", "mesh"), ("vtk", "vtkmodules.vtkIOLegacy", "vtk")],
 )
 def test_a_missing_package_names_its_extra(tmp_path, monkeypatch, suffix, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=f"'{extra}' extra"):
-        read_meshes(save(tmp_path / f"a.{suffix}", TEXTS[suffix]))
+        write_mesh(tmp_path / f"a.{suffix}", HOUSE, None)
 
 
 def test_importing_loads_no_heavy_or_optional_package():

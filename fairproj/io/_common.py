@@ -18,6 +18,11 @@ def filled_lines(text: str) -> list[str]:
     return [line for line in map(str.strip, text.split("\n")) if line]
 
 
+def check_row_count(rows: list[str], declared: int) -> None:
+    if len(rows) != declared:
+        raise ValueError(f"Its header declares {declared} rows of data, but {len(rows)} follow.")
+
+
 def triangulate(corners: NDArray, sizes: NDArray) -> NDArray:
     """Split polygons, given as all their corners in a row and their sizes, into fans."""
     if (sizes < 3).any():
@@ -30,7 +35,7 @@ def triangulate(corners: NDArray, sizes: NDArray) -> NDArray:
 
 def check_mesh(vertices: ArrayLike, faces: ArrayLike | None) -> tuple[NDArray, NDArray | None]:
     """Return float32 vertices and int64 triangles, or None for a point cloud."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         points = np.asarray(vertices, dtype=np.float32)
     if points.ndim != 2 or points.shape[1] != 3 or not len(points):
         raise ValueError(f"A mesh's vertices must have shape (n_vertices, 3); got {points.shape}.")

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from numpy.typing import NDArray
 
 from fairproj.io._obj import read_obj, write_obj
-from fairproj.io._trimesh import read_off, read_ply, write_off, write_ply
+from fairproj.io._off import read_off, write_off
+from fairproj.io._ply import read_ply, write_ply
 from fairproj.io._vtk import read_vtk, write_vtk
 
 
 class Format(NamedTuple):
-    read: Callable[[bytes], tuple[NDArray, NDArray | None]]
+    read: Callable[[Path], tuple[NDArray, NDArray | None]]
     write: Callable[..., None]
     holds_values: bool
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fairproj.io._common import decode, triangulate
 
 
-def read_obj(data: bytes) -> tuple[NDArray, NDArray]:
-    text = "\n" + decode(data).replace("\\\n", " ")
+def read_obj(path: Path) -> tuple[NDArray, NDArray]:
+    text = "\n" + decode(path.read_bytes()).replace("\\\n", " ")
     vertex_lines = _lines("v", text)
     if not vertex_lines:
         raise ValueError("It has no vertices: no line of UTF-8 text starts with 'v'.")

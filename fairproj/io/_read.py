@@ -1,20 +1,18 @@
 """Many registered meshes, read into one array."""
 
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from fairproj.io._common import check_mesh
+from fairproj.io._files import read_file
 from fairproj.io._formats import format_of
 from fairproj.io._paths import list_files
-
-# Starting a worker takes about as long as reading this many scans.
-_FILES_PER_WORKER = 250
+from fairproj.io._stack import stack_rows
 
 
 def read_meshes(
@@ -52,34 +50,15 @@ def read_meshes(
         If a file is missing or damaged, or differs from the first in its number of vertices or
         in its faces. The message names the file.
     """
-    first, *others = files = list_files(paths)
+    first, *others = list_files(paths)
     points, faces = _read_mesh(first)
-    vertices = np.empty((len(files), *points.shape), dtype=np.float32)
-    vertices[0] = points
-
-    n_workers = min(effective_n_jobs(n_jobs), 1 + len(others) // _FILES_PER_WORKER)
-    scans = Parallel(n_workers, return_as="generator")(
-        delayed(_read_matching)(file, first, len(points), faces) for file in others
-    )
-    progress = tqdm(
-        scans, "Reading meshes", len(files), initial=1, unit="file", delay=1, disable=not verbose
-    )
-    for row, scan in enumerate(progress, start=1):
-        vertices[row] = scan
-    return vertices, faces
+    read_row = partial(_read_matching, first=first, n_vertices=len(points), faces=faces)
+    return stack_rows(points, others, read_row, n_jobs, verbose), faces
 
 
 def _read_mesh(path: Path) -> tuple[NDArray, NDArray | None]:
-    try:
-        if not (data := path.read_bytes()):
-            raise ValueError("It is empty.")
-        return check_mesh(*format_of(path).read(data))
-    # On a damaged file, a parser fails with whatever error it happens to meet.
-    except (ValueError, LookupError, TypeError, OverflowError, UnboundLocalError) as error:
-        cause = str(error) if isinstance(error, ValueError) else f"It is malformed: {error!r}"
-        raise ValueError(
-            f"Cannot read '{path}'. {cause.rstrip('.!')}. Export it again, or leave it out."
-        ) from error
+    read = format_of(path).read
+    return read_file(path, lambda file: check_mesh(*read(file)))
 
 
 def _read_matching(path: Path, first: Path, n_vertices: int, faces: NDArray | None) -> NDArray:

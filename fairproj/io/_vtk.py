@@ -21,14 +21,15 @@ _POLYGONS = [5, 7, 9]
 _OUTPUT_WINDOW_LOCK = Lock()
 
 
-def read_vtk(data: bytes) -> tuple[NDArray, NDArray]:
-    dataset = re.search(rb"(?im)^\s*DATASET\s+(POLYDATA|UNSTRUCTURED_GRID)", data)
+def read_vtk(path: Path) -> tuple[NDArray, NDArray]:
+    # Without a last newline, VTK fills the rest of an unfinished array with whatever is in memory.
+    data = path.read_bytes().removeprefix(BOM_UTF8).lstrip() + b"\n"
+    body = data.split(b"\n", 2)[-1]  # The second line is a title, which may hold any keyword.
+    dataset = re.search(rb"(?im)^[ \t]*DATASET\s+(POLYDATA|UNSTRUCTURED_GRID)", body)
     if not dataset:
         raise ValueError("It holds no legacy VTK dataset of type POLYDATA or UNSTRUCTURED_GRID.")
-    if re.search(rb"(?im)^CELLS\s", data) and not re.search(rb"(?i)CELL_TYPES", data):
+    if re.search(rb"(?im)^CELLS\s", body) and not re.search(rb"(?i)CELL_TYPES", body):
         raise ValueError("It has CELLS but ends before their CELL_TYPES.")
-    # Without a last newline, VTK fills the rest of an unfinished array with whatever is in memory.
-    data = data.removeprefix(BOM_UTF8).lstrip() + b"\n"
     reader = getattr(_vtk("vtkIOLegacy"), _READERS[dataset[1].upper()])()
     reader.ReadFromInputStringOn()
     reader.SetBinaryInputString(data, len(data))

@@ -1,14 +1,13 @@
 """One mesh, written with its values."""
 
-import shutil
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fairproj.io._common import check_mesh
+from fairproj.io._files import replacing
 from fairproj.io._formats import format_of
 
 
@@ -51,12 +50,5 @@ def write_mesh(
                 f"vector for each vertex; got {values.shape}."
             )
 
-    target = path.resolve()  # Write through a symbolic link, not over it.
-    if not target.parent.is_dir():
-        raise ValueError(f"There is no folder '{target.parent}' to write into. Create it first.")
-    with TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
-        draft = Path(scratch, path.name)
+    with replacing(path) as draft:
         file_format.write(draft, points, triangles, values)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
