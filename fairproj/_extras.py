@@ -5,6 +5,7 @@ from types import ModuleType
 
 _EXTRAS = {
     "matplotlib": ("matplotlib", "plot"),
+    "nibabel": ("nibabel", "neuro"),
     "transformers": ("transformers", "pretrained"),
     "trimesh": ("trimesh", "mesh"),
     "vtkmodules": ("vtk", "vtk"),

@@ -368,4 +368,4 @@ def test_a_missing_package_names_its_extra(tmp_path, monkeypatch, suffix, module
 def test_importing_loads_no_heavy_or_optional_package():
     code = "import sys, fairproj.io, fairproj.plotting, fairproj.datasets; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "matplotlib", "trimesh", "vtkmodules"} & set(loaded)
+    assert not {"torch", "matplotlib", "nibabel", "trimesh", "vtkmodules"} & set(loaded)

@@ -33,10 +33,17 @@ def triangulate(corners: NDArray, sizes: NDArray) -> NDArray:
     return corners[np.column_stack([hub, rim + 1, rim + 2])]
 
 
+def to_float32(values: ArrayLike) -> NDArray[np.float32]:
+    """Return a copy with NaN for what is masked, and infinity for what is too large."""
+    if np.iscomplexobj(values):
+        raise ValueError("Complex numbers cannot be stored.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(np.ma.array(values, dtype=np.float32, copy=True).filled(np.nan))
+
+
 def check_mesh(vertices: ArrayLike, faces: ArrayLike | None) -> tuple[NDArray, NDArray | None]:
     """Return float32 vertices and int64 triangles, or None for a point cloud."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        points = np.asarray(vertices, dtype=np.float32)
+    points = to_float32(vertices)
     if points.ndim != 2 or points.shape[1] != 3 or not len(points):
         raise ValueError(f"A mesh's vertices must have shape (n_vertices, 3); got {points.shape}.")
     if len(bad := np.flatnonzero(~np.isfinite(points).all(axis=1))):

@@ -7,18 +7,19 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
-from fairproj.io._formats import FORMATS, format_of
+from fairproj.io._formats import Formats
+from fairproj.io._names import hemisphere, is_neuroimaging
 
 _LIST_THEM = (
     "Pass the paths in your table's order, as in [folder / name for name in table['file']]."
 )
 
 
-def list_files(paths: str | PathLike | Iterable[str | PathLike]) -> list[Path]:
+def list_files(paths: str | PathLike | Iterable[str | PathLike], formats: Formats) -> list[Path]:
     """Return the files in row order, having refused all that can be told without reading."""
     if isinstance(paths, str | PathLike):
         path = _to_path(paths)
-        files = _list_folder(path) if path.is_dir() else [path]
+        files = _list_folder(path, formats) if path.is_dir() else [path]
     elif isinstance(paths, set | frozenset):
         raise ValueError(f"A set of paths has no order. {_LIST_THEM}")
     elif isinstance(paths, Iterable):
@@ -33,7 +34,7 @@ def list_files(paths: str | PathLike | Iterable[str | PathLike]) -> list[Path]:
             "Correct the path, or drop its row from your table."
         )
     for file in files:
-        format_of(file)
+        formats.of(file)
     return files
 
 
@@ -44,21 +45,20 @@ def _to_path(path: object) -> Path:
     return Path(path).expanduser().absolute()
 
 
-def _list_folder(folder: Path) -> list[Path]:
-    # STL files are listed so as to be refused: skipping one would shift every later row.
-    names = sorted(
-        file.name
-        for file in folder.iterdir()
-        if file.suffix.lower() in {*FORMATS, ".stl"} and not file.name.startswith(".")
-    )
+def _list_folder(folder: Path, formats: Formats) -> list[Path]:
+    names = sorted(file.name for file in folder.iterdir() if formats.is_listed(file))
     if not names:
         raise ValueError(
-            f"'{folder}' holds no {', '.join(FORMATS)} files. Subfolders are not searched: pass "
-            "a list of paths to read from them."
+            f"'{folder}' holds no {formats.kind} files ({formats}). Subfolders are not searched: "
+            "pass a list of paths to read from them."
         )
-    [(stem, count)] = Counter(Path(name).stem for name in names).most_common(1)
+    [(stem, count)] = Counter(formats.stem(Path(name)) for name in names).most_common(1)
     if count > 1:
-        raise ValueError(f"'{folder}' holds '{stem}' in {count} formats. {_LIST_THEM}")
+        raise ValueError(f"'{folder}' holds '{stem}' in {count} formats or kinds. {_LIST_THEM}")
+    # On a template both hemispheres have as many vertices, so nothing later would notice.
+    cortical = [name for name in names if is_neuroimaging(folder / name)]
+    if {hemisphere(folder / name) for name in cortical} >= {"Left", "Right"}:
+        raise ValueError(f"'{folder}' holds both hemispheres. {_LIST_THEM}")
 
     by_number = sorted(names, key=_natural_key)
     if disagreement := next(((a, b) for a, b in zip(by_number, names, strict=True) if a != b), ()):

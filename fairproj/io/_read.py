@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairproj.io._common import check_mesh
 from fairproj.io._files import read_file
-from fairproj.io._formats import format_of
+from fairproj.io._formats import MESHES
 from fairproj.io._paths import list_files
 from fairproj.io._stack import stack_rows
 
@@ -21,7 +21,7 @@ def read_meshes(
     n_jobs: int | None = -1,
     verbose: bool = True,
 ) -> tuple[NDArray[np.float32], NDArray[np.int64] | None]:
-    """Read registered meshes from OBJ, PLY, OFF or legacy VTK files.
+    """Read registered meshes from OBJ, PLY, OFF, legacy VTK, GIFTI or FreeSurfer files.
 
     Vertices keep the order that they have in the file. Polygons are split into triangles.
 
@@ -49,15 +49,25 @@ def read_meshes(
     ValueError
         If a file is missing or damaged, or differs from the first in its number of vertices or
         in its faces. The message names the file.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from fairproj.io import read_meshes, write_mesh
+    >>> with TemporaryDirectory() as folder:
+    ...     write_mesh(f"{folder}/scan.obj", [[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]])
+    ...     vertices, faces = read_meshes(folder)
+    >>> vertices.shape, faces.tolist()
+    ((1, 3, 3), [[0, 1, 2]])
     """
-    first, *others = list_files(paths)
+    first, *others = list_files(paths, MESHES)
     points, faces = _read_mesh(first)
     read_row = partial(_read_matching, first=first, n_vertices=len(points), faces=faces)
     return stack_rows(points, others, read_row, n_jobs, verbose), faces
 
 
 def _read_mesh(path: Path) -> tuple[NDArray, NDArray | None]:
-    read = format_of(path).read
+    read = MESHES.of(path).read
     return read_file(path, lambda file: check_mesh(*read(file)))
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairproj.io._common import check_mesh
+from fairproj.io._common import check_mesh, to_float32
 from fairproj.io._files import replacing
-from fairproj.io._formats import format_of
+from fairproj.io._formats import MESHES
 
 
 def write_mesh(
@@ -17,12 +17,13 @@ def write_mesh(
     faces: ArrayLike | None,
     values: ArrayLike | None = None,
 ) -> None:
-    """Write one mesh, in single precision, as OBJ, PLY, OFF or legacy VTK.
+    """Write one mesh, in single precision, as OBJ, PLY, OFF, legacy VTK, GIFTI or FreeSurfer.
 
     Parameters
     ----------
     path : path
-        The suffix chooses the format. An existing file is replaced once the new one is whole.
+        The suffix chooses the format, and a name such as ``lh.pial`` is FreeSurfer's. An
+        existing file is replaced once the new one is whole.
     vertices : array-like of shape (n_vertices, 3)
         The coordinates.
     faces : array-like of shape (n_triangles, 3) or None
@@ -31,19 +32,20 @@ def write_mesh(
         A number or a vector for each vertex, such as an estimator's ``effect``. VTK holds them
         as the point data ``values``, for ParaView. PLY holds a number as ``quality``, for
         MeshLab, and a vector as ``value_x``, ``value_y`` and ``value_z`` with its length as
-        ``quality``. OBJ and OFF cannot hold values and refuse them.
+        ``quality``. The other formats refuse values: see :func:`write_vertex_values`.
     """
     path = Path(path).expanduser()
-    file_format = format_of(path)
+    file_format = MESHES.of(path)
     points, triangles = check_mesh(vertices, faces)
     if triangles is None:
         triangles = np.empty((0, 3), dtype=np.int64)
     if values is not None:
         if not file_format.holds_values:
             raise ValueError(
-                f"'{path}' cannot hold values. Write .ply for MeshLab or .vtk for ParaView."
+                f"'{path}' cannot hold values. Write .ply for MeshLab or .vtk for ParaView, or "
+                "give them a file of their own with write_vertex_values."
             )
-        values = np.asarray(values, dtype=np.float32)
+        values = to_float32(values)
         if values.shape not in {points.shape[:1], points.shape}:
             raise ValueError(
                 f"values must have shape {points.shape[:1]} or {points.shape}, a number or a "
