@@ -88,6 +88,10 @@ class ShareLimit(Limit):
     def _slack(self) -> float:
         return self._bound
 
+    def _tightened(self, margin: Any, least: Any, one: Any) -> tuple[Any, Any]:
+        """Return a slope and a slack that keep a `margin`, but still allow a gap of `least`."""
+        return 1.0, np.maximum(self._bound - margin, least)
+
     @staticmethod
     def _measure(shares: np.ndarray) -> float:
         return float(np.ptp(shares, axis=0).max())
@@ -206,6 +210,10 @@ class ImpactRatio(RateLimit):
     @property
     def _slack(self) -> float:
         return 0.0
+
+    def _tightened(self, margin: Any, least: Any, one: Any) -> tuple[Any, Any]:
+        # In the slope. A margin in the slack would be met by selecting more of everyone.
+        return np.clip(np.minimum(self.at_least + margin / one, 1 - least / one), 0, 1), 0 * margin
 
     @staticmethod
     def _measure(shares: np.ndarray) -> float:

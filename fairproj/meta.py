@@ -28,6 +28,7 @@ from fairproj._base.reading import (
 )
 from fairproj._base.reprojection import HeldOut, Reprojecting
 from fairproj._crossfit.folds import Folds, draw_folds, fold_of_rows
+from fairproj._crossfit.frozen import warn_if_memorised
 from fairproj._crossfit.members import cross_fit, out_of_fold, pooled, rows_of
 from fairproj._crossfit.models import is_frozen, unrouted, unwrap
 from fairproj._crossfit.tasks import attribute_tasks, target_task
@@ -186,6 +187,8 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
                 ),
             ]
             self._members = cross_fit(tasks, X, matrix, folds, self.n_jobs)
+            if is_frozen(self.estimator):
+                warn_if_memorised(pooled(self._members[:1], X, matrix), view, matrix, labels, folds)
 
             self._footprint = leave_footprint(self._marks(X, matrix, linear), numbers)
             self._conclude(self._out_of_fold(X, matrix, linear, labels, folds))

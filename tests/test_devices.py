@@ -7,8 +7,7 @@ from skorch.callbacks import Callback
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from fairproj import FDVAEClassifier, ProjectionFairRegressor
-from fairproj._base import estimator
+from fairproj import FDVAEClassifier, ProjectionFairRegressor, _training
 from fairproj._training import rows
 from tests.samples import ESTIMATORS, confounded, output, quick_fit
 from tests.test_every_pairing import INPUTS, S, X, Y
@@ -39,7 +38,7 @@ class StepOnce(Callback):
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_a_step_stays_on_the_device(cls, kind, monkeypatch):
     # A meta tensor has no values, so reading one on the host raises.
-    monkeypatch.setattr(estimator, "_generator", lambda rng, device: torch.Generator())
+    monkeypatch.setattr(_training, "_generator", lambda rng, device: torch.Generator())
     monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: None)  # no fused kernel there
     inputs, data = INPUTS[kind]
     with pytest.raises(Stepped):

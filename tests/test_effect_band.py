@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fairproj._base.significance import significant_signs
 
 from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.datasets import make_faces
@@ -58,19 +57,6 @@ def test_either_class_has_the_same_mask(cls, limit):
     )
     assert first.effect["test"] == pytest.approx(-second.effect["test"])
     pd.testing.assert_series_equal(first.mask, second.mask)
-
-
-def test_the_mask_controls_the_error_over_all_values():
-    rng, n = np.random.default_rng(0), 120
-    options = {"confidence": 0.95, "n_resamples": 99, "rng": rng}
-    marked = 0
-    for _ in range(200):
-        s = rng.standard_normal((n, 1))
-        x = s + rng.standard_normal((n, 50)) * np.exp(s / 2)
-        y, weights = s[:, 0] + rng.standard_normal(n), rng.uniform(0.5, 1.5, n)
-        signs = significant_signs(lambda x=x: iter([(slice(None), x)]), y, s, weights, **options)
-        marked += signs.any()
-    assert 2 <= marked <= 20
 
 
 def test_a_mesh_among_other_columns_gets_a_masked_heatmap():

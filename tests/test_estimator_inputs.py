@@ -46,7 +46,12 @@ def test_sensitive_columns_are_never_features(cls):
         (X, S[:10], {}, "inconsistent numbers"),
         (X, S.assign(id=[f"p{i}" for i in S.index]), {}, "'id' has 300 levels"),
         (X, ["Male", "male", " male "] * 100, {}, "look alike"),
-        (X, S.assign(age=S["age"].mask(S.index < 3)), {}, "'age' is missing in 3"),
+        (
+            X,
+            S.assign(age=S["age"].mask(S.index < 3)),
+            {"max_correlation": None},
+            "'age' is missing in 3",
+        ),
         (X, S, {"max_correlation": {"race": 0.1}}, "names 'race'"),
         (X, S, {"max_correlation": -0.1}, "max_correlation must be"),
         (X, S, {"max_correlation": {"age": np.nan}}, r"max_correlation\['age'\]"),
@@ -108,6 +113,7 @@ def test_the_kinds_of_attribute_are_shown():
 
 @each_main
 @pytest.mark.parametrize("criterion", ["independence", "separation"])
+@pytest.mark.filterwarnings("ignore:.*within_target=True. is not met")
 def test_constant_copied_and_rare_attributes(cls, criterion):
     s = S.assign(same=1, word="a", copy=S["age"], rare=["x"] * 2 + ["y", "z"] * 149)
     model = quick_fit(cls, X, Y, s, criterion=criterion, batch_size=239)

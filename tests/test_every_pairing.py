@@ -48,7 +48,7 @@ def arrays_in(value):
         yield from arrays_in(value.__getstate__())
 
 
-@pytest.mark.filterwarnings("ignore:The model predicts a constant", "ignore:Among the")
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", INPUTS)
 @pytest.mark.parametrize("cls", ESTIMATORS)
@@ -98,7 +98,7 @@ def test_metadata_requests_are_saved_as_plain_values():
     with sklearn.config_context(enable_metadata_routing=True):
         saved = pickle.dumps(ProjectionFairRegressor().set_fit_request(sensitive_features="groups"))
         requests = pickle.loads(saved).get_metadata_routing().fit.requests
-    assert requests == {"sensitive_features": "groups", "sample_weight": None}
+    assert requests == {"sensitive_features": "groups", "sample_weight": None, "groups": True}
     assert b"sklearn" not in saved
 
 

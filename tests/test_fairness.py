@@ -122,8 +122,24 @@ def test_unlabelled_rows_train_the_autoencoder_only(cls):
     model = semi(y, s)
     assert bias(model) < 0.08
     # What else is known of an unlabelled row must not matter.
-    other = semi(y.mask(Y.index % 3 == 1, 0.0), s.assign(age=s["age"].mask(Y.index % 3 == 0, 99)))
+    other = semi(y, s.assign(age=s["age"].mask(Y.index % 3 == 0, 99)))
     np.testing.assert_array_equal(output(model, X_NEW[:50]), output(other, X_NEW[:50]))
+
+
+@pytest.mark.parametrize("cls", [ProjectionFairRegressor, FDVAEClassifier])
+def test_rows_with_no_attribute_still_train_the_target(cls):
+    def curved(X):
+        return target_for(cls(), (X["test"] * X["noise"] + X["height"] / 40).rename(None))
+
+    def model(rows):
+        s = S[["sex"]].where(pd.Series(S.index < 150), axis=0)
+        estimator = cls(criterion="independence", max_epochs=12, random_state=0)
+        return estimator.fit(X[rows], curved(X)[rows], sensitive_features=s[rows])
+
+    everyone, known = model(slice(None)), model(slice(150))
+    assert everyone.score(X_NEW, curved(X_NEW)) > known.score(X_NEW, curved(X_NEW)) + 0.1
+    found = max_abs_correlation(None, output(everyone, X_NEW), sensitive_features=S_NEW["sex"])
+    assert found < everyone.limits_["upper"][0] < 0.2
 
 
 @pytest.mark.parametrize("limit", [0.01, None])

@@ -2,14 +2,20 @@
 
 import numpy as np
 import pytest
-from fairproj._projection import Solver, read_out
-from fairproj._projection.probabilities import tilt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 
+from fairproj._data.labels import read_labels
 from fairproj._data.moments import standardise
+from fairproj._limits.advice import report
+from fairproj._limits.estimates import Estimates
+from fairproj._limits.rule import read_out, tilt
+from fairproj._limits.selection import Selection
+from fairproj._limits.solve import solve
 from fairproj._limits.trust import can_trust
+from fairproj.exceptions import FairnessWarning
+from fairproj.limits import Correlation
 
 problems = given(
     seed=st.integers(0, 10_000),
@@ -31,9 +37,21 @@ def draw(seed, n_attributes, n_classes=0, n=400):
     return x, y, s
 
 
-def solved(x, y, s, limit, within_target=False):
-    limits = np.full(s.shape[1], limit)
-    return read_out(Solver(x, x[:, :0], y).solve(s, limits, within_target=within_target), x)
+def estimates_of(x, y, s):
+    classes = y.shape[1] > 1
+    y = y.argmax(1) if classes else y[:, 0]
+    return Estimates(x, x[:, :0], read_labels(x, y, s, None, None, classes=classes, gaps="keep")[1])
+
+
+def solution(x, y, s, limit, within_target=False):
+    return solve(
+        estimates_of(x, y, s), [Correlation(limit, within_target=within_target)], Selection()
+    )
+
+
+def solved(x, y, *problem, **options):
+    outputs = read_out(solution(x, y, *problem, **options).rule, x)
+    return outputs if y.shape[1] > 1 else outputs * y.std() + y.mean()
 
 
 def largest_r(a, b):
@@ -101,7 +119,19 @@ def test_a_chance_correlation_is_left_only_if_it_is_ruinous_to_remove():
     y, other, noise = standardise(rng.standard_normal((400, 3))).T[:, :, None]
     s = noise - y * np.mean(y * noise) + 0.1 * y
     assert largest_r(solved(np.hstack([y, other]), y, s, 0.01), y) > 0.99
+    with pytest.warns(FairnessWarning, match="not met for 's0': X shows nothing of this attribute"):
+        [row] = report(solution(np.hstack([y, other]), y, s, 0.01))
+    assert (row["met"], round(row["achieved"], 1)) == (False, 0.1)
     assert largest_r(solved(np.hstack([y, s]), y, s, 0.01), s) < 0.0101
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_cross_fitted_values_hold_nothing_of_their_own_rows(n_classes):
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((600, 100)), rng.standard_normal((600, 1))
+    y = np.eye(2)[(y[:, 0] > 0) * 1] if n_classes else y
+    eta = estimates_of(x, y, None).eta
+    assert largest_r(eta.values(True), y) < 0.12 < 0.3 < largest_r(eta.values(False), y)
 
 
 def test_tilt_is_the_closed_form_for_two_classes():

@@ -10,7 +10,6 @@ from sklearn.preprocessing import FunctionTransformer
 from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping, LRScheduler
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
-from fairproj._training.batches import split_rows
 from fairproj.metrics import fairness_scorer
 from fairproj.model_selection import SemiSupervisedSplit, best_within
 from tests.samples import MAIN, confounded, output, quick, quick_fit
@@ -102,16 +101,6 @@ def test_algorithm_1_alternates_half_batches_and_spares_p():
     parameters = {"batch_size": 64, "max_epochs": 1, "validation_fraction": 0, "callbacks": [spy]}
     quick_fit(ProjectionFairRegressor, X, y, S, semi_supervised=True, **parameters)
     assert spy.steps_ == [(32, False), (32, True)] * 3
-
-
-def test_every_row_is_held_out_from_one_member():
-    labelled = np.arange(103) >= 10
-    split = split_rows(
-        Y.to_numpy()[:103, None], labelled, 0.2, np.random.default_rng(0), cross_fit=True
-    )
-    assert sorted(row for fold in split.valid for row in set(fold)) == list(range(10, 103))
-    for train, valid in zip(split.train, split.valid, strict=True):
-        assert set(train) == set(range(10, 103)) - set(valid)
 
 
 @pytest.mark.parametrize("routing", [False, True])

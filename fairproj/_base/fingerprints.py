@@ -17,6 +17,7 @@ from fairproj._training.checkpoints import Checkpoint
 from fairproj._training.rows import Rows
 from fairproj.limits import Limit
 
+_ADDED = ("revision",)  # input kinds' parameters that older checkpoints lack, when None
 _NO_EFFECT = ("checkpoint_dir", "verbose", "device", "random_state")
 
 
@@ -59,4 +60,5 @@ def _describe(value: Any, depth: int = 0) -> Any:
     if hasattr(value, "__array__"):
         return _describe(np.asarray(value).tolist(), depth + 1)
     parameters = value.get_params(deep=False) if hasattr(value, "get_params") else {}
+    parameters = {k: v for k, v in parameters.items() if not (k in _ADDED and v is None)}
     return [type(value).__qualname__, _describe(parameters, depth + 1)]

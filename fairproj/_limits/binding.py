@@ -16,6 +16,9 @@ from fairproj._limits.checks import Check, CorrelationCheck, ShareCheck
 from fairproj.limits import Correlation, Limit, RateLimit
 
 _USUAL_CONFIDENCE = 0.9  # of the interval, for a limit that has none
+# Predictions average the folds' models, and the solve sees one of them for each row. With the solve's
+# own fit, that adds an error which the rows' number does not show.
+_CAUTION = 1.15
 _MAX_GROUPS = 200
 _MAX_UNKNOWNS = 500  # the classifiers' solves take time that grows as the cube of this
 
@@ -97,8 +100,8 @@ def bind(
     checks: list[Check] = []
     for limit in limits:
         own = list(_checks(limit, labels, favoured))
-        count = sum(max(len(check.names) - 1, 1) for check in own) if steered else 1
-        checks += [replace(check, risk=check.risk / count) for check in own]
+        count = sum(max(len(check.names) - 1, 1) for check in own)
+        checks += [replace(c, risk=c.risk / count, caution=_CAUTION) if steered else c for c in own]
     return checks
 
 

@@ -30,6 +30,7 @@ from fairproj.limits import Correlation, Limit, ShareLimit
 _CHANCE_DRAWS = 400
 _MOST_CUTOFFS = 2**20  # times pairs of groups; only an interval's ends are thinned to this
 _PLAIN = 0.1  # a multiple correlation
+_LEEWAY = 1.0  # standard errors; many groups that are all held to parity leave no good rule
 _KOLMOGOROV = 0.87  # the mean of the largest gap of two like samples, in √(1/n + 1/m)
 
 
@@ -60,6 +61,7 @@ class Check(ABC):
     all_weights: np.ndarray
     groups: np.ndarray | None
     risk: float  # the chance allowed for each comparison, that the margin is too small
+    caution: float = 1.0  # by which standard errors are multiplied
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -97,8 +99,11 @@ class Check(ABC):
     def contrasts(self) -> np.ndarray: ...
 
     @abstractmethod
-    def constraints(self, response: np.ndarray) -> tuple[csr_array, np.ndarray]:
-        """Return A, and b with a column for each of the response's."""
+    def constraints(self, response: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
+        """Return A, and b with a column for each of the response's, as they are near it.
+
+        They keep `cushion` standard errors more than they need to, where there is room.
+        """
 
     @abstractmethod
     def read(self, output: np.ndarray) -> Reading: ...
@@ -131,7 +136,7 @@ class CorrelationCheck(Check):
 
     @property
     def margin(self) -> float:
-        return -ndtri(self.risk / 2) / np.sqrt(self.size)
+        return -ndtri(self.risk / 2) * self.caution / np.sqrt(self.size)
 
     @property
     def aim(self) -> float:
@@ -140,17 +145,17 @@ class CorrelationCheck(Check):
     @property
     def has_too_many_levels(self) -> bool:
         """Whether so many levels share so few rows that their noise adds up to a plain effect."""
-        return self.rank >= 4 and np.sqrt(self.rank / self.size) > self.limit.at_most + _PLAIN
+        is_plain = np.sqrt(self.rank / self.size) > self.limit.at_most + _PLAIN
+        return is_plain and self.rank >= max(4, np.sqrt(self.size) / 2)
 
     def correlations(self, output: np.ndarray) -> np.ndarray:
         return standardise(self.residual(output[:, None]), self.weights)[:, 0] @ self.contrasts
 
-    def constraints(self, response: np.ndarray) -> tuple[csr_array, np.ndarray]:
+    def constraints(self, response: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
         left, signs = self.residual(response), np.eye(len(self.names))
+        aim = max(self.aim - cushion / np.sqrt(self.size), self.aim / 2)
         spread = np.sqrt(mean((left - mean(left, self.weights)) ** 2, self.weights))
-        return csr_array(np.vstack([signs, -signs])), np.tile(
-            self.aim * spread, (2 * len(signs), 1)
-        )
+        return csr_array(np.vstack([signs, -signs])), np.tile(aim * spread, (2 * len(signs), 1))
 
     def read(self, output: np.ndarray) -> Reading:
         r = np.abs(self.correlations(output)).max()
@@ -183,23 +188,23 @@ class ShareCheck(Check):
     def pairs(self) -> tuple[np.ndarray, ...]:
         return np.nonzero(~np.eye(len(self.names), dtype=bool))
 
-    @cached_property
-    def _matrix(self) -> csr_array:
-        each = csr_array(np.eye(len(self.names)))
-        return self.limit._slope * each[self.pairs[0]] - each[self.pairs[1]]
-
     @property
     def noise(self) -> np.ndarray:
         """For each pair, the largest gap over all cut-offs that like groups would show."""
         return _KOLMOGOROV * np.sqrt((1 / self.sizes[np.array(self.pairs)]).sum(0))
 
-    def constraints(self, response: np.ndarray) -> tuple[csr_array, np.ndarray]:
-        errors, room, z = self._errors(self.contrasts.T @ response)
-        # The margin stops at parity. A group too small to steer that finely keeps its own noise.
-        margin = np.minimum(self.has_margin * z * errors, room) - np.maximum(errors - room, 0) * (
-            self.limit._bound > 0 or not self.on_decisions
-        )
-        return self._matrix, self.limit._slack - margin
+    def constraints(self, response: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
+        shares, (one, other) = self.contrasts.T @ response, self.pairs
+        errors, room, z = self._errors(shares)
+        # The margin stops at parity, or short of it where that is finer than the rows can steer.
+        least = np.maximum(errors - room, 0) * (self.has_margin or not self.on_decisions)
+        if self.has_margin and len(self.names) > 2:
+            least += np.clip(z * errors - room, 0, _LEEWAY * errors)
+        margin = (self.has_margin * z + cushion) * errors
+        slopes, b = self.limit._tightened(margin, least, shares[one].clip(1e-9))
+        values = np.column_stack([np.broadcast_to(slopes, b.shape)[:, 0], -np.ones(len(b))])
+        places = np.column_stack([one, other]).ravel(), 2 * np.arange(len(b) + 1)
+        return csr_array((values.ravel(), *places), shape=(len(b), len(shares))), b
 
     def shares(self, output: np.ndarray) -> np.ndarray:
         if self.on_decisions:
@@ -245,15 +250,15 @@ class ShareCheck(Check):
         # One more row on each side keeps a share of 0 or 1 from looking certain (Agresti-Caffo).
         sizes = self.sizes[:, None] + 2
         shrunk = (shares.clip(0, 1) * (sizes - 2) + 1) / sizes
-        return shrunk * (1 - shrunk) / sizes
+        return shrunk * (1 - shrunk) / sizes * self.caution**2
 
     def _errors(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Return each pair's standard error, its room at parity, and the margin in such errors."""
         (one, other), slope, variances = self.pairs, self.limit._slope, self._variances(shares)
         errors = np.sqrt(slope**2 * variances[one] + variances[other])
         room = self.limit._slack + (1 - slope) * (shares[one] + shares[other]) / 2
-        # Where the room is narrow, noise may also break the limit from the other side.
-        far_side = ndtr(self._z(self.risk) - 2 * (room / errors).min())
+        # Between two groups with little room, noise may also break the limit from the other side.
+        far_side = ndtr(self._z(self.risk) - 2 * (room / errors).min()) * (len(shares) == 2)
         return errors, room, self._z(max(self.risk - far_side, self.risk / 2))
 
     def _z(self, risk: float) -> float:

@@ -22,9 +22,11 @@ from fairproj._limits.rule import Rule
 from fairproj._limits.selection import Selection
 
 _TEMPERATURES = (0.1, 0.03, 0.01)  # τ of the first rounds; the last stays
-_ROUNDS = 60
+_ROUNDS = 40
 _DAMPING = 0.6
 _CUSHION = 0.05  # standard errors inside each bound, since decisions move in jumps
+_SETTLED = 0.005  # standard errors, by which the corrections still move
+_MISS_COST = 1.0  # in accuracy, of a unit by which the nearest rule misses
 _NEAR_ENOUGH = 2e-4  # of accuracy, to what the multipliers say that the slack is worth
 
 
@@ -74,38 +76,45 @@ class _Problem:
         self.outputs = np.repeat([c.output for c in checks], [len(c.names) for c in checks])
         self.of_class = np.eye(len(self.eta))[:, self.outputs]
 
-        A = [check.constraints(self.eta[check.output, :, None])[0] for check in checks]
-        self.A = csr_array(block_diag(A))
+        self.A = self._constraints(self.eta, 0)[0]
         # A rough standard error of each constraint, and the size of its lever.
         self.errors = self._norms(self.contrasts @ self.contrasts.T) / 2
         self.scales = self._norms((self.expected * self.weights) @ self.expected.T).clip(0.03)
 
     def solve(self, dearest: float) -> list[_Round]:
-        free = self._decide(np.zeros(len(self.outputs)))
-        rounds, b = [free[0]], free[2]
-        if free[0].excess.max() <= 0:
+        found, decisions = self._decide(np.zeros(len(self.outputs)))
+        rounds, multipliers = [found], np.zeros(len(self.errors) + 1)
+        if found.excess.max() <= 0:
             return rounds  # no rule is more accurate
-        multipliers = np.zeros(len(b) + 1)
-        delta = free[1] - self._statistics(self.expected * self.weights, free[3])
-        goal, steps, last = b - self.A @ delta, np.full(len(b), _DAMPING), np.zeros(len(b))
+        delta = self._statistics(self.contrasts - self.expected * self.weights, decisions)
+        steps, last, usual = np.full(len(delta), _DAMPING), 0 * delta, decisions
         for index in range(_ROUNDS):
             tau = _TEMPERATURES[min(index, len(_TEMPERATURES) - 1)]
-            multipliers, expected = self._dual(
-                multipliers, goal - _CUSHION * self.errors, tau, dearest
-            )
-            found, true, b, _ = self._decide(self.A.T @ multipliers[:-1])
+            self.A, b = self._constraints(usual, _CUSHION)
+            multipliers, expected = self._dual(multipliers, b - self.A @ delta, tau, dearest)
+            found, decisions = self._decide(self.A.T @ multipliers[:-1])
             rounds.append(found)
             slack_worth = multipliers[:-1] @ (-found.excess * self.errors)
-            if found.excess.max() <= 0 and slack_worth < _NEAR_ENOUGH:
+            change = self._statistics(self.contrasts, decisions) - expected - delta
+            is_settled = np.abs(self.A @ change / self.errors).max() < _SETTLED
+            if index > 3 and (
+                is_settled or (found.excess.max() <= 0 and slack_worth < _NEAR_ENOUGH)
+            ):
                 break
-            change = b - self.A @ (true - expected) - goal
-            # A goal that overshoots takes shorter steps, and one that creeps takes longer ones.
+            # A correction that overshoots takes shorter steps, and one that creeps longer ones.
             steps = (steps * np.where(change * last < 0, 0.6, 1.15)).clip(0.02, 1)
-            goal, last = goal + steps * change, change
+            delta, last = delta + steps * change, change
+            usual = usual + (decisions - usual) * (_DAMPING if index else 1)
         return rounds
 
     def merit(self, found: _Round, dearest: float) -> float:
-        return found.accuracy - dearest * float((found.excess.clip(0) * self.errors).max())
+        return (
+            found.accuracy - min(dearest, _MISS_COST) * (found.excess.clip(0) * self.errors).max()
+        )
+
+    def _constraints(self, decisions: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
+        parts = [c.constraints(decisions[c.output, :, None], cushion) for c in self.checks]
+        return csr_array(block_diag([A for A, _ in parts])), np.vstack([b for _, b in parts])[:, 0]
 
     def _expectation(self, values: np.ndarray, check: Check, guess: np.ndarray) -> np.ndarray:
         """Return the affine map of the levers that, times P(y is among these | x), gives Ĉ."""
@@ -128,16 +137,14 @@ class _Problem:
     def _merits(self, prices: np.ndarray) -> np.ndarray:
         return self.eta - (self.of_class * prices) @ self.expected
 
-    def _decide(self, prices: np.ndarray) -> tuple[_Round, np.ndarray, np.ndarray, np.ndarray]:
-        """Return the real decisions' round, their true statistics and bounds, and themselves."""
+    def _decide(self, prices: np.ndarray) -> tuple[_Round, np.ndarray]:
         merits = self._merits(prices).T
         offsets = self.selection.offsets(merits, self.weights)
         decisions = np.eye(len(offsets))[:, (merits + offsets).argmax(1)]
-        true = self._statistics(self.contrasts, decisions)
-        b = np.vstack([c.constraints(decisions[c.output, :, None])[1] for c in self.checks])[:, 0]
+        A, b = self._constraints(decisions, 0)
+        excess = (A @ self._statistics(self.contrasts, decisions) - b - 1e-12) / self.errors
         accuracy = float((decisions * self.eta).sum(0) @ self.weights)
-        excess = (self.A @ true - b - 1e-12) / self.errors
-        return _Round(prices, offsets, accuracy, excess), true, b, decisions
+        return _Round(prices, offsets, accuracy, excess), decisions
 
     def _dual(
         self, start: np.ndarray, goal: np.ndarray, tau: float, dearest: float

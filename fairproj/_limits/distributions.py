@@ -27,7 +27,7 @@ _CUTOFFS = np.linspace(0.025, 0.975, 20)
 _SOFTNESS = 0.025  # the share of the rows that a softened step spans, on each side
 _ROUNDS, _STEPS = 20, 30
 _STIFFNESS = 30.0
-_CUSHION = 0.03  # of a bound, to end inside it
+_CUSHION = 0.1  # standard errors inside each bound, so as to end within it
 _BENDING_COST = 0.01
 
 
@@ -181,7 +181,7 @@ class _Softened:
                 )
                 self.widths = ((above - below) / 2).clip(1e-3 * output.std() + 1e-9)
                 real = (output > self.cutoffs).astype(float)
-        self.A, b = check.constraints(real)
+        (self.A, aim), (A, b) = check.constraints(real, _CUSHION), check.constraints(real, 0)
         soft = self.A @ (check.contrasts.T @ self.respond(scores)[0])
         exact = self.A @ (check.contrasts.T @ real)
         if isinstance(check, ShareCheck) and not check.on_decisions:
@@ -195,9 +195,8 @@ class _Softened:
             )
             unseen = (largest - soft.max(1)).clip(0) * (check.noise < check.limit._bound)
             exact = soft + unseen[:, None]
-        self.real_excess = float((exact - b).max()) - 1e-9
-        cushion = _CUSHION * np.abs(b) if isinstance(check, CorrelationCheck) else 1e-3
-        self.bounds = b - (exact - soft) - cushion
+        needed = exact + (A - self.A) @ (check.contrasts.T @ real)
+        self.real_excess, self.bounds = float((needed - b).max()) - 1e-9, aim - (exact - soft)
 
     def respond(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the response, its slope in the output, and the output's slope in the scores."""

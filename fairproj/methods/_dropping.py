@@ -23,7 +23,7 @@ class Dropping(Classifying, Supervised):
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         design = super()._design(labels)
-        drops = design.pop("fairness_weight") and labels.indicators
+        drops = design.pop("fairness_weight") and labels.attributes.indicators
         check_number("n_dropped", self.n_dropped, 0, whole=True)
         if drops and self.n_dropped >= self.latent_dim:
             raise ValueError(
