@@ -1,65 +1,104 @@
-"""Checking arrays of images."""
+"""Images as their own pixels, for convolutional networks that train from scratch."""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Generator, Tensor, nn
 
-from fairproj._data.blocks import blocks
-from fairproj._data.table import check_size
-from fairproj.inputs._arrays import stack_rows
+from fairproj._training.rows import Rows
+from fairproj.inputs._kind import Pace, check_widths
+from fairproj.inputs._pictures import channel_statistics
+from fairproj.nn.augmentation import erase, jitter, relight
+from fairproj.nn.convolutional import ImageDecoder, ImageEncoder
 
-_MAX_VALUES = 2**24  # over 2048 × 2048 × 3
+if TYPE_CHECKING:
+    from fairproj.inputs.image import Image
+
+# Under unit noise a VAE would keep a few nats of a photograph, and nothing of the labels.
+_LEAST_NOISE = 0.05
 
 
-def as_images(X: Any) -> np.ndarray:
-    images = stack_rows(X, "Resize every image to one size")
-    if images.ndim not in (3, 4) or not images.size:
-        raise ValueError(
-            f"X has shape {images.shape}, but images are (n, height, width) or (n, height, width, "
-            "channels). Reshape your data; a single image is image[None]."
+@dataclass(frozen=True)
+class Pixels:
+    """What is learned goes on the `Image`, whose fields are what is saved."""
+
+    image: Image
+
+    is_tabular = False
+
+    @property
+    def code_cost(self) -> float:
+        return max(self.image._gain**2, _LEAST_NOISE)
+
+    def learn(self, images: np.ndarray, y: np.ndarray) -> None:
+        image = self.image
+        if image.size is not None:
+            raise ValueError("size is for a pretrained encoder. Without one, resize X yourself.")
+        for name in ("shift", "erase", "relight"):
+            share = getattr(image, name)
+            if not (isinstance(share, Real) and 0 <= float(share) < 1):
+                raise ValueError(f"{name} must be a share, from 0 to 1; got {share!r}.")
+        if not isinstance(image.flip, bool | np.bool_):
+            raise ValueError(f"flip must be True or False; got {image.flip!r}.")
+        image.fingerprint_, image.n_values_ = None, images[0].size
+        image.mean_, spread = channel_statistics(images)
+        image.scale_ = spread / image._gain
+
+    def values(self, images: np.ndarray) -> np.ndarray:
+        return images
+
+    def compact(self, standardised: Rows, X: np.ndarray) -> Rows:
+        """Keep bytes as bytes until a batch is drawn."""
+        if X.dtype != np.uint8:
+            return standardised
+        image, device = self.image, standardised.device
+        factor, offset = (
+            torch.tensor(np.resize(values, image.n_values_), dtype=torch.float32, device=device)
+            for values in (1 / image.scale_, -image.mean_ / image.scale_)
         )
-    if images.ndim == 4 and images.shape[1] in (1, 3) and min(images.shape[2:]) > 4:
-        raise ValueError(
-            f"X has shape {images.shape}, which looks like channels first. "
-            "Put them last, with np.moveaxis(X, 1, -1)."
-        )
-    check_size(images[0].size, _MAX_VALUES, "values in an image", "Shrink the images")
-    return images
-
-
-def value_range(images: np.ndarray) -> tuple[float, float]:
-    """Return the least and the greatest value, having checked that all are finite."""
-    low, high = float(images.min()), float(images.max())
-    if not np.isfinite([low, high]).all():
-        row = next(row for row, image in enumerate(images) if not np.isfinite(image).all())
-        raise ValueError(f"Row {row} of X has NaN or infinity. Repair that image, or drop it.")
-    return low, high
-
-
-def full_range(images: np.ndarray) -> list[float]:
-    """Return the values of black and of white."""
-    low, high = value_range(images)
-    if images.dtype == np.uint8 or (low >= 0 and 32 < high <= 255):
-        return [0.0, 255.0]
-    return [0.0, 1.0] if 0 <= low <= high <= 1 or low == high else [low, high]
-
-
-def check_range(images: np.ndarray, fitted: list[float]) -> None:
-    """Refuse the usual slip: a model fitted on 0-255 and given 0-1, or the other way round."""
-    low, high = value_range(images)
-    too_dark = fitted[1] == 255 and images.dtype.kind == "f" and 0 < high <= 1
-    if too_dark or (fitted[1] == 1 and high > 16):
-        raise ValueError(
-            f"X has values from {low:g} to {high:g}, but the model was fitted on images that run "
-            f"from {fitted[0]:g} to {fitted[1]:g}. Scale them as in fit."
+        return replace(
+            standardised,
+            read=lambda rows: X[rows].reshape(len(rows), -1),
+            expand=lambda batch: torch.addcmul(offset, batch.float(), factor),
         )
 
+    def vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
+        image = self.image
+        seen = whole = jitter(x.unflatten(1, self._shape), image.shift, image.flip, generator)
+        if whole.shape[3] == 3:
+            seen = relight(whole, image.relight, image._gain, generator)
+        return whole.flatten(1), erase(seen, image.erase, generator).flatten(1)
 
-def channel_statistics(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each channel's mean and standard deviation, given (n, height, width, channels)."""
-    mean = images.mean((0, 1, 2), dtype=np.float64)
-    deviations = (images[rows] - mean for rows in blocks(len(images), images[0].size))
-    squares = np.sum([np.einsum("nhwc,nhwc->c", block, block) for block in deviations], axis=0)
-    return mean, np.where(squares > 0, np.sqrt(squares * len(mean) / images.size), 1)
+    def to_pixels(self, x: np.ndarray) -> np.ndarray:
+        return x.reshape(len(x), -1, len(self.image.mean_)) * self.image.scale_ + self.image.mean_
+
+    def linear_view(self, x: np.ndarray) -> np.ndarray:
+        return x[:, :0]
+
+    def encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
+        channels = check_widths(self.image.hidden_channels)
+        return ImageEncoder(self._shape, channels, width, 1 / self.image._gain, generator)
+
+    def decoder(self, width: int, generator: Generator) -> nn.Module:
+        channels = check_widths(self.image.hidden_channels)
+        return ImageDecoder(self._shape, channels, width, self.image._gain, generator)
+
+    def pace(self, n_rows: int) -> Pace:
+        # Overconfidence raises a convolutional network's loss while its ranking still improves.
+        return Pace(
+            batch_size=64,
+            learning_rate=2e-3,
+            weight_decay=0.05,
+            steps=3400,
+            patience=500,
+            slack=0.1,
+        )
+
+    @property
+    def _shape(self) -> list[int]:
+        return [*self.image.shape_, 1][:3]

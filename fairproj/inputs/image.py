@@ -4,32 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from fairproj._data.blocks import blocks
-from fairproj._data.moments import principal_axes
-from fairproj._data.table import Reader, ridge_scale
+from fairproj._data.table import Reader
 from fairproj._training.rows import Rows
-from fairproj.inputs import _pretrained
-from fairproj.inputs._kind import InputKind, Pace, check_widths
-from fairproj.inputs._pixels import as_images, channel_statistics, check_range, full_range
-from fairproj.inputs.table import Table
-from fairproj.nn.augmentation import erase, jitter, relight
-from fairproj.nn.convolutional import ImageDecoder, ImageEncoder
-from fairproj.nn.dense import DenseDecoder, DenseEncoder
+from fairproj.inputs._features import Features
+from fairproj.inputs._kind import InputKind, Pace
+from fairproj.inputs._pictures import as_images, check_range, full_range, with_channels
+from fairproj.inputs._pixels import Pixels
 
 # The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
 # pixels at unit variance that sum drowns every other loss.
 _TOTAL_VARIANCE = 128
-# Under unit noise a VAE would then keep a few nats of a photograph, and nothing of the labels.
-_LEAST_NOISE = 0.05
-_ILLUSTRATION_RANK = 64
 
 
 class Image(InputKind):
@@ -88,6 +78,13 @@ class Image(InputKind):
 
     mean_: np.ndarray
     scale_: np.ndarray
+    fingerprint_: str | None
+    # Only with a pretrained encoder.
+    precision_: str
+    view_scale_: float
+    axes_: np.ndarray
+    mean_image_: np.ndarray
+    to_pixels_: np.ndarray
 
     def __init__(
         self,
@@ -111,16 +108,21 @@ class Image(InputKind):
         self.flip = flip
 
     @property
+    def _form(self) -> Pixels | Features:
+        """The form in which the networks see an image."""
+        return Pixels(self) if self.encoder is None else Features(self)
+
+    @property
     def _cross_fits(self) -> bool:
-        return self.encoder is not None
+        return self._form.is_tabular
 
     @property
     def _has_linear_view(self) -> bool:
-        return self.encoder is not None
+        return self._form.is_tabular
 
     @property
     def _keeps_values(self) -> bool:
-        return self.encoder is None
+        return not self._form.is_tabular
 
     @property
     def _precision(self) -> float:
@@ -128,7 +130,7 @@ class Image(InputKind):
 
     @property
     def _code_cost(self) -> float:
-        return max(self._gain**2, _LEAST_NOISE) if self.encoder is None else 1.0
+        return self._form.code_cost
 
     @property
     def _gain(self) -> float:
@@ -148,127 +150,30 @@ class Image(InputKind):
 
     def _learn(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         self.shape_, self.range_ = list(X.shape[1:]), full_range(X)
-        self.fingerprint_: str | None = None
-        if self.encoder is not None:
-            self._learn_features(_with_channels(X), y)
-            return
-        if self.size is not None:
-            raise ValueError("size is for a pretrained encoder. Without one, resize X yourself.")
-        for name, share in [
-            ("shift", self.shift),
-            ("erase", self.erase),
-            ("relight", self.relight),
-        ]:
-            if not (isinstance(share, Real) and 0 <= share < 1):
-                raise ValueError(f"{name} must be a share, from 0 to 1; got {share!r}.")
-        if not isinstance(self.flip, bool | np.bool_):
-            raise ValueError(f"flip must be True or False; got {self.flip!r}.")
-        self.n_values_ = X[0].size
-        self.mean_, spread = channel_statistics(_with_channels(X))
-        self.scale_ = spread / self._gain
-
-    def _learn_features(self, images: np.ndarray, y: np.ndarray) -> None:
-        if not (
-            self.size is None or (isinstance(self.size, Integral) and 16 <= int(self.size) <= 2048)
-        ):
-            raise ValueError(f"size must be from 16 to 2048 pixels, or None; got {self.size!r}.")
-        if images.shape[3] not in (1, 3):
-            raise ValueError(
-                f"A pretrained encoder takes grey or RGB images, but X has {images.shape[3]} "
-                "channels. Keep three, as in X[..., :3], or leave encoder=None."
-            )
-        self.precision_ = _pretrained.choose_precision(self.precision, self._device)
-        self.fingerprint_ = self._load().fingerprint
-        features = self._embed(images)
-        self.n_values_, self.mean_, spread = features.shape[1], features.mean(0), features.std(0)
-        self.scale_ = np.where(spread > 1e-6 * spread.max(), spread, 1) / self._gain
-        x = (features - self.mean_) / self.scale_
-        self.view_scale_ = ridge_scale(x, y, np.logspace(0, 5, 11))
-        # Least squares from the leading principal components of the features to the pixels.
-        axes, squares = principal_axes(x)
-        self.axes_ = (axes / np.sqrt(squares))[:, np.argsort(-squares)[:_ILLUSTRATION_RANK]]
-        pixels = images.reshape(len(x), -1)
-        self.mean_image_ = pixels.mean(0, dtype=np.float64)
-        self.to_pixels_ = np.zeros((self.axes_.shape[1], pixels.shape[1]), dtype=np.float32)
-        for rows in blocks(*pixels.shape):
-            self.to_pixels_ += (x[rows] @ self.axes_).T @ (pixels[rows] - self.mean_image_)
-
-    def _load(self) -> _pretrained.Pretrained:
-        return _pretrained.load(str(self.encoder), self.precision_, self._device)
-
-    def _embed(self, images: np.ndarray) -> np.ndarray:
-        model = self._load()
-        if model.fingerprint != self.fingerprint_:
-            raise ValueError(
-                f"encoder={str(self.encoder)!r} now has other weights than this model was fitted "
-                "with. Restore those weights, or fit the model again."
-            )
-        return model.embed(images, self.range_[0], self.range_[1], int(self.size or 224))
+        self._form.learn(with_channels(X), y)
 
     def _read(self, X: np.ndarray) -> Reader:
         check_range(X, self.range_)
-        values = _with_channels(X) if self.encoder is None else self._embed(_with_channels(X))
+        values = self._form.values(with_channels(X))
         return lambda rows: ((values[rows] - self.mean_) / self.scale_).reshape(-1, self.n_values_)
 
     def _training_rows(self, X: np.ndarray, read: Reader, device: torch.device) -> Rows:
-        standardised = super()._training_rows(X, read, device)
-        if self.encoder is not None or X.dtype != np.uint8:
-            return standardised
-        factor, offset = (
-            torch.tensor(np.resize(values, self.n_values_), dtype=torch.float32, device=device)
-            for values in (1 / self.scale_, -self.mean_ / self.scale_)
-        )
-        return replace(
-            standardised,
-            read=lambda rows: X[rows].reshape(len(rows), -1),
-            expand=lambda batch: torch.addcmul(offset, batch.float(), factor),
-        )
+        return self._form.compact(super()._training_rows(X, read, device), X)
 
     def _vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        if self.encoder is not None:
-            return x, x
-        images = jitter(x.unflatten(1, self._architecture()[0]), self.shift, self.flip, generator)
-        seen = (
-            relight(images, self.relight, self._gain, generator) if images.shape[3] == 3 else images
-        )
-        return images.flatten(1), erase(seen, self.erase, generator).flatten(1)
+        return self._form.vary(x, generator)
 
     def _restore(self, x: np.ndarray) -> np.ndarray:
-        if self.encoder is None:
-            pixels = x.reshape(len(x), -1, len(self.mean_)) * self.scale_ + self.mean_
-        else:
-            pixels = x @ self.axes_ @ self.to_pixels_ + self.mean_image_
-        return pixels.reshape(len(x), *self.shape_)
+        return self._form.to_pixels(x).reshape(len(x), *self.shape_)
 
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
-        return x[:, :0] if self.encoder is None else x * self.view_scale_
+        return self._form.linear_view(x)
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
-        if self.encoder is not None:
-            return DenseEncoder.plain([self.n_values_, 64, 64, width], members, generator)
-        return ImageEncoder(*self._architecture(), width, 1 / self._gain, generator)
+        return self._form.encoder(width, members, generator)
 
     def _decoder(self, width: int, generator: Generator) -> nn.Module:
-        if self.encoder is not None:
-            return DenseDecoder([width, 64, self.n_values_], generator)
-        return ImageDecoder(*self._architecture(), width, self._gain, generator)
-
-    def _architecture(self) -> tuple[list[int], list[int]]:
-        return [*self.shape_, 1][:3], check_widths(self.hidden_channels)
+        return self._form.decoder(width, generator)
 
     def _pace(self, n_rows: int) -> Pace:
-        if self.encoder is not None:
-            return Table()._pace(n_rows)
-        # Overconfidence raises a convolutional network's loss while its ranking still improves.
-        return Pace(
-            batch_size=64,
-            learning_rate=2e-3,
-            weight_decay=0.05,
-            steps=3400,
-            patience=500,
-            slack=0.1,
-        )
-
-
-def _with_channels(images: np.ndarray) -> np.ndarray:
-    return images if images.ndim == 4 else images[..., None]
+        return self._form.pace(n_rows)
