@@ -121,7 +121,7 @@ def test_awkward_meshes(vertices, faces):
 
 def spoiled():
     vertices = V.copy()
-    vertices[17, 5, 1] = np.nan
+    vertices[17, 5, 1] = np.inf
     return vertices
 
 
@@ -133,7 +133,7 @@ def spoiled():
         (spoiled(), Mesh(FACES), "Row 17 .* vertex 5"),
         ([*V[:-1], V[-1, 1:]], Mesh(FACES), r"Row 119 .* \(168, 3\)"),
         (V, Mesh(FACES, template=TEMPLATE[1:]), "template has 168 vertices"),
-        (V[:, :, 0], Mesh(FACES, template=TEMPLATE, align=True), "three coordinates"),
+        (V[:, :, 0], Mesh(FACES, template=TEMPLATE, align=True), "two or three coordinates"),
         (V, Mesh(FACES, hidden_channels=32), "hidden_channels must be"),
         (pd.DataFrame({"face": list(V), "age": 3}), Mesh(FACES), "Combined"),
         (V, Combined({"face": Mesh(FACES)}), "needs a DataFrame"),

@@ -1,10 +1,15 @@
-"""Rigid Procrustes alignment of shapes in correspondence: no scaling and no reflection."""
+"""Rigid Procrustes alignment of shapes in correspondence: no scaling and no reflection.
+
+Shapes have two or three dimensions. A point with a NaN takes no part, and stays NaN.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
+from scipy.linalg import orth
 
 _CHUNK_VALUES = 2**18
 _MAX_ROUNDS = 50
@@ -12,10 +17,10 @@ _CONVERGED = 1e-7
 
 
 def align(shapes: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Move and turn each of (n, n_vertices, 3) shapes to lie closest to the reference."""
+    """Move and turn each of (n, n_vertices, 2 or 3) shapes to lie closest to the reference."""
     dtype = shapes.dtype if shapes.dtype.kind == "f" else np.float64
     aligned = np.empty(shapes.shape, dtype=dtype)
-    centre = reference.mean(axis=0, dtype=np.float64)
+    centre = _centroid(reference)
     for rows, turned in _turn_towards(shapes, reference - centre):
         aligned[rows] = turned + centre
     return aligned
@@ -23,25 +28,63 @@ def align(shapes: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 def mean_shape(shapes: np.ndarray) -> np.ndarray:
     """Return the generalised Procrustes mean in float64, centred, facing as the first shape."""
-    mean = first = shapes[0] - shapes[0].mean(axis=0, dtype=np.float64)
+    mean = first = shapes[0] - _centroid(shapes[0])
     for _ in range(_MAX_ROUNDS):
-        previous = mean
-        mean = sum(turned.sum(axis=0) for _, turned in _turn_towards(shapes, mean)) / len(shapes)
-        if np.linalg.norm(mean - previous) <= _CONVERGED * np.linalg.norm(mean):
+        previous, total, counts = mean, np.zeros(mean.shape), np.zeros(mean.shape)
+        for _, turned in _turn_towards(shapes, mean):
+            total += np.nansum(turned, axis=0)
+            counts += len(turned) - np.isnan(turned).sum(axis=0)
+        mean = total / np.where(counts > 0, counts, np.nan)
+        if counts.min() < len(shapes):  # only whole shapes come centred
+            mean -= _centroid(mean)
+        if np.nansum((mean - previous) ** 2) <= _CONVERGED**2 * np.nansum(mean**2):
             break
-    return align(mean[None], first)[0]
+    mean = align(mean[None], first)[0]
+    return mean - _centroid(mean) if np.isnan(first).any() else mean
+
+
+def rigid_motions(shape: np.ndarray) -> np.ndarray:
+    """Return flat, orthonormal rows that span the shape's shifts and small turns."""
+    centred, axes = shape - shape.mean(axis=0), np.eye(shape.shape[1])
+    centred /= np.abs(centred).max() or 1
+    shifts = [np.tile(axis, len(shape)) for axis in axes]
+    turns = [centred @ (np.outer(a, b) - np.outer(b, a)) for a, b in combinations(axes, 2)]
+    return orth(np.column_stack([*shifts, *map(np.ravel, turns)])).T
+
+
+def _centroid(points: np.ndarray) -> np.ndarray:
+    missing = np.isnan(points).any(axis=1)
+    return (points[~missing] if missing.any() else points).mean(axis=0, dtype=np.float64)
 
 
 def _turn_towards(shapes: np.ndarray, target: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield the shapes in chunks, centred and rotated onto a centred target (Kabsch, 1976)."""
+    """Yield the shapes in chunks, moved and rotated onto a centred target."""
     step = max(1, _CHUNK_VALUES // target.size)
     # A product finds centroids far faster than a mean along the middle axis.
     averaging = np.full((1, len(target)), 1 / len(target))
     for start in range(0, len(shapes), step):
         rows = slice(start, start + step)
         chunk = shapes[rows].astype(np.float64)
-        chunk -= averaging @ chunk
-        left, _, right = np.linalg.svd(chunk.transpose(0, 2, 1) @ target)
-        # Where the best fit is a reflection, the best rotation gives up the weakest axis.
-        left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]
-        yield rows, chunk @ (left @ right)
+        centroids = averaging @ chunk
+        if np.isnan(centroids).any() or np.isnan(target).any():
+            yield rows, _turn_by_shared_points(chunk, target)
+        else:
+            chunk -= centroids
+            yield rows, chunk @ _rotations(chunk, target)
+
+
+def _turn_by_shared_points(shapes: np.ndarray, target: np.ndarray) -> np.ndarray:
+    shared = ~np.isnan(shapes + target).any(axis=2)
+    averaging = (shared / shared.sum(axis=1, keepdims=True).clip(1))[:, None]
+    target = np.nan_to_num(target)
+    centred = shapes - averaging @ np.where(shared[..., None], shapes, 0)
+    rotations = _rotations(np.where(shared[..., None], centred, 0), target)
+    return centred @ rotations + averaging @ target
+
+
+def _rotations(centred: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the rotation that best takes each shape to the target (Kabsch, 1976)."""
+    left, _, right = np.linalg.svd(centred.transpose(0, 2, 1) @ target)
+    # Where the best fit is a reflection, the best rotation gives up the weakest axis.
+    left[:, :, -1] *= np.sign(np.linalg.det(left @ right))[:, None]
+    return left @ right

@@ -38,3 +38,8 @@ def distinct_triangles(faces: np.ndarray) -> np.ndarray:
     """Drop the faces that repeat a corner, or an earlier face in either orientation."""
     corners, first = np.unique(np.sort(faces, axis=1), axis=0, return_index=True)
     return faces[np.sort(first[np.diff(corners, axis=1).all(axis=1)])]
+
+
+def faces_among(faces: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return the triangles whose corners the mask keeps, numbered as among the kept vertices."""
+    return (np.cumsum(kept) - 1)[faces[kept[faces].all(axis=1)]]

@@ -10,14 +10,14 @@ from scipy.sparse import issparse
 
 
 def stack_rows(X: Any, remedy_for_shapes: str) -> np.ndarray:
-    """Return one array of numbers, which is X itself if X was one."""
+    """Return one array of numbers, which is X itself if X was one. Masked values become NaN."""
     if issparse(X):
         raise TypeError("Sparse input is not supported. Use X.toarray().")
     if isinstance(X, pd.DataFrame) and X.shape[1] == 1:
         X = X.iloc[:, 0]
     holds_objects = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object
     if holds_objects or isinstance(X, list | tuple | pd.Series):
-        X = list(X)
+        X = [_unmasked(array) for array in X]
         for row, array in enumerate(X):
             if np.shape(array) != np.shape(X[0]):
                 raise ValueError(
@@ -25,7 +25,7 @@ def stack_rows(X: Any, remedy_for_shapes: str) -> np.ndarray:
                     f"{remedy_for_shapes}, and drop the rows that have none."
                 )
     try:
-        rows = np.asarray(X)
+        rows = np.asarray(_unmasked(X))
         if rows.dtype.kind not in "biuf":
             rows = np.where(pd.isna(rows), np.nan, rows.astype(object)).astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -34,3 +34,9 @@ def stack_rows(X: Any, remedy_for_shapes: str) -> np.ndarray:
             "with arrays in one column and other data beside it, use inputs=Combined({name: kind})."
         ) from error
     return rows
+
+
+def _unmasked(array: Any) -> Any:
+    if not (isinstance(array, np.ma.MaskedArray) and array.mask.any()):
+        return array
+    return np.where(array.mask, np.nan, array.data)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fairproj._data.blocks import blocks
 from fairproj._data.table import check_size
 from fairproj.inputs._arrays import stack_rows
 
@@ -27,13 +26,15 @@ def as_rows(X: Any) -> np.ndarray:
     return rows
 
 
-def check_template(template: Any) -> np.ndarray | None:
+def check_template(template: Any, faces: Any) -> np.ndarray | None:
     if template is None:
         return None
     points = np.array(template, dtype=np.float64)
-    if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
+    dimensions = [(2,), (3,)] if faces is None else [(3,)]
+    if points.shape[1:] not in dimensions or not points.size or not np.isfinite(points).all():
         raise ValueError(
-            f"template must be finite coordinates of shape (n_vertices, 3); got {points.shape}."
+            "template must be finite coordinates of shape (n_vertices, 3), or (n_landmarks, 2) "
+            f"without faces; got {points.shape}."
         )
     return points
 
@@ -62,12 +63,12 @@ def vertex_shape(
     return shape[0], shape[1]
 
 
-def check_finite(X: np.ndarray, n_channels: int) -> None:
-    for rows in blocks(len(X), X[0].size):
-        finite = np.isfinite(X[rows])
-        if not finite.all():
-            row, place = divmod(int(finite.argmin()), X[0].size)
-            raise ValueError(
-                f"Row {rows.start + row} of X has NaN or infinity at vertex {place // n_channels}. "
-                "Repair that mesh, or drop it."
-            )
+def are_coordinates(n_channels: int, template: np.ndarray | None) -> bool:
+    """Say whether a vertex's values are its position."""
+    if template is None:
+        return n_channels in (2, 3)
+    if n_channels == 3 and template.shape[1] == 2:
+        raise ValueError(
+            "X has three coordinates a landmark, but the template has two. Give both the same."
+        )
+    return n_channels == template.shape[1]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,18 +13,20 @@ from torch import Generator, Tensor, nn
 
 from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader, ridge_scale
-from fairproj.geometry.alignment import align, mean_shape
-from fairproj.geometry.faces import check_faces
-from fairproj.geometry.hierarchy import build_hierarchy
+from fairproj.geometry.alignment import align, mean_shape, rigid_motions
+from fairproj.geometry.faces import check_faces, faces_among
+from fairproj.geometry.hierarchy import Level, build_hierarchy
 from fairproj.inputs._components import leading_components
+from fairproj.inputs._gaps import check_rows, fill, filling_axes, well_observed
 from fairproj.inputs._kind import InputKind, Pace, check_widths
-from fairproj.inputs._vertices import as_rows, check_finite, check_template, vertex_shape
+from fairproj.inputs._vertices import are_coordinates, as_rows, check_template, vertex_shape
 from fairproj.nn.dense import DenseEncoder
 from fairproj.nn.layers import perceptron
 from fairproj.nn.residual import decoder_beside, encoder_beside
 from fairproj.nn.spiral import SpiralDecoder, SpiralEncoder
 
 _COMPONENTS = 128
+_FILLING_ROUNDS = 2  # more of them fit the fillings themselves
 
 
 class Mesh(InputKind):
@@ -33,7 +34,10 @@ class Mesh(InputKind):
 
     X is ``(n, vertices, 3)`` or flattened, and vertex i is the same place in every row. The
     networks are spiral convolutions (SpiralNet++) beside a linear path: they start as PCA, and
-    learn what it misses.
+    learn what it misses. Landmarks may also be ``(n, landmarks, 2)``.
+
+    NaN marks what is missing. A vertex that nine rows in ten lack, as all lack the medial wall,
+    is left out, and is NaN in every result. Other gaps are filled from the rest of their row.
 
     Parameters
     ----------
@@ -42,6 +46,7 @@ class Mesh(InputKind):
     template : array-like of shape (n_vertices, 3), default=None
         The shape on which the network's hierarchy is built; None is the mean shape. Values other
         than coordinates, ``(n, vertices)`` or ``(n, vertices, channels)``, need it.
+        That of 2-D landmarks has two columns.
     hidden_channels : sequence of int, default=(32, 32, 32, 64)
         Channels at each level, which has a quarter of the vertices of the one before. Landmarks
         have two layers, as wide as the last of these.
@@ -54,12 +59,13 @@ class Mesh(InputKind):
     faces_ : ndarray or None
         The triangles.
     template_ : ndarray
-        The template, or else the mean shape.
+        The template, or else the mean shape, which is NaN at the vertices left out.
+    left_out_ : ndarray
+        The indices of the vertices that were left out.
     has_coordinates_ : bool
         Whether X holds coordinates, as opposed to values on the template.
     """
 
-    _allows_nan = False
     _fields = (
         "shape_",
         "n_values_",
@@ -73,7 +79,12 @@ class Mesh(InputKind):
         "components_",
         "spreads_",
         "view_scale_",
+        "left_out_",
     )
+
+    mean_: np.ndarray  # (vertices, channels), and NaN where too few rows had a value
+    reference_: np.ndarray | None  # only the vertices that are kept
+    left_out_: np.ndarray = np.empty(0, dtype=np.int64)
 
     def __init__(
         self,
@@ -104,62 +115,147 @@ class Mesh(InputKind):
 
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
         X, n_levels = as_rows(X), len(check_widths(self.hidden_channels))
-        template = check_template(self.template)
+        template = check_template(self.template, self.faces)
         self.shape_ = list(X.shape[1:])
-        self.n_values_ = int(np.prod(self.shape_))
         n_vertices, n_channels = vertex_shape(X.shape[1:], self.faces, template)
         self.faces_ = None if self.faces is None else check_faces(self.faces, n_vertices)
-        self.has_coordinates_ = n_channels == 3
-        self.mean_ = np.zeros((n_vertices, n_channels))
-        check_finite(X, n_channels)
-        self._learn_pose(X, template)
-
-        self.mean_ = reduce(
-            np.add, (self._posed(X[rows]).sum(0) for rows in self._blocks(X))
-        ) / len(X)
-        deviations = (self._posed(X[rows]) - self.mean_ for rows in self._blocks(X))
-        squares = np.sum([np.einsum("nvc,nvc->c", block, block) for block in deviations], axis=0)
-        # One scale for all vertices, so that errors stay distances and quiet vertices stay quiet.
-        variance = (squares.mean() if self.has_coordinates_ else squares) / (len(X) * n_vertices)
-        self.scale_ = np.where(variance > 0, np.sqrt(variance), 1)
-        self.template_ = self.mean_ if template is None else template
-        self.levels_ = []
-        if self.faces_ is not None:
-            self.levels_ = build_hierarchy(self.template_, self.faces_, n_levels)
-        self._learn_components(X, y, rng)
-
-    def _learn_pose(self, X: np.ndarray, template: np.ndarray | None) -> None:
-        self.reference_ = None
-        if not self.align:
-            return
-        if not self.has_coordinates_:
+        self.has_coordinates_ = are_coordinates(n_channels, template)
+        if self.align and not self.has_coordinates_:
             raise ValueError(
-                f"align=True needs three coordinates a vertex, but X has {self.mean_.shape[1]}. "
-                "Values on a template have no pose: leave align=False."
+                f"align=True needs two or three coordinates a vertex, but X has {n_channels} "
+                "value(s). Arrange landmarks as (n, landmarks, 2 or 3). Values on a template have "
+                "no pose: leave align=False."
             )
-        mean = mean_shape(X.reshape(len(X), -1, 3))
-        self.reference_ = mean if template is None else align(mean[None], template)[0]
+        used = well_observed(X, n_channels, coordinates=self.has_coordinates_)
+        has_gaps = check_rows(X, used, coordinates=self.has_coordinates_, aligned=self.align)
+        self.mean_ = np.where(used, 0.0, np.nan)
+        self.left_out_ = np.flatnonzero(~used.any(axis=1))
+        self.n_values_ = (n_vertices - len(self.left_out_)) * n_channels
 
-    def _learn_components(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        self.reference_ = self._find_pose(X, template) if self.align else None
+        self._learn_moments(X)
+        self.levels_ = self._find_levels(self.mean_ if template is None else template, n_levels)
+        scores = self._learn_with_gaps(X, rng) if has_gaps else self._learn_components(X, rng)
+        self.template_ = self.mean_ if template is None else template
+        self.view_scale_ = ridge_scale(scores, y, self.n_values_ * np.logspace(-4, 4, 17))
+
+    def _find_pose(self, X: np.ndarray, template: np.ndarray | None) -> np.ndarray:
+        mean = self._kept(mean_shape(X.reshape(len(X), *self.mean_.shape)))
+        return mean if template is None else align(mean[None], self._kept(template))[0]
+
+    def _learn_moments(self, X: np.ndarray) -> None:
+        """Learn the mean and the scale from the values that are present."""
+        mean = self._kept(self.mean_)
+        total, counts, squares = np.zeros(mean.shape), np.zeros(mean.shape), np.zeros(mean.shape[1])
+        for block in self._posed_blocks(X):
+            total += np.nansum(block, axis=0)
+            counts += len(block) - np.isnan(block).sum(axis=0)
+        counts[np.isnan(mean)] = 0
+        mean = total / np.where(counts > 0, counts, np.nan)
+        for block in self._posed_blocks(X):
+            block -= mean
+            block[np.isnan(block)] = 0
+            squares += np.einsum("nvc,nvc->c", block, block)
+        # One scale for all vertices, so that errors stay distances and quiet vertices stay quiet.
+        # Unaligned 2-D landmarks have one for each axis, by which saved checkpoints are found.
+        if self.has_coordinates_ and (self.align or mean.shape[1] == 3):
+            variance = squares.mean() / counts[:, 0].sum()
+        else:
+            variance = squares / counts.sum(axis=0).clip(1)
+        self.mean_, self.scale_ = self._whole(mean), np.where(variance > 0, np.sqrt(variance), 1)
+
+    def _find_levels(self, template: np.ndarray, n_levels: int) -> list[Level]:
+        if self.faces_ is None:
+            return []
+        faces = faces_among(self.faces_, self._is_kept)
+        if not len(faces):
+            raise ValueError(
+                "Every triangle has a corner that is NaN in nearly all rows of X. Check that X and "
+                "faces number the vertices alike, or treat them as landmarks with faces=None."
+            )
+        return build_hierarchy(self._kept(template), faces, n_levels)
+
+    def _learn_components(
+        self, X: np.ndarray, rng: np.random.Generator, axes: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Learn the principal components, and return the rows' scores."""
         components, scores = leading_components(
-            lambda rows: self._standardise(X[rows]), len(X), self.n_values_, _COMPONENTS, rng
+            lambda rows: self._standardise(X[rows], axes), len(X), self.n_values_, _COMPONENTS, rng
         )
         self.components_ = components.astype(np.float32)
         self.spreads_ = np.sqrt((scores**2).mean(0), dtype=np.float32)
-        self.view_scale_ = ridge_scale(scores, y, self.n_values_ * np.logspace(-4, 4, 17))
+        return scores
 
-    def _blocks(self, X: np.ndarray) -> Iterator[slice]:
-        return blocks(len(X), self.n_values_)
+    def _learn_with_gaps(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Fill the gaps and learn the components in turn, starting from the mean."""
+        self.components_ = np.empty((0, self.n_values_), dtype=np.float32)
+        self.spreads_ = np.empty(0, dtype=np.float32)
+        for _ in range(_FILLING_ROUNDS):
+            axes = self._filling_axes()
+            # Filling moves the mean, and the components need centred rows.
+            shift = sum(
+                self._standardise(X[rows], axes).sum(0) for rows in blocks(len(X), X[0].size)
+            )
+            self.mean_ = self._unscaled(np.atleast_2d(shift) / len(X))[0]
+            scores = self._learn_components(X, rng, axes)
+        return scores
+
+    def _filling_axes(self) -> np.ndarray:
+        # A row with gaps is aligned by what it has, so its pose is not quite a whole row's.
+        motions = (
+            self.components_[:0] if self.reference_ is None else rigid_motions(self.reference_)
+        )
+        return filling_axes(self.components_, self.spreads_, motions)
+
+    @property
+    def _is_kept(self) -> np.ndarray:
+        kept = np.ones(len(self.mean_), dtype=bool)
+        kept[self.left_out_] = False
+        return kept
+
+    def _kept(self, values: np.ndarray) -> np.ndarray:
+        """Drop the vertices left out from (..., vertices, channels)."""
+        return values.compress(self._is_kept, axis=-2) if self.left_out_.size else values
+
+    def _whole(self, kept: np.ndarray) -> np.ndarray:
+        """Put NaN in place of the vertices left out."""
+        if not self.left_out_.size:
+            return kept
+        whole = np.full((*kept.shape[:-2], *self.mean_.shape), np.nan)
+        whole[..., self._is_kept, :] = kept
+        return whole
+
+    def _posed_blocks(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        return (self._posed(X[rows]) for rows in blocks(len(X), X[0].size))
 
     def _posed(self, X: np.ndarray) -> np.ndarray:
-        vertices = X.reshape(len(X), *self.mean_.shape).astype(np.float64)
+        vertices = self._kept(X.reshape(len(X), *self.mean_.shape)).astype(np.float64)
+        if self.has_coordinates_ and (gaps := np.isnan(vertices)).any():
+            vertices[gaps.any(axis=2)] = np.nan
         return vertices if self.reference_ is None else align(vertices, self.reference_)
 
-    def _standardise(self, X: np.ndarray) -> np.ndarray:
-        vertices = self._posed(X)
-        vertices -= self.mean_
+    def _standardise(self, X: np.ndarray, axes: np.ndarray | None) -> np.ndarray:
+        """Return flat rows, whose gaps are filled along `axes`."""
+        x = self._scaled(self._posed(X))
+        if axes is not None:
+            rows = np.isnan(x).any(axis=1)
+            fill(x, axes)
+            if self.reference_ is not None and rows.any():
+                x[rows] = self._scaled(self._posed(self._unscaled(x[rows])))
+        return x
+
+    def _scaled(self, vertices: np.ndarray) -> np.ndarray:
+        mean = self._kept(self.mean_)
+        vertices -= mean
         vertices /= self.scale_
-        return vertices.reshape(len(X), -1)
+        if (unused := np.isnan(mean)).any():  # a channel left out, at a vertex that has others
+            vertices[:, unused] = 0
+        return vertices.reshape(len(vertices), self.n_values_)
+
+    def _unscaled(self, x: np.ndarray) -> np.ndarray:
+        vertices = self._whole(x.reshape(len(x), -1, self.mean_.shape[1]) * self.scale_)
+        vertices += self.mean_
+        return vertices
 
     def _check_shape(self, X: Any) -> None:
         if list(X.shape[1:]) != self.shape_:
@@ -169,14 +265,13 @@ class Mesh(InputKind):
             )
 
     def _read(self, X: Any) -> Reader:
-        X = as_rows(X)
-        check_finite(X, self.mean_.shape[1])
-        return lambda rows: self._standardise(X[rows])
+        X, used = as_rows(X), ~np.isnan(self.mean_)
+        has_gaps = check_rows(X, used, coordinates=self.has_coordinates_, aligned=self.align)
+        axes = self._filling_axes() if has_gaps else None
+        return lambda rows: self._standardise(X[rows], axes)
 
     def _restore(self, x: np.ndarray) -> np.ndarray:
-        vertices = x.reshape(len(x), *self.mean_.shape) * self.scale_
-        vertices += self.mean_
-        return vertices.reshape(len(x), *self.shape_)
+        return self._unscaled(x).reshape(len(x), *self.shape_)
 
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         return x @ self.components_.T * self.view_scale_
@@ -209,3 +304,9 @@ class Mesh(InputKind):
             steps=1500,
             patience=100,
         )
+
+    def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
+        # The first release took 2-D landmarks for values, with their own mean for a template.
+        if "template_" in fitted and fitted["template_"].shape[1] == fitted["mean_"].shape[1] == 2:
+            fitted["has_coordinates_"] = True
+        return fitted
