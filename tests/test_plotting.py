@@ -155,6 +155,43 @@ def test_no_effect_is_white_and_a_missing_one_grey():
     assert missing[0] < 150 < zero[0]
 
 
+HOLE = np.linalg.norm(TEMPLATE[:, :2], axis=1) < 30
+HOLED = np.where(HOLE[:, None], np.nan, TEMPLATE)
+
+
+def test_a_hole_in_a_surface_is_spanned_in_grey():
+    effect = EffectDisplay(HOLED, FACES, np.ones(len(HOLE))).plot()
+    assert_array_equal(np.isnan(effect.values_), HOLE)
+    assert is_red(color_at(effect, 0, -65))
+    strips = [
+        TraversalDisplay([HOLED, 1.1 * HOLED], FACES, [0, 1]).plot(show_change=change)
+        for change in (False, True)
+    ]
+    for display in (effect, *strips):
+        assert np.ptp(grey := color_at(display, 0, 0)) < 3
+        assert grey[0] < 150
+    assert color_at(strips[0], 0, 65)[0] > 170
+
+
+def test_a_piece_that_is_missing_whole_is_not_drawn():
+    vertices = np.vstack([TEMPLATE, TEMPLATE * np.nan])
+    both = EffectDisplay(vertices, np.vstack([FACES, FACES + 81]), np.vstack([EFFECT] * 2)).plot()
+    one = EffectDisplay(TEMPLATE, FACES, EFFECT).plot()
+    assert_array_equal(both.ax_.images[0].get_array(), one.ax_.images[0].get_array())
+
+
+def test_landmarks_in_a_plane_are_drawn_where_they_are():
+    kind = SimpleNamespace(faces_=None, template_=HOLED[:, :2], has_coordinates_=True)
+    estimator = Linear(HOLED[:, :2], EFFECT[:, :2], kind)
+    display = EffectDisplay.from_estimator(estimator, -0.5, 0.5)
+    assert_allclose(display.values_[~HOLE], np.linalg.norm(EFFECT[~HOLE, :2], axis=1), atol=1e-4)
+    dots, arrows = display.ax_.collections
+    assert_allclose(arrows.get_offsets(), TEMPLATE[~HOLE, :2], atol=1e-4)
+    assert len(dots.get_offsets()) == (~HOLE).sum()
+    strip = TraversalDisplay.from_estimator(estimator, [0, 1], show_change=True)
+    assert_allclose(strip.values_, [display.values_ / 2] * 2, atol=1e-4)
+
+
 def test_landmarks_get_arrows_with_a_stated_magnification():
     display = EffectDisplay(TEMPLATE, None, EFFECT).plot()
     assert_allclose(display.values_, np.linalg.norm(EFFECT, axis=1), atol=1e-6)

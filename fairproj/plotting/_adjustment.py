@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from fairproj._data.attributes import find_attributes, read_attributes
 from fairproj._extras import import_optional
 from fairproj._wrappers import final_step, input_of_final_step, require
-from fairproj.plotting._effect import EffectDisplay, shown_values
-from fairproj.plotting._source import find_mesh
+from fairproj.plotting._effect import EffectDisplay
+from fairproj.plotting._shapes import heatmap
+from fairproj.plotting._source import find_mesh, path_options
 
 
 class AdjustmentDisplay:
@@ -45,6 +46,7 @@ class AdjustmentDisplay:
         sample_weight: ArrayLike | None = None,
         order: Sequence[str] | None = None,
         max_correlation: float = 0.01,
+        per: str = "prediction",
         direction: str = "pattern",
         part: str | None = None,
         channel: int | None = None,
@@ -59,7 +61,7 @@ class AdjustmentDisplay:
             Fitted on a mesh, with ``reproject``; or a fitted search or Pipeline that ends in one.
         X, y, sensitive_features, sample_weight
             The rows to solve on, as in ``reproject``.
-        low, high, direction, part, channel, units
+        low, high, per, direction, part, channel, units
             As in `EffectDisplay.from_estimator`.
         order : list of str, default=None
             The attributes to add. None is all of them, in their order.
@@ -73,7 +75,8 @@ class AdjustmentDisplay:
         display : AdjustmentDisplay
         """
         model = require(final_step(estimator), "reproject")
-        find_mesh(model, part)  # to refuse a table before any work
+        options = path_options(direction, per)
+        find_mesh(model, part, options)  # to refuse a table before any work
         attributes = find_attributes(X, sensitive_features, None, model)
         names = list(read_attributes(attributes) if order is None else order)
         rows, panels = input_of_final_step(estimator, X), {}
@@ -85,7 +88,7 @@ class AdjustmentDisplay:
                 sample_weight=sample_weight,
                 max_correlation=dict.fromkeys(names[:count], max_correlation),
             )
-            source, ends = find_mesh(solved, part), (low, high, direction, channel)
+            source, ends = find_mesh(solved, part, options), (low, high, channel)
             panels[title] = EffectDisplay(
                 source.surface(*ends), source.mesh.faces_, source.effect(*ends), units=units
             )
@@ -95,7 +98,7 @@ class AdjustmentDisplay:
         """Draw on a new figure. The arguments are as in `EffectDisplay.plot`."""
         panels = self.panels.values()
         if vmax is None:
-            shown = [shown_values(*panel._checked())[0] for panel in panels]
+            shown = [heatmap(p.vertices, p.faces, p.effect, None).values for p in panels]
             vmax = np.nanmax(np.abs(np.concatenate(shown))) or None
         width = 2.4 * len(panels) + 1.2
         self.figure_, axes = import_optional("matplotlib.pyplot", "Plotting").subplots(

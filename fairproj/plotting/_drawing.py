@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairproj._extras import import_optional
-from fairproj.plotting._render import render
+from fairproj.plotting._render import GREY, render
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,18 +18,6 @@ if TYPE_CHECKING:
 
 # Names and units are the user's text, in which a $ is a dollar.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-
-
-def check_points(name: str, points: ArrayLike, ndim: int = 2) -> NDArray:
-    array = np.asarray(points, dtype=np.float64)
-    if array.ndim != ndim or array.shape[-1] != 3 or not array.size:
-        expected = "(n_vertices, 3)" if ndim == 2 else "(n_frames, n_vertices, 3)"
-        raise ValueError(f"{name} must have shape {expected}; got {array.shape}.")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds NaN or infinity. Coordinates must be finite.")
-    if not np.ptp(array, axis=-2).any():
-        raise ValueError(f"{name} has all its points in one place. Pass the shape to draw.")
-    return array
 
 
 def stage(ax: Axes | None, low: NDArray, high: NDArray, height: float, has_bar: bool) -> Axes:
@@ -65,7 +53,7 @@ def add_legend(ax: Axes, handles: list[Any], labels: list[str]) -> None:
 
 def bounds(points: NDArray, margin: float) -> tuple[NDArray, NDArray]:
     """Return the corners of a box around points in camera coordinates, never a flat one."""
-    points = points.reshape(-1, 3)
+    points = points[~np.isnan(points).any(axis=-1)]
     padding = margin * (np.ptp(points[:, :2], axis=0).max() or np.ptp(points[:, 2]))
     return points.min(axis=0)[:2] - padding, points.max(axis=0)[:2] + padding
 
@@ -88,7 +76,7 @@ def color_scale(
     scale = import_optional("matplotlib.cm", "Plotting").ScalarMappable(
         cmap=cmap or ("RdBu_r" if signed else "viridis")
     )
-    scale.set_cmap(scale.get_cmap().with_extremes(bad="0.55"))
+    scale.set_cmap(scale.get_cmap().with_extremes(bad=str(GREY)))
     scale.set_array(finite)
     scale.set_clim(low, high)
     return scale
@@ -102,14 +90,18 @@ def draw_shape(
     scale: ScalarMappable | None,
     *,
     pixel: float,
-    dot_area: float,
+    dot_area: float = 26,
 ) -> None:
-    """Draw a shaded surface, or dots if there are no faces, from camera coordinates."""
+    """Draw a shaded surface, or dots if there are no faces, from camera coordinates.
+
+    A vertex whose value is NaN is grey, also with no `scale`.
+    """
     if faces is not None:
         image, extent = render(points, faces, values, scale.to_rgba if scale else None, pixel)
         ax.imshow(image, extent=extent, origin="lower", aspect="equal")
         return
     order = np.argsort(points[:, 2])
+    order = order[~np.isnan(points[order, 2])]
     colors = "0.35" if scale is None or values is None else scale.to_rgba(values[order])
     x, y, _ = points[order].T
     ax.scatter(x, y, s=dot_area, color=colors, edgecolors="0.25", linewidths=0.4, zorder=2)

@@ -7,19 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fairproj.geometry.faces import check_faces
-from fairproj.geometry.normals import vertex_normals
 from fairproj.plotting._drawing import (
     PLAIN_TEXT,
     add_colorbar,
     bounds,
-    check_points,
     color_scale,
     draw_shape,
     stage,
 )
 from fairproj.plotting._render import camera
-from fairproj.plotting._source import find_mesh
+from fairproj.plotting._shapes import heatmap
+from fairproj.plotting._source import find_mesh, path_options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,11 +35,12 @@ class EffectDisplay:
 
     Parameters
     ----------
-    vertices : array-like of shape (n_vertices, 3)
-        The surface to draw on.
+    vertices : array-like of shape (n_vertices, 2 or 3)
+        The shape to draw on. Where a surface is NaN, a grey membrane spans the hole. A landmark
+        that is NaN is not drawn.
     faces : array-like of shape (n_triangles, 3) or None
         Its triangles, wound either way. None means landmarks.
-    effect : array-like of shape (n_vertices, 3) or (n_vertices,)
+    effect : array-like, shaped as ``vertices`` or (n_vertices,)
         Each vertex's displacement, or the change in its value. NaN is drawn grey.
     mask : array-like of bool, shaped as ``effect`` or (n_vertices,), default=None
         A vertex with no true value here is drawn grey. ``effect_band`` makes one.
@@ -87,6 +86,7 @@ class EffectDisplay:
         low: float,
         high: float,
         *,
+        per: str = "prediction",
         direction: str = "pattern",
         part: str | None = None,
         channel: int | None = None,
@@ -95,14 +95,16 @@ class EffectDisplay:
         ax: Axes | None = None,
         **kwargs: Any,
     ) -> Self:
-        """Plot how the mesh changes as the prediction goes from ``low`` to ``high``.
+        """Plot how the mesh changes from ``low`` to ``high``.
 
         Parameters
         ----------
         estimator : estimator
             Fitted on a mesh; or a fitted search or Pipeline that ends in such an estimator.
         low, high : float
-            The two predictions; probabilities for a classifier.
+            The two predictions, or the two values of y.
+        per : {"prediction", "target"}, default="prediction"
+            Which of those they are. "target" gives the size that a regression map would have.
         direction : {"pattern", "projection"}, default="pattern"
             As in the estimator's ``effect``.
         part : str, default=None
@@ -122,11 +124,11 @@ class EffectDisplay:
         -------
         display : EffectDisplay
         """
-        source = find_mesh(estimator, part)
+        source = find_mesh(estimator, part, path_options(direction, per))
         return cls(
-            source.surface(low, high, direction, channel),
+            source.surface(low, high, channel),
             source.mesh.faces_,
-            source.effect(low, high, direction, channel),
+            source.effect(low, high, channel),
             mask=None if mask is None else source.select(mask, channel) > 0,
             units=units,
         ).plot(ax=ax, **kwargs)
@@ -165,13 +167,12 @@ class EffectDisplay:
         -------
         self : EffectDisplay
         """
-        vertices, faces, effect = self._checked()
-        has_arrows = effect.ndim == 2 and faces is None
-        values, label = shown_values(vertices, faces, effect)
-        scale = color_scale(values, cmap, vmax, signed=not has_arrows)
-        hidden = self._hidden(effect.shape)
-        values, effect = np.where(hidden, np.nan, values), (effect.T * ~hidden).T
-        if has_arrows:
+        vertices, faces, values, label, shown, arrows = heatmap(
+            self.vertices, self.faces, self.effect, self.mask
+        )
+        scale = color_scale(values, cmap, vmax, signed=arrows is None)
+        values = np.where(shown, values, np.nan)
+        if arrows is not None:
             scale.set_clim(vmin=0)
 
         rotation = camera(view, up)
@@ -179,9 +180,10 @@ class EffectDisplay:
         low, high = bounds(points, margin=0.1 if faces is None else 0.02)
         size = (high - low).max()
         ax = stage(ax, low, high, height=4.5 * (high - low)[1] / size, has_bar=colorbar)
-        draw_shape(ax, points, faces, values, scale, pixel=size / _PIXELS, dot_area=26)
-        if has_arrows:
-            _draw_arrows(ax, points, effect @ rotation, longest=size / 14)
+        draw_shape(ax, points, faces, values, scale, pixel=size / _PIXELS)
+        if arrows is not None:
+            moves = np.where(np.isnan(values)[:, None], 0, arrows) @ rotation
+            _draw_arrows(ax, points, moves, longest=size / 14)
         if title is not None:
             ax.set_title(title, **PLAIN_TEXT)
 
@@ -190,39 +192,11 @@ class EffectDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _checked(self) -> tuple[NDArray, NDArray | None, NDArray]:
-        vertices = check_points("vertices", self.vertices)
-        faces = None if self.faces is None else check_faces(self.faces, len(vertices))
-        effect = np.asarray(self.effect, dtype=np.float64)
-        if effect.shape not in {vertices.shape, vertices.shape[:1]}:
-            raise ValueError(
-                f"effect must have shape {vertices.shape} or {vertices.shape[:1]}, a vector or a "
-                f"number for each vertex; got {effect.shape}."
-            )
-        return vertices, faces, effect
-
-    def _hidden(self, shape: tuple[int, ...]) -> NDArray:
-        mask = np.ones(shape, dtype=bool) if self.mask is None else np.asarray(self.mask)
-        if mask.dtype != bool or mask.shape not in {shape, shape[:1]}:
-            raise ValueError(
-                f"mask must hold True or False for each of {shape[0]} vertices; got {mask.dtype} "
-                f"of shape {mask.shape}."
-            )
-        return mask.reshape(len(mask), -1).sum(1) == 0
-
-
-def shown_values(vertices: NDArray, faces: NDArray | None, effect: NDArray) -> tuple[NDArray, str]:
-    """Return the number that colours each vertex, and its name."""
-    if effect.ndim == 1:
-        return effect, "Change"
-    if faces is None:
-        return np.linalg.norm(effect, axis=1), "Displacement"
-    return np.einsum("va,va->v", effect, vertex_normals(vertices, faces)), "Outward displacement"
-
 
 def _draw_arrows(ax: Axes, points: NDArray, moves: NDArray, longest: float) -> None:
     """Draw displacements, magnified by a round factor to nearly the length ``longest``."""
-    moves = np.nan_to_num(moves[:, :2])
+    placed = ~np.isnan(points[:, 0])
+    points, moves = points[placed], np.nan_to_num(moves[placed, :2])
     if not moves.any():
         return
     ideal = longest / np.linalg.norm(moves, axis=1).max()

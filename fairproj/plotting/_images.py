@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fairproj._extras import import_optional
 from fairproj.plotting._drawing import PLAIN_TEXT, frame_titles
-from fairproj.plotting._source import find_input
+from fairproj.plotting._source import find_input, path_options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ class ImageStripDisplay:
     frames : array-like of shape (n_frames, height, width) or (n_frames, height, width, channels)
         Three channels are drawn as RGB. Any other number are drawn in grey, one under another.
     targets : array-like of shape (n_frames,)
-        The prediction at each frame.
+        The prediction, or y, at each frame.
     value_range : pair of float, default=(0, 255)
         The values of black and of white.
     caption : str, default=None
@@ -56,18 +56,19 @@ class ImageStripDisplay:
         estimator: Any,
         targets: ArrayLike,
         *,
+        per: str = "prediction",
         direction: str = "pattern",
         part: str | None = None,
         ax: Axes | None = None,
         title: str | None = None,
     ) -> Self:
-        """Plot the image that is decoded where the prediction takes each of ``targets``.
+        """Plot the image that is decoded at each of ``targets``.
 
         `estimator` may be a fitted search or Pipeline, and `part` names the image's column among
-        combined inputs. `direction` is as in the estimator's ``traverse``.
+        combined inputs. `per` and `direction` are as in the estimator's ``traverse``.
         """
-        estimator, image, column = find_input(estimator, part, "Image", marker="range_")
-        frames = estimator.traverse(targets, direction=direction)
+        estimator, image, column = find_input(estimator, part, "Image")
+        frames = estimator.traverse(targets, **path_options(direction, per))
         frames = frames if column is None else np.stack(frames[column])
         caption = None if image.encoder is None else _ILLUSTRATION
         display = cls(frames, targets, value_range=tuple(image.range_), caption=caption)

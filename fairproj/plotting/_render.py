@@ -17,6 +17,7 @@ _AXES = {
     for sign, factor in [("", 1), ("+", 1), ("-", -1)]
 }
 _CLAY = (0.93, 0.91, 0.88)
+GREY = 0.55  # of a vertex with no value
 _LIGHT = np.array([-0.33, 0.42, 0.845])  # From above the viewer's left shoulder.
 
 
@@ -40,9 +41,9 @@ def render(
     pixel: float,
 ) -> tuple[NDArray, tuple[float, float, float, float]]:
     """Return an RGBA image of a surface in camera coordinates, bottom row first, and its extent."""
-    origin = points.min(axis=0) - 2 * pixel
+    origin = np.nanmin(points, axis=0) - 2 * pixel
     on_grid = (points - origin) / pixel
-    width, height = on_grid[:, :2].max(axis=0).astype(int) + 3
+    width, height = np.nanmax(on_grid[:, :2], axis=0).astype(int) + 3
     a, b, c = on_grid[faces.T]
     facing = np.cross(b - a, c - a)
     seen = np.abs(facing[:, 2]) > 1e-6  # The others are edge-on.
@@ -56,10 +57,11 @@ def render(
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
     light = 0.75 * np.clip(normals @ _LIGHT, 0, 1) + 0.25 * np.clip(normals[:, 2], 0, 1)
 
-    if values is None or to_rgba is None:
-        colors = (0.25 + 0.75 * light[:, None]) * _CLAY
+    values = np.zeros(len(points)) if values is None else values
+    blended = np.einsum("pc,pc->p", weights, values[triangles][nearest])
+    if to_rgba is None:
+        colors = (0.25 + 0.75 * light[:, None]) * np.where(np.isnan(blended)[:, None], GREY, _CLAY)
     else:  # Softer shadows, so that the colours can be read off the bar.
-        blended = np.einsum("pc,pc->p", weights, values[triangles][nearest])
         colors = (0.42 + 0.6 * light[:, None]) * to_rgba(blended)[:, :3]
     image = np.full((height * width, 4), [200, 200, 200, 0], dtype=np.uint8)
     image[pixels, :3] = 255 * np.clip(colors, 0, 1)

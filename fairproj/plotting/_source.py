@@ -9,6 +9,9 @@ from sklearn.exceptions import NotFittedError
 
 from fairproj._wrappers import final_step
 
+# Input kinds are told apart by an attribute, since importing them would load torch.
+_MARKERS = {"Mesh": "template_", "Image": "range_"}
+
 
 @dataclass(frozen=True)
 class MeshSource:
@@ -17,20 +20,21 @@ class MeshSource:
     estimator: Any
     mesh: Any
     column: str | None
+    options: dict[str, str]  # of `traverse` and `effect`
 
-    def traverse(self, targets: ArrayLike, direction: str, channel: int | None) -> NDArray:
-        """Return frames of shape (n_vertices, 3) for coordinates and (n_vertices,) for values."""
-        frames = self.estimator.traverse(targets, direction=direction)
+    def traverse(self, targets: ArrayLike, channel: int | None) -> NDArray:
+        """Return frames of shape (n_vertices, 2 or 3), or (n_vertices,) for values."""
+        frames = self.estimator.traverse(targets, **self.options)
         rows = frames if self.column is None else frames[self.column]
         return np.stack([self._by_vertex(row, channel) for row in np.asarray(rows)])
 
-    def effect(self, low: float, high: float, direction: str, channel: int | None) -> NDArray:
-        return self.select(self.estimator.effect(low, high, direction=direction), channel)
+    def effect(self, low: float, high: float, channel: int | None) -> NDArray:
+        return self.select(self.estimator.effect(low, high, **self.options), channel)
 
-    def surface(self, low: float, high: float, direction: str, channel: int | None) -> NDArray:
+    def surface(self, low: float, high: float, channel: int | None) -> NDArray:
         """Return the shape to draw an effect on."""
         if self.mesh.has_coordinates_:  # A template need not be in the data's pose or units.
-            return self.traverse([low, high], direction, channel).mean(axis=0)
+            return self.traverse([low, high], channel).mean(axis=0)
         return self.mesh.template_
 
     def select(self, row: Any, channel: int | None) -> NDArray:
@@ -54,31 +58,42 @@ class MeshSource:
         return values[:, channel]
 
 
-def find_mesh(estimator: Any, part: str | None) -> MeshSource:
-    return MeshSource(*find_input(estimator, part, "Mesh", marker="template_"))
+def path_options(direction: str, per: str) -> dict[str, str]:
+    """Return the keywords of `traverse`. A user's override of it need not know of `per`."""
+    return {"direction": direction} | ({} if per == "prediction" else {"per": per})
 
 
-def find_input(
-    estimator: Any, part: str | None, kind_name: str, *, marker: str
-) -> tuple[Any, Any, str | None]:
-    """Return the estimator itself, its input that has the `marker` attribute, and its column.
+def find_mesh(estimator: Any, part: str | None, options: dict[str, str]) -> MeshSource:
+    return MeshSource(*find_input(estimator, part, "Mesh"), options)
 
-    Input kinds are told apart by an attribute, since importing them would load torch.
-    """
+
+def mesh_columns(estimator: Any) -> list[str | None]:
+    return list(_inputs(final_step(estimator), "Mesh"))
+
+
+def find_input(estimator: Any, part: str | None, kind_name: str) -> tuple[Any, Any, str | None]:
+    """Return the estimator itself, its input of that kind, and that input's column."""
     estimator = final_step(estimator)
-    noun, remedy = kind_name.lower(), f"inputs={kind_name}(...)"
+    found = _inputs(estimator, kind_name)
+    if part is None and len(found) == 1:
+        [part] = found
+    if part not in found:
+        remedy = "Leave it out" if None in found else f"Choose one of {list(found)}"
+        raise ValueError(
+            f"part={part!r} does not name a {kind_name.lower()} among combined inputs. {remedy}."
+        )
+    return estimator, found[part], part
+
+
+def _inputs(estimator: Any, kind_name: str) -> dict[str | None, Any]:
+    remedy = f"inputs={kind_name}(...)"
     if not hasattr(estimator, "inputs_"):
         raise NotFittedError(
             f"This {type(estimator).__name__} is not a fitted fairproj estimator. Fit one with "
             f"{remedy}, alone, last in a Pipeline, or in a search that refits."
         )
     parts = getattr(estimator.inputs_, "parts_", {None: estimator.inputs_})
-    found = {name: kind for name, kind in parts.items() if hasattr(kind, marker)}
+    found = {name: kind for name, kind in parts.items() if hasattr(kind, _MARKERS[kind_name])}
     if not found:
-        raise ValueError(f"The estimator has no {noun} to draw. Fit it with {remedy}.")
-    if part is None and len(found) == 1:
-        [part] = found
-    if part not in found:
-        remedy = "Leave it out" if None in found else f"Choose one of {list(found)}"
-        raise ValueError(f"part={part!r} does not name a {noun} among combined inputs. {remedy}.")
-    return estimator, found[part], part
+        raise ValueError(f"The estimator has no {kind_name.lower()} to draw. Fit it with {remedy}.")
+    return found

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fairproj.geometry.faces import check_faces
 from fairproj.geometry.normals import vertex_normals
 from fairproj.plotting._drawing import (
     PLAIN_TEXT,
     add_colorbar,
     bounds,
-    check_points,
     color_scale,
     draw_shape,
     frame_titles,
     stage,
 )
 from fairproj.plotting._render import camera
-from fairproj.plotting._source import find_mesh
+from fairproj.plotting._shapes import check_points, place
+from fairproj.plotting._source import find_mesh, path_options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,12 +35,12 @@ class TraversalDisplay:
 
     Parameters
     ----------
-    frames : array-like of shape (n_frames, n_vertices, 3) or (n_frames, n_vertices)
-        Each frame's coordinates, or its values on ``template``.
+    frames : array-like of shape (n_frames, n_vertices, 2 or 3) or (n_frames, n_vertices)
+        Each frame's coordinates, or its values on ``template``. NaN is drawn as in `EffectDisplay`.
     faces : array-like of shape (n_triangles, 3) or None
         The triangles, wound either way. None means landmarks.
     targets : array-like of shape (n_frames,)
-        The prediction at each frame.
+        The prediction, or y, at each frame.
     template : array-like of shape (n_vertices, 3), default=None
         The surface that values are drawn on. None if the frames are coordinates.
     units : str, default=None
@@ -78,6 +77,7 @@ class TraversalDisplay:
         estimator: Any,
         targets: ArrayLike,
         *,
+        per: str = "prediction",
         direction: str = "pattern",
         part: str | None = None,
         channel: int | None = None,
@@ -85,14 +85,16 @@ class TraversalDisplay:
         ax: Axes | None = None,
         **kwargs: Any,
     ) -> Self:
-        """Plot the mesh that is decoded where the prediction takes each of ``targets``.
+        """Plot the mesh that is decoded at each of ``targets``.
 
         Parameters
         ----------
         estimator : estimator
             Fitted on a mesh; or a fitted search or Pipeline that ends in such an estimator.
         targets : array-like of shape (n_frames,)
-            The predictions; probabilities for a classifier.
+            Predictions, or values of y.
+        per : {"prediction", "target"}, default="prediction"
+            Which of those they are, as in the estimator's ``traverse``.
         direction : {"pattern", "projection"}, default="pattern"
             As in the estimator's ``traverse``.
         part : str, default=None
@@ -110,8 +112,8 @@ class TraversalDisplay:
         -------
         display : TraversalDisplay
         """
-        source = find_mesh(estimator, part)
-        frames = source.traverse(targets, direction, channel)
+        source = find_mesh(estimator, part, path_options(direction, per))
+        frames = source.traverse(targets, channel)
         template = None if source.mesh.has_coordinates_ else source.mesh.template_
         display = cls(frames, source.mesh.faces_, targets, template=template, units=units)
         return display.plot(ax=ax, **kwargs)
@@ -155,7 +157,7 @@ class TraversalDisplay:
         self : TraversalDisplay
         """
         shapes, values = self._shapes_and_values()
-        faces = None if self.faces is None else check_faces(self.faces, shapes.shape[1])
+        shapes, faces, missing = place(shapes, self.faces)
         headings = frame_titles(self.targets, len(shapes))
         label, signed = "Value", show_change
         if show_change and values is not None:
@@ -167,6 +169,8 @@ class TraversalDisplay:
             else:
                 values = np.einsum("fva,va->fv", shapes - mean, vertex_normals(mean, faces))
                 label = "Outward"
+        blank = np.where(missing, np.nan, 0)
+        values = None if values is None else values + blank
         scale = None if values is None else color_scale(values, cmap, vmax, signed=signed)
 
         # One box around all the frames, so that a change in size or position shows.
@@ -178,7 +182,7 @@ class TraversalDisplay:
         ax = stage(ax, low, end, height, has_bar=colorbar and scale is not None)
         for index, heading in enumerate(headings):
             placed = points[index] + [index * step, 0, 0]
-            colors = None if values is None else values[index]
+            colors = blank if values is None else values[index]
             draw_shape(ax, placed, faces, colors, scale, pixel=pixel, dot_area=14)
             middle = (index + 0.5) / len(points)
             ax.text(
