@@ -43,6 +43,7 @@ class Features:
                 "channels. Keep three, as in X[..., :3], or leave encoder=None."
             )
         image.precision_ = _pretrained.choose_precision(image.precision, image._device)
+        image._recipe = _pretrained.RECIPE
         image.fingerprint_ = self._load().fingerprint
         features = self.values(images)
         image.n_values_, image.mean_, spread = features.shape[1], features.mean(0), features.std(0)
@@ -61,14 +62,15 @@ class Features:
             image.to_pixels_ += (x[rows] @ image.axes_).T @ (pixels[rows] - image.mean_image_)
 
     def _load(self) -> _pretrained.Pretrained:
-        return _pretrained.load(str(self.image.encoder), self.image.precision_, self.image._device)
+        image = self.image
+        return _pretrained.load(str(image.encoder), image.precision_, image._device, image._recipe)
 
     def values(self, images: np.ndarray) -> np.ndarray:
         image, model = self.image, self._load()
         if model.fingerprint != image.fingerprint_:
             raise ValueError(
-                f"encoder={str(image.encoder)!r} now has other weights than this model was fitted "
-                "with. Restore those weights, or fit the model again."
+                f"encoder={str(image.encoder)!r} now has other weights or settings than this model "
+                "was fitted with. Restore those, or fit the model again."
             )
         return model.embed(images, image.range_[0], image.range_[1], int(image.size or 224))
 

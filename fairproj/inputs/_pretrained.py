@@ -8,18 +8,21 @@ import threading
 from collections import OrderedDict
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
-from fairproj._extras import import_optional
+from fairproj.inputs import _towers
 from fairproj.nn.precision import has_bfloat16
+
+RECIPE = 2  # how features are taken; a fitted model keeps its own
 
 _CACHE_BYTES = 2**28
 _ENTRY_BYTES = 400  # the key, and Python's own records
 _BATCH = 16
-_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 
 
 class _Cache:
@@ -48,37 +51,33 @@ _cache = _Cache()
 
 
 class Pretrained:
-    """A vision model from `transformers`, with a fingerprint of all that decides its features."""
+    """A vision model from `transformers`, with a fingerprint of all that decides its features.
 
-    def __init__(self, name: str, precision: str, device: str) -> None:
-        transformers = import_optional("transformers", "A pretrained encoder")
-        try:
-            model = transformers.AutoModel.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+    Recipe 1 serves the models that were fitted with it. It takes any first token for a class
+    token, lets ViT-MAE mask, always normalises, and has only the weights in its fingerprint.
+    """
+
+    def __init__(self, name: str, precision: str, device: str, recipe: int) -> None:
+        model, preprocessing = _towers.load_tower(name), _towers.read_preprocessing(name)
+        if recipe == 1:
+            statistics = [preprocessing["image_mean"], preprocessing["image_std"]]
+            state, configuration = dict(model.named_parameters()), ""
+            self.pooling, self.unmasks = "first", False
+        else:
+            statistics = _towers.pixel_statistics(model, preprocessing)
+            state = {n: t for n, t in model.state_dict().items() if t.is_floating_point()}
+            configuration = _towers.read_configuration(name)
+            self.pooling, self.unmasks = (
+                _towers.pooling(model),
+                model.config.model_type == "vit_mae",
             )
-        except (OSError, ValueError) as error:
-            raise ValueError(
-                f"encoder={name!r} could not be loaded. Give the hub name or the folder of a model "
-                f"that has safetensors weights and no code of its own. The cause: {error}"
-            ) from error
-        if model.main_input_name != "pixel_values":
-            raise ValueError(f"encoder={name!r} does not take images. Name a vision model.")
-        settings = _IMAGENET | _preprocessing(name)
-        self.mean, self.std = (
-            torch.tensor(settings[key], device=device).view(-1, 1, 1) for key in _IMAGENET
-        )
-        digest = hashlib.sha256()
-        # By value alone: transformers renames and reorders weights between its versions.
-        tensors = [
-            self.mean,
-            self.std,
-            *(p for n, p in model.named_parameters() if "pooler" not in n),
-        ]
-        for part in sorted(
-            hashlib.sha256(t.detach().cpu().numpy().tobytes()).digest() for t in tensors
-        ):
-            digest.update(part)
-        self.fingerprint = digest.hexdigest()
+        if self.unmasks:
+            model.config.mask_ratio = 0.0
+        self.mean, self.std = (torch.tensor(s, device=device).view(-1, 1, 1) for s in statistics)
+        # A pooler that the file lacks is drawn at random, and no feature passes through one.
+        weights = (tensor for key, tensor in state.items() if "pooler" not in key)
+        self.fingerprint = _towers.fingerprint([self.mean, self.std, *weights], configuration)
+        self.is_grey = recipe > 1 and len(self.mean) == 1
         self.dtype, self.device = getattr(torch, precision), device
         self.model = model.to(device, self.dtype).eval()
         resizes = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
@@ -102,10 +101,32 @@ class Pretrained:
     def _features(self, pixels: np.ndarray, size: int) -> np.ndarray:
         x = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)
         x = interpolate(x, (size, size), mode="bicubic", antialias=True).clamp(0, 1)
-        x = (x.expand(-1, 3, -1, -1) - self.mean) / self.std
-        states = self.model(pixel_values=x.to(self.dtype), **self.options).last_hidden_state.float()
-        # A transformer's class token, or a convolutional network's mean over the image.
-        return (states[:, 0] if states.ndim == 3 else states.mean((2, 3))).cpu().numpy()
+        if not self.is_grey:
+            x = x.expand(-1, 3, -1, -1)
+        elif x.shape[1] == 3:
+            x = (x * x.new_tensor(_LUMA).view(-1, 1, 1)).sum(1, keepdim=True)
+        output = self._run(((x - self.mean) / self.std).to(self.dtype))
+        if self.pooling == "own":
+            return output.pooler_output.float().cpu().numpy()
+        states = output.last_hidden_state.float()
+        if states.ndim == 4:  # a convolutional network's
+            return states.mean((2, 3)).cpu().numpy()
+        return (states[:, 0] if self.pooling == "first" else states.mean(1)).cpu().numpy()
+
+    def _run(self, x: torch.Tensor) -> Any:
+        options: dict[str, Any] = dict(self.options)
+        if self.unmasks:  # or it would shuffle the patches, with torch's global generator
+            n_patches = (x.shape[2] // self.model.config.patch_size) ** 2
+            options["noise"] = torch.arange(n_patches, device=x.device).expand(len(x), -1)
+        try:
+            return self.model(pixel_values=x, **options)
+        except torch.OutOfMemoryError:
+            raise
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"The encoder failed on images of {x.shape[2]} pixels a side. Set size to that "
+                f"which it was trained on, or name another encoder. The cause: {error}"
+            ) from error
 
 
 def choose_precision(asked: str, device: str) -> str:
@@ -117,22 +138,13 @@ def choose_precision(asked: str, device: str) -> str:
     return "bfloat16" if device == "cpu" and has_bfloat16("cpu") else "float32"
 
 
-def load(name: str, precision: str, device: str) -> Pretrained:
+def load(name: str, precision: str, device: str, recipe: int) -> Pretrained:
     """Return the model, loaded anew only if its folder has changed."""
     files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
     stamp = tuple((file.name, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-    return _load(name, precision, device, stamp)
+    return _load(name, precision, device, recipe, stamp)
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, precision: str, device: str, stamp: tuple) -> Pretrained:
-    return Pretrained(name, precision, device)
-
-
-def _preprocessing(name: str) -> dict:
-    """Return the model's pixel statistics, read as data: its processor class needs torchvision."""
-    base = import_optional("transformers.image_processing_base", "A pretrained encoder")
-    try:
-        return base.ImageProcessingMixin.get_image_processor_dict(name)[0]
-    except OSError:  # the model has no such file
-        return {}
+def _load(name: str, precision: str, device: str, recipe: int, stamp: tuple) -> Pretrained:
+    return Pretrained(name, precision, device, recipe)

@@ -58,7 +58,7 @@ class Image(InputKind):
     range_ : list of float
         The values of black and of white.
     fingerprint_ : str or None
-        A hash of ``encoder``'s weights. The model refuses to run on any others.
+        A hash of ``encoder``'s weights and settings. The model refuses to run on any others.
     """
 
     _allows_nan = False
@@ -74,6 +74,7 @@ class Image(InputKind):
         "axes_",
         "mean_image_",
         "to_pixels_",
+        "_recipe",
     )
 
     mean_: np.ndarray
@@ -85,6 +86,7 @@ class Image(InputKind):
     axes_: np.ndarray
     mean_image_: np.ndarray
     to_pixels_: np.ndarray
+    _recipe = 1
 
     def __init__(
         self,
