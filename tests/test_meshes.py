@@ -63,6 +63,22 @@ def test_the_spiral_network_beats_pca_on_a_hinged_jaw():
     assert vertex_error(model.reconstruct(test), test) < 0.93 * pca_error(train, test, 8)
 
 
+def held_out_error_over_pca(landmarks, traits, latent_dim):
+    train, test = np.split(landmarks, [300])
+    model = regress(train, Mesh(None), traits[:300], latent_dim=latent_dim, max_epochs=60)
+    return vertex_error(model.reconstruct(test), test) / pca_error(train, test, latent_dim)
+
+
+def test_the_decoder_of_landmarks_does_not_memorise_their_noise():
+    landmarks = DATA.vertices[:600, ::5] + np.random.default_rng(0).normal(0, 1, (600, 34, 3))
+    assert held_out_error_over_pca(landmarks, DATA.traits, 32) < 1.005
+
+
+def test_landmarks_on_a_hinged_jaw_still_beat_pca():
+    hinged = make_faces(600, resolution=8, hinge=25, random_state=0)
+    assert held_out_error_over_pca(hinged.vertices, hinged.traits, 8) < 0.95
+
+
 def test_units_and_flattening_do_not_matter():
     model = regress(V)
     np.testing.assert_allclose(regress(V / 1000).predict(V / 1000), model.predict(V), atol=0.01)

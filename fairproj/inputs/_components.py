@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 from scipy.linalg import qr
+from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import PolynomialFeatures
 
 from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader
 
 _OVERSAMPLING = 10
 _PASSES = 5
+_BENDING_COMPONENTS = 6
+_BENDING_ROWS = 4000
 
 
 def leading_components(
@@ -33,3 +37,20 @@ def leading_components(
     # The rows decide each sign, so that it does not depend on rounding or on their pose.
     signs = np.sign(np.take_along_axis(scores, np.abs(scores).argmax(0)[None], 0))
     return signs.T * turn @ basis.T, scores * signs
+
+
+def bent_shares(scores: np.ndarray) -> np.ndarray:
+    """Return the share of each score's variance that products of the leading scores predict.
+
+    It is measured on rows left out one at a time, so it is near zero where the rows lie flat.
+    """
+    scores = scores[:: max(1, len(scores) // _BENDING_ROWS)]
+    shares = np.zeros(scores.shape[1])
+    for count in range(1, min(_BENDING_COMPONENTS + 1, len(shares))):
+        leading = scores[:, :count] / np.sqrt((scores[:, :count] ** 2).mean(0))
+        products = PolynomialFeatures((2, 2), include_bias=False).fit_transform(leading)
+        later = slice(count, count + 1 if count < _BENDING_COMPONENTS else None)
+        ridge = RidgeCV(np.logspace(0, 5, 6), store_cv_results=True).fit(products, scores[:, later])
+        errors = ridge.cv_results_.reshape(len(scores), -1, 6).mean(0).min(1)
+        shares[later] = 1 - errors / (scores[:, later] ** 2).mean(0)
+    return shares

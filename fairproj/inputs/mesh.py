@@ -16,7 +16,7 @@ from fairproj._data.table import Reader, ridge_scale
 from fairproj.geometry.alignment import align, mean_shape, rigid_motions
 from fairproj.geometry.faces import check_faces, faces_among
 from fairproj.geometry.hierarchy import Level, build_hierarchy
-from fairproj.inputs._components import leading_components
+from fairproj.inputs._components import bent_shares, leading_components
 from fairproj.inputs._gaps import check_rows, fill, filling_axes, well_observed
 from fairproj.inputs._kind import InputKind, Pace, check_widths
 from fairproj.inputs._vertices import are_coordinates, as_rows, check_template, vertex_shape
@@ -27,6 +27,8 @@ from fairproj.nn.spiral import SpiralDecoder, SpiralEncoder
 
 _COMPONENTS = 128
 _FILLING_ROUNDS = 2  # more of them fit the fillings themselves
+_CLEARLY_BENT = 0.05  # of the variance that PCA leaves
+_SLOWEST_PACE = 0.05
 
 
 class Mesh(InputKind):
@@ -80,11 +82,13 @@ class Mesh(InputKind):
         "spreads_",
         "view_scale_",
         "left_out_",
+        "_bent",
     )
 
     mean_: np.ndarray  # (vertices, channels), and NaN where too few rows had a value
     reference_: np.ndarray | None  # only the vertices that are kept
     left_out_: np.ndarray = np.empty(0, dtype=np.int64)
+    _bent: np.ndarray | None = None  # for landmarks, the `bent_shares` of the components
 
     def __init__(
         self,
@@ -137,6 +141,7 @@ class Mesh(InputKind):
         self.levels_ = self._find_levels(self.mean_ if template is None else template, n_levels)
         scores = self._learn_with_gaps(X, rng) if has_gaps else self._learn_components(X, rng)
         self.template_ = self.mean_ if template is None else template
+        self._bent = None if self.levels_ else bent_shares(scores)
         self.view_scale_ = ridge_scale(scores, y, self.n_values_ * np.logspace(-4, 4, 17))
 
     def _find_pose(self, X: np.ndarray, template: np.ndarray | None) -> np.ndarray:
@@ -291,7 +296,19 @@ class Mesh(InputKind):
             spiral = SpiralDecoder(self.levels_, self.mean_.shape[1], channels, width, generator)
             return decoder_beside(*self._pca(), width, spiral, spiral.output)
         dense = perceptron([width, channels[-1], channels[-1], self.n_values_], generator)
-        return decoder_beside(*self._pca(), width, dense, dense[-1])
+        return decoder_beside(*self._pca(), width, dense, dense[-1], self._decoder_pace(width))
+
+    def _decoder_pace(self, width: int) -> float:
+        """Slow a dense decoder down unless the shapes bend away from `width` components.
+
+        The folds share one decoder, so no row is held out from it. Where it has nothing to add to
+        PCA, it would memorise the rows' noise and put that into new ones.
+        """
+        if self._bent is None:
+            return 1.0
+        variances = self.spreads_[width:].astype(np.float64) ** 2
+        share = self._bent[width:] @ variances / (variances.sum() or 1)
+        return float(np.clip(share / _CLEARLY_BENT, _SLOWEST_PACE, 1))
 
     def _pca(self) -> tuple[Tensor, Tensor]:
         return torch.tensor(self.components_), torch.tensor(self.spreads_)

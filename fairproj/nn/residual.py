@@ -39,11 +39,19 @@ def encoder_beside(
 
 
 def decoder_beside(
-    components: Tensor, spreads: Tensor, width: int, network: nn.Module, last_layer: nn.Module
+    components: Tensor,
+    spreads: Tensor,
+    width: int,
+    network: nn.Module,
+    last_layer: nn.Module,
+    pace: float = 1.0,
 ) -> nn.Module:
-    """Add the rows that `width` such scores stand for to a network's outputs."""
+    """Add the rows that `width` such scores stand for to a network's outputs.
+
+    The network learns at `pace` times its usual rate.
+    """
     return _BesidePCA(
-        _leading(components * spreads[:, None], width).T, network, last_layer, _DECODER_RATE
+        _leading(components * spreads[:, None], width).T, network, last_layer, pace * _DECODER_RATE
     )
 
 
