@@ -94,8 +94,8 @@ def in_columns(right, left):
 
 def test_from_one_template():
     model = fit(THICKNESS, Mesh(FACES, template=pair(0), hidden_channels=(2,)))
-    display = HemisphereDisplay.from_estimator(model, 30, 50)
-    assert_array_equal(display.values_, model.effect(30, 50))
+    display = HemisphereDisplay.from_estimator(model, 30, 50, per="target")
+    assert_array_equal(display.values_, model.effect(30, 50, per="target"))
     assert colors(display) == EXPECTED
 
 

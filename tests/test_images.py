@@ -153,6 +153,8 @@ def test_images_beside_columns():
     strip = ImageStripDisplay.from_estimator(model, [-1, 0, 1], title="$y$")
     assert strip.ax_.images[0].get_array().shape == (8, 24, 3)
     assert not strip.ax_.title.get_parse_math()
+    strip = ImageStripDisplay.from_estimator(model, [-1, 1], per="target")
+    np.testing.assert_allclose(strip.frames, list(model.traverse([-1, 1], per="target")["photo"]))
 
 
 def save_encoder(folder, seed):

@@ -1,3 +1,4 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Mesh
 from fairproj.methods import Autoencoder
 from fairproj.metrics import max_abs_correlation
-from fairproj.plotting import EffectDisplay, TraversalDisplay
+from fairproj.plotting import AdjustmentDisplay, EffectDisplay, TraversalDisplay
 from tests.samples import quick, quick_fit
 from tests.shared import SHARED, needs_shared
 
@@ -195,3 +196,21 @@ def test_a_search_over_meshes_and_columns():
         TraversalDisplay.from_estimator(search, [168, 176]),
     ):
         assert display.figure_.axes
+
+
+def test_displays_draw_the_effect_per_unit_of_the_target():
+    model, y, s = regress(V), TRAITS["height"], TRAITS[["bmi", "female"]]
+    expected = model.effect(150, 200, per="target")
+    display = EffectDisplay.from_estimator(model, 150, 200, per="target")
+    np.testing.assert_allclose(display.effect, expected)
+    frames = TraversalDisplay.from_estimator(model, [150, 200], per="target").frames
+    np.testing.assert_allclose(frames[1] - frames[0], expected, atol=1e-9)
+    panels = AdjustmentDisplay.from_estimator(
+        model, V, y, 150, 200, sensitive_features=s, per="target"
+    ).panels
+    np.testing.assert_allclose(panels["+ female"].effect, expected, atol=1e-6)
+    unadjusted = 50 * np.polyfit(y, V.reshape(120, -1), 1)[0].reshape(-1, 3)
+    np.testing.assert_allclose(panels["Unadjusted"].effect, unadjusted, atol=1e-3)
+    with pytest.raises(ValueError, match="groups"):
+        AdjustmentDisplay.from_estimator(model, V, y, 168, 172, sensitive_features=s, groups=[1, 2])
+    plt.close("all")

@@ -10,10 +10,11 @@ from scipy.spatial.transform import Rotation
 from sklearn.utils import get_tags
 
 from fairproj import ProjectionFairRegressor
+from fairproj._data import blocks
 from fairproj.datasets import make_faces
 from fairproj.geometry.alignment import align, mean_shape
 from fairproj.geometry.faces import faces_among
-from fairproj.inputs import Combined, Image, Mesh, _kind
+from fairproj.inputs import Combined, Image, Mesh
 from fairproj.methods import Autoencoder
 from tests.samples import quick, quick_fit
 
@@ -84,15 +85,16 @@ def test_a_wall_is_as_if_cut_out_and_comes_back_as_nan(name):
         assert_allclose(found[:, ~WALL], expected, atol=1e-2)
 
 
+@pytest.mark.parametrize("per", ["prediction", "target"])
 @pytest.mark.parametrize("combined", [False, True])
-def test_the_band_is_nan_and_the_mask_false_on_a_wall(combined):
+def test_the_band_is_nan_and_the_mask_false_on_a_wall(combined, per):
     X, kind = without(V[..., 2], np.s_[:, WALL]), Mesh(FACES, template=TEMPLATE, **SMALL)
     if combined:
         X, kind = (
             pd.DataFrame({"depth": list(X), "visit": np.arange(400)}),
             Combined({"depth": kind}),
         )
-    band = regress(X, kind).effect_band(X, Y, 23, 25, sensitive_features=S, n_resamples=20)
+    band = regress(X, kind).effect_band(X, Y, 23, 25, sensitive_features=S, per=per, n_resamples=20)
     found = {key: band[key]["depth"] if combined else band[key] for key in band}
     for key in ("effect", "lower", "upper"):
         assert_array_equal(np.isnan(found[key]), WALL)
@@ -168,7 +170,7 @@ def test_unaligned_landmarks_in_a_plane_are_scaled_as_when_released():
 def test_blocks_do_not_change_the_filling(monkeypatch):
     X = without(without(V, np.s_[:, WALL]), np.s_[390:, 20])
     expected = filled(learned(Mesh(None, align=True), X), X)
-    monkeypatch.setattr(_kind, "_BLOCK_CELLS", 2**12)
+    monkeypatch.setattr(blocks, "_BLOCK_CELLS", 2**12)
     assert_allclose(filled(learned(Mesh(None, align=True), X), X), expected, atol=1e-4)
     with pytest.raises(ValueError, match="Row 333 "):
         learned(Mesh(None), without(X, 333))

@@ -44,6 +44,7 @@ class AdjustmentDisplay:
         *,
         sensitive_features: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         order: Sequence[str] | None = None,
         max_correlation: float = 0.01,
         per: str = "prediction",
@@ -59,7 +60,7 @@ class AdjustmentDisplay:
         ----------
         estimator : estimator
             Fitted on a mesh, with ``reproject``; or a fitted search or Pipeline that ends in one.
-        X, y, sensitive_features, sample_weight
+        X, y, sensitive_features, sample_weight, groups
             The rows to solve on, as in ``reproject``.
         low, high, per, direction, part, channel, units
             As in `EffectDisplay.from_estimator`.
@@ -86,6 +87,7 @@ class AdjustmentDisplay:
                 y,
                 sensitive_features=attributes,
                 sample_weight=sample_weight,
+                groups=groups,
                 max_correlation=dict.fromkeys(names[:count], max_correlation),
             )
             source, ends = find_mesh(solved, part, options), (low, high, channel)
