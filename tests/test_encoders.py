@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -48,8 +49,8 @@ def save(folder, family, processor=None, **settings):
     return model
 
 
-def fitted(folder, images=X, size=16):
-    kind = Image(encoder=folder, size=size, precision="float32")
+def fitted(folder, images=X, size=16, revision=None):
+    kind = Image(encoder=folder, revision=revision, size=size, precision="float32")
     kind._learn(images, np.zeros((len(images), 0)), np.random.default_rng(0))
     return kind
 
@@ -128,6 +129,22 @@ def test_a_change_of_buffers_or_configuration_is_noticed(tmp_path):
         features(kind)
     save(tmp_path, "resnet")
     assert features(kind).shape == (6, 8)
+
+
+def test_a_revision_pins_the_weights_the_processor_and_the_configuration(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    repository, pinned, latest = tmp_path / "models--tiny--vit", "a" * 40, "b" * 40
+    folder = repository / "snapshots" / pinned
+    save(folder, "vit", {"do_normalize": False})
+    save(folder.with_name(latest), "vit", {"do_normalize": True}, num_hidden_layers=2)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(latest)
+    expected = fitted(folder).fingerprint_
+    assert fitted("tiny/vit", revision=pinned).fingerprint_ == expected
+    assert fitted("tiny/vit").fingerprint_ != expected
+    with pytest.raises(ValueError, match="Leave it out for a folder"):
+        fitted(folder, revision=pinned)
 
 
 def test_a_model_saved_earlier_keeps_its_features(tmp_path, monkeypatch):

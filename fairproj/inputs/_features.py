@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,6 +38,8 @@ class Features:
         image, size = self.image, self.image.size
         if not (size is None or (isinstance(size, Integral) and 16 <= int(size) <= 2048)):
             raise ValueError(f"size must be from 16 to 2048 pixels, or None; got {size!r}.")
+        if image.revision is not None and Path(str(image.encoder)).is_dir():
+            raise ValueError("revision is for a model on the hub. Leave it out for a folder.")
         if images.shape[3] not in (1, 3):
             raise ValueError(
                 f"A pretrained encoder takes grey or RGB images, but X has {images.shape[3]} "
@@ -63,7 +66,9 @@ class Features:
 
     def _load(self) -> _pretrained.Pretrained:
         image = self.image
-        return _pretrained.load(str(image.encoder), image.precision_, image._device, image._recipe)
+        return _pretrained.load(
+            str(image.encoder), image.revision, image.precision_, image._device, image._recipe
+        )
 
     def values(self, images: np.ndarray) -> np.ndarray:
         image, model = self.image, self._load()

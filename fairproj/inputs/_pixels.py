@@ -39,6 +39,8 @@ class Pixels:
         image = self.image
         if image.size is not None:
             raise ValueError("size is for a pretrained encoder. Without one, resize X yourself.")
+        if image.revision is not None:
+            raise ValueError("revision is for a pretrained encoder. Name one, or leave it out.")
         for name in ("shift", "erase", "relight"):
             share = getattr(image, name)
             if not (isinstance(share, Real) and 0 <= float(share) < 1):

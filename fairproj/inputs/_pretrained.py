@@ -57,8 +57,11 @@ class Pretrained:
     token, lets ViT-MAE mask, always normalises, and has only the weights in its fingerprint.
     """
 
-    def __init__(self, name: str, precision: str, device: str, recipe: int) -> None:
-        model, preprocessing = _towers.load_tower(name), _towers.read_preprocessing(name)
+    def __init__(
+        self, name: str, revision: str | None, precision: str, device: str, recipe: int
+    ) -> None:
+        model = _towers.load_tower(name, revision)
+        preprocessing = _towers.read_preprocessing(name, revision)
         if recipe == 1:
             statistics = [preprocessing["image_mean"], preprocessing["image_std"]]
             state, configuration = dict(model.named_parameters()), ""
@@ -66,7 +69,7 @@ class Pretrained:
         else:
             statistics = _towers.pixel_statistics(model, preprocessing)
             state = {n: t for n, t in model.state_dict().items() if t.is_floating_point()}
-            configuration = _towers.read_configuration(name)
+            configuration = _towers.read_configuration(name, revision)
             self.pooling, self.unmasks = (
                 _towers.pooling(model),
                 model.config.model_type == "vit_mae",
@@ -138,13 +141,15 @@ def choose_precision(asked: str, device: str) -> str:
     return "bfloat16" if device == "cpu" and has_bfloat16("cpu") else "float32"
 
 
-def load(name: str, precision: str, device: str, recipe: int) -> Pretrained:
+def load(name: str, revision: str | None, precision: str, device: str, recipe: int) -> Pretrained:
     """Return the model, loaded anew only if its folder has changed."""
     files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
     stamp = tuple((file.name, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-    return _load(name, precision, device, recipe, stamp)
+    return _load(name, revision, precision, device, recipe, stamp)
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, precision: str, device: str, recipe: int, stamp: tuple) -> Pretrained:
-    return Pretrained(name, precision, device, recipe)
+def _load(
+    name: str, revision: str | None, precision: str, device: str, recipe: int, stamp: tuple
+) -> Pretrained:
+    return Pretrained(name, revision, precision, device, recipe)

@@ -18,11 +18,15 @@ _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.
 _CLASS_TOKENS = ("cls_token", "class_embedding", "class_token")
 
 
-def load_tower(name: str) -> Any:
+def load_tower(name: str, revision: str | None) -> Any:
     transformers = import_optional("transformers", _PURPOSE)
     try:
         model = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+            name,
+            revision=revision,
+            use_safetensors=True,
+            trust_remote_code=False,
+            dtype=torch.float32,
         )
     except ImportError as error:
         raise ValueError(f"encoder={name!r} needs another package. Install it: {error}") from error
@@ -50,11 +54,14 @@ def _is_timm(tower: Any) -> bool:
     return hasattr(tower, "timm_model")
 
 
-def read_preprocessing(name: str) -> dict[str, Any]:
+def read_preprocessing(name: str, revision: str | None) -> dict[str, Any]:
     """Return the processor's settings, read as data: its class needs torchvision."""
     base = import_optional("transformers.image_processing_base", _PURPOSE)
     try:
-        return _IMAGENET | base.ImageProcessingMixin.get_image_processor_dict(name)[0]
+        return (
+            _IMAGENET
+            | base.ImageProcessingMixin.get_image_processor_dict(name, revision=revision)[0]
+        )
     except OSError:  # the model has no such file
         return dict(_IMAGENET)
 
@@ -75,9 +82,10 @@ def pixel_statistics(tower: Any, preprocessing: dict[str, Any]) -> list[list[flo
     ]
 
 
-def read_configuration(name: str) -> str:
+def read_configuration(name: str, revision: str | None) -> str:
     """Return the model's own file. Once loaded, it has defaults that change with transformers."""
-    settings = import_optional("transformers", _PURPOSE).PretrainedConfig.get_config_dict(name)[0]
+    reader = import_optional("transformers", _PURPOSE).PretrainedConfig
+    settings = reader.get_config_dict(name, revision=revision)[0]
     kept = {k: v for k, v in settings.items() if k[0] != "_" and k != "transformers_version"}
     return json.dumps(kept, sort_keys=True)
 

@@ -32,6 +32,9 @@ class Image(InputKind):
         ``"facebook/dinov2-small"``. It stays frozen, and its features take the pixels' place.
         Decoded images are then only **illustrations**, from a linear map back to pixels.
         None trains a convolutional encoder and decoder.
+    revision : str, default=None
+        The commit, tag or branch of ``encoder`` on the hub. A commit keeps a saved model working
+        when the hub's files change.
     size : int, default=None
         The side, in pixels, to which images are resized for ``encoder``. None is 224.
     precision : {"auto", "float32", "bfloat16"}, default="auto"
@@ -92,6 +95,7 @@ class Image(InputKind):
         self,
         *,
         encoder: str | os.PathLike[str] | None = None,
+        revision: str | None = None,
         size: int | None = None,
         precision: str = "auto",
         hidden_channels: Sequence[int] = (32, 64, 128, 128),
@@ -101,6 +105,7 @@ class Image(InputKind):
         flip: bool = False,
     ) -> None:
         self.encoder = encoder
+        self.revision = revision
         self.size = size
         self.precision = precision
         self.hidden_channels = hidden_channels
