@@ -21,6 +21,9 @@ FACES, TEMPLATE = DATA.faces, DATA.template
 V, TRAITS = DATA.vertices[:120], DATA.traits[:120]
 SMALL = {"hidden_channels": (4, 4)}
 
+# Sex explains most of height, which is what makes it a test of the limit.
+pytestmark = pytest.mark.filterwarnings("ignore:The limits remove most")
+
 
 def regress(X, kind=None, traits=TRAITS, **parameters):
     kind = Mesh(FACES, **SMALL) if kind is None else kind
