@@ -8,8 +8,9 @@ if not SHARED.is_dir():
     sys.exit(f"The benchmarks need the reference data and peers in {SHARED}.")
 sys.path.insert(0, str(SHARED / "yardstick"))
 
+import gaps  # noqa: E402
 import peers  # noqa: E402
 import tasks  # noqa: E402
 import textbook  # noqa: E402
 
-__all__ = ["SHARED", "peers", "tasks", "textbook"]
+__all__ = ["SHARED", "gaps", "peers", "tasks", "textbook"]

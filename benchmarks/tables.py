@@ -11,7 +11,15 @@ from reference import peers, tasks
 from reporting import peak_gib, row, run, seconds
 from sklearn.model_selection import KFold
 
-from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj import (
+    FairClassifier,
+    FairRegressor,
+    FDVAEClassifier,
+    ProjectionFairClassifier,
+    ProjectionFairRegressor,
+)
+from fairproj.inspection import frontier
+from fairproj.limits import Correlation
 from fairproj.metrics import max_abs_correlation
 
 # name: file, target, attributes, other columns kept out of X
@@ -34,11 +42,16 @@ OTHER_TABLES = {
 }
 
 
-def projection(**parameters: Any) -> peers.Model:
+NETWORKS, WRAPPERS = (
+    (ProjectionFairRegressor, ProjectionFairClassifier),
+    (FairRegressor, FairClassifier),
+)
+
+
+def projection(pair: tuple[type, type] = NETWORKS, **parameters: Any) -> peers.Model:
     def model(X, y, S, X_test, _):
         binary = y.nunique() == 2
-        cls = ProjectionFairClassifier if binary else ProjectionFairRegressor
-        fitted = cls(random_state=0, **parameters).fit(X, y, sensitive_features=S)
+        fitted = pair[binary](random_state=0, **parameters).fit(X, y, sensitive_features=S)
         return fitted.predict_proba(X_test)[:, 1] if binary else fitted.predict(X_test)
 
     return model
@@ -46,7 +59,12 @@ def projection(**parameters: Any) -> peers.Model:
 
 def decisions(cls: type, **parameters: Any) -> peers.Model:
     def model(X, y, S, X_test, _):
-        estimator = cls(criterion="separation", random_state=0, **parameters)
+        odds = (
+            {"limits": Correlation(0.01, within_target=True)}
+            if cls is FairClassifier
+            else {"criterion": "separation"}
+        )
+        estimator = cls(random_state=0, **odds, **parameters)
         return estimator.fit(X, y, sensitive_features=S).predict(X_test)
 
     return model
@@ -65,7 +83,11 @@ def cost() -> None:
 
 
 def correlation() -> None:
-    ours = {"fairproj": projection(), "max_correlation=None": projection(max_correlation=None)}
+    ours = {
+        "The wrappers": projection(WRAPPERS),
+        "The projection estimators": projection(),
+        "max_correlation=None": projection(max_correlation=None),
+    }
     row("", *tasks.CORRELATION_TASKS)
     for name, model in (ours | peers.correlation_peers()).items():
         results = (peers.measure(model, *tasks.table(task)) for task in tasks.CORRELATION_TASKS)
@@ -74,6 +96,7 @@ def correlation() -> None:
 
 def odds() -> None:
     models = {
+        "FairClassifier": decisions(FairClassifier),
         "ProjectionFairClassifier": decisions(ProjectionFairClassifier),
         "FDVAEClassifier": decisions(FDVAEClassifier),
         "max_correlation=None": decisions(FDVAEClassifier, max_correlation=None),
@@ -109,9 +132,9 @@ def reprojection() -> None:
     }.items():
         X, y, S = tasks.table(task)
         fit = seconds(model.set_params(random_state=0).fit, X, y, sensitive_features=S)
-        again = sum(
-            seconds(model.reproject, X, y, sensitive_features=S, max_correlation=limit)
-            for limit in np.linspace(0, 0.5, 20)
+        attributes = {"sensitive_features": S, "sensitive_features_test": S[:1000]}
+        again = seconds(
+            frontier, model, X, y, X[:1000], y[:1000], limits=np.linspace(0, 0.5, 20), **attributes
         )
         row(task, f"{fit:.1f} s", f"{again:.1f} s")
 
@@ -130,5 +153,5 @@ def others() -> None:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "Found unknown categories")
+    warnings.simplefilter("ignore")
     run(cost, correlation, odds, reprojection, others)

@@ -20,7 +20,7 @@ def draw_adjustment() -> None:
     model = ProjectionFairClassifier(inputs=Mesh(data.faces), max_epochs=4, random_state=0)
     model.fit(X, y, sensitive_features=S)
     display = AdjustmentDisplay.from_estimator(
-        model, X, y, 0.3, 0.7, sensitive_features=S, units="mm"
+        model, X, y, 0, 1, per="target", sensitive_features=S, units="mm"
     )
     display.figure_.savefig(HERE / "adjustment.png", dpi=90)
 

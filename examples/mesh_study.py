@@ -48,13 +48,19 @@ def study(folder: Path, **parameters: object) -> None:
     )
 
     model.fit(vertices, bmi, sensitive_features=confounders)
-    heatmap = EffectDisplay.from_estimator(model, 20, 28, units="mm", title="BMI from 20 to 28")
-    strip = TraversalDisplay.from_estimator(model, np.linspace(16, 32, 5), title="BMI")
+    heatmap = EffectDisplay.from_estimator(
+        model, 20, 28, per="target", units="mm", title="BMI from 20 to 28"
+    )
+    strip = TraversalDisplay.from_estimator(
+        model, np.linspace(16, 32, 5), per="target", title="BMI"
+    )
     results = folder / "results"
     results.mkdir(exist_ok=True)
     heatmap.figure_.savefig(results / "effect.png", dpi=120)
     strip.figure_.savefig(results / "traversal.png", dpi=120)
-    write_mesh(results / "effect.ply", model.inputs_.template_, faces, model.effect(20, 28))
+    write_mesh(
+        results / "effect.ply", model.inputs_.template_, faces, model.effect(20, 28, per="target")
+    )
     print(f"The figures are in {results}.")
 
 

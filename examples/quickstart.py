@@ -31,5 +31,5 @@ for name, (model, X) in models.items():
 print("On held-out rows:")
 print(pd.DataFrame(results).T.round(3))
 
-print("\nHow patients predicted at 200 differ from those predicted at 100:")
-print(fair.fit(frame, y).effect(100, 200).round(2).to_string())
+print("\nHow patients at 200 differ from those at 100, at the same age and sex:")
+print(fair.fit(frame, y).effect(100, 200, per="target").round(2).to_string())

@@ -46,8 +46,8 @@ class Saved(BaseEstimator):
             )
         state = self._from_format_1(dict(state)) if version == 1 else state
         self.__init__(**state["parameters"])  # type: ignore[misc]
-        vars(self).update(state["foreign"])
-        vars(self).update(self._unpack(dict(state["fitted"])))
+        self.__dict__.update(state["foreign"])
+        self.__dict__.update(self._unpack(dict(state["fitted"])))
         if state["requests"]:
             self._metadata_request = _request_of(state["requests"])
 

@@ -37,6 +37,7 @@ from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
+from fairproj._data.weights import read_weights
 from fairproj._limits.advice import report
 from fairproj._limits.binding import read_limits
 from fairproj._limits.rule import read_out
@@ -160,13 +161,13 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
                 X, sensitive_features, self.sensitive_columns
             )
             X, limits = self._features_of(X), self._limits()
-            params = self._for_estimator(params, attributes, sample_weight, groups)
-            n_given = count_rows("X", X)
+            weights = read_weights(sample_weight, count_rows("X", X))
+            params = self._for_estimator(params, attributes, weights, groups)
             X, labels = read_labels(
                 X, y, attributes, sample_weight, groups, classes=is_classifier(self), gaps="keep"
             )
-            if len(labels.y) < n_given:
-                params = rows_of(params, np.flatnonzero(np.asarray(sample_weight)), n_given)
+            if weights is not None:
+                params = rows_of(params, np.flatnonzero(weights), len(weights))
             check_columns(self, X, reset=True)
             remember_labels(self, labels)
             warn_of_attributes(self, X, labels)
@@ -280,9 +281,13 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
         solution = held_out.solve(self, self._limits())
         self._rule, self._report = solution.rule, report(solution, held_out.note)
 
-    def _outputs(self, X: Any) -> np.ndarray:
+    def _features(self, X: Any) -> np.ndarray:
         X, matrix, linear = self._read(X)
-        return read_out(self._rule, np.hstack([pooled(self._members, X, matrix), linear]))
+        return np.hstack([pooled(self._members, X, matrix), linear])
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        features = self._features(X)
+        return read_out(self._rule, features)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

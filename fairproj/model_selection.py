@@ -60,7 +60,7 @@ def best_within(score: str, limits: Mapping[str, Any]) -> Callable[[Mapping[str,
             f'limits must map scorers\' names to gaps, such as {{"bias": 0.1}}; got {limits!r}.'
         )
     for name, limit in limits.items():
-        if not (isinstance(limit, Limit) or (isinstance(limit, Real) and limit >= 0)):
+        if not (isinstance(limit, Limit) or (isinstance(limit, Real) and float(limit) >= 0)):
             raise ValueError(
                 f"The limit for {name!r} is {limit!r}. Give the largest gap allowed as a positive "
                 "number, even though scorers negate gaps."

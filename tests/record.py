@@ -21,7 +21,8 @@ from fairproj.inputs import Combined, Image, Mesh
 from tests.samples import ESTIMATORS, confounded, quick_fit
 
 SAVED, SIGNATURES = Path(__file__).with_name("saved"), Path(__file__).with_name("signatures.txt")
-MODULES = "audit datasets exceptions inputs inspection io methods metrics model_selection plotting"
+MODULES = """audit datasets exceptions inputs inspection io limits meta methods metrics
+model_selection plotting"""
 
 
 def signatures():

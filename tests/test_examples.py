@@ -4,6 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
+
+from fairproj.io import read_meshes, read_vertex_values
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -27,3 +32,17 @@ def test_mesh_study(tmp_path, capsys):
 def test_metrics_load_without_torch():
     script = "import sys, fairproj.metrics; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+@pytest.mark.filterwarnings("ignore:.*too few for 20 levels")
+def test_multi_site(tmp_path, capsys):
+    example, folder = runpy.run_path(str(EXAMPLES / "multi_site.py")), tmp_path / "sites"
+    example["simulate_study"](folder, 300, 100)
+    example["study"](folder, max_epochs=1)
+    assert float(re.search(r"new people: (\S+)\.\n", capsys.readouterr().out)[1]) > 0.3
+    [effect] = read_vertex_values([folder / "results/lh.age.shape.gii"])
+    [surface], _ = read_meshes([folder / "lh.pial"])
+    marked = np.isfinite(effect)
+    assert marked.sum() > 5
+    np.testing.assert_allclose(effect[marked], -0.06 * surface[marked, 1] / 80, atol=0.03)
+    assert (folder / "results/audit.html").exists()

@@ -50,7 +50,7 @@ def test_under_separation_a_classifiers_bias_is_within_the_classes():
         for rows in (truth == 0, truth == 1)
     ]
     assert table["bias"][0] == pytest.approx(max(within))
-    with pytest.raises(ValueError, match="each of the classes"):
+    with pytest.raises(ValueError, match="y has 1 class"):
         frontier(model, X, target_for(model, y), X_test, truth * 0, **ATTRIBUTES)
 
 

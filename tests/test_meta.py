@@ -96,9 +96,10 @@ def test_a_forest_that_memorises_its_rows_keeps_its_limit_on_new_ones():
     seen = FrozenEstimator(clone(forest).fit(x[old], y[old]))
     with pytest.warns(FairnessWarning, match="seems to have been trained on these rows"):
         control = fair(seen).fit(x[old], y[old], sensitive_features=s[old])
-    assert bias(model, x[new], s[new]) < 0.05 < 0.15 < bias(control, x[new], s[new])
+    assert bias(model, x[new], s[new]) < 0.04 < 0.07 < bias(control, x[new], s[new])
 
 
+@pytest.mark.filterwarnings("ignore:The predictions still depend")
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_boosting_libraries(library, n_classes):

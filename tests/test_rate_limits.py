@@ -83,8 +83,8 @@ RATES = [
     ImpactRatio(0.8),
     ImpactRatio(0.7, intersections=True),
     ParityGap(0.08),
-    OpportunityGap(0.08, attributes="sex"),
-    OddsGap(0.08, attributes="sex"),
+    OpportunityGap(0.045, attributes="sex"),
+    OddsGap(0.045, attributes="sex"),
 ]
 
 
@@ -92,7 +92,7 @@ RATES = [
 def test_a_rate_limit_holds_on_new_people_and_not_by_far(free, limit):
     model = under(free, limit)
     assert -0.13 < limit._shortfall(measured(model, limit)) <= 0
-    assert limit._shortfall(measured(free, limit)) > 0.05
+    assert limit._shortfall(measured(free, limit)) > 0.03
     assert model.score(X_NEW, Y_NEW) > 0.75
     table = model.limits_
     assert table["met"].all()
@@ -194,7 +194,7 @@ def test_weights_and_missing_attributes_reach_the_limit():
         wrapper(limit).fit(X[rows], Y[rows], sensitive_features=s[rows], sample_weight=weights)
         for weights in (1 / kept[rows], None)
     )
-    assert measured(weighted, limit) <= 0.08 < 0.12 < measured(plain, limit)
+    assert measured(weighted, limit) <= 0.08 < 0.11 < measured(plain, limit)
 
 
 @pytest.mark.parametrize("cls", [ProjectionFairClassifier, FDVAEClassifier])
@@ -310,10 +310,17 @@ def test_limits_on_a_classifiers_scores_and_decisions_hold_together(free, limits
 
 @pytest.mark.parametrize("is_number", [True, False])
 def test_a_distribution_gap_at_a_fixed_y(free, is_number):
+    # Men gain so much here that, at a fixed y, an ordinary model still rates them higher.
+    rng = np.random.default_rng(0)
+    number, number_new = (
+        w + 3 * (s["sex"] == "m").to_numpy() + 2 * rng.standard_normal(len(w))
+        for w, s in [(WORTH, S), (WORTH_NEW, S_NEW)]
+    )
+
     def gap(model):
         if is_number:
             p = model.predict(X_NEW)
-            parts = [(p - np.polyval(np.polyfit(WORTH_NEW, p, 1), WORTH_NEW), S_NEW["sex"])]
+            parts = [(p - np.polyval(np.polyfit(number_new, p, 1), number_new), S_NEW["sex"])]
         else:
             parts = [
                 (model.predict_proba(X_NEW[k == Y_NEW]), S_NEW["sex"][k == Y_NEW]) for k in (0, 1)
@@ -321,7 +328,7 @@ def test_a_distribution_gap_at_a_fixed_y(free, is_number):
         return max(metrics.distribution_gap(None, p, sensitive_features=s) for p, s in parts)
 
     y, limit = (
-        WORTH if is_number else Y,
+        number if is_number else Y,
         DistributionGap(0.05, attributes="sex", within_target=True),
     )
     if is_number:

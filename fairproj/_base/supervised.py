@@ -197,7 +197,7 @@ class Supervised(Estimator):
     def _conclude(self, outputs: Outputs) -> None:
         """Find the rule that predicts from these outputs, and the effects along it."""
         limits, self._is_solved = self._limits(), outputs.features.for_solve
-        vars(self).pop("_report", None)
+        self.__dict__.pop("_report", None)
         if limits is not None:
             solution = outputs.solve(self, limits)
             self._rule, self._report = solution.rule, report(solution, outputs.note)

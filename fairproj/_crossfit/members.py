@@ -143,7 +143,7 @@ def _outputs(members: Members, model: Any, X: Any) -> np.ndarray:
 def _finite(outputs: np.ndarray, model: Any) -> np.ndarray:
     if not np.isfinite(outputs).all():
         raise ValueError(
-            f"{type(model).__name__} predicted NaN or infinity, so no limit can be held. Check that "
-            "model, and the rows that it was given."
+            f"{type(model).__name__} predicted NaN or infinity, so no limit can be held. Check "
+            "that model, and the rows that it was given."
         )
     return outputs

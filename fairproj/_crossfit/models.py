@@ -21,12 +21,15 @@ from fairproj.exceptions import FairnessWarning
 _MANY_ROWS = 10_000
 
 
-def boosting(n_rows: int, categorical: list[bool], *, classes: bool) -> Any:
-    """Return trees sized to the rows. They never stop early, since that split would ignore groups."""
+def boosting(n_rows: int, categorical: list[bool], *, classes: bool, rough: bool = False) -> Any:
+    """Return trees sized to the rows. They never stop early, as that split would ignore groups.
+
+    Attributes get `rough` ones: a solve magnifies a guess, and its noise with it.
+    """
     return (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
-        learning_rate=0.1 if n_rows > _MANY_ROWS else 0.05,
-        max_iter=120,
-        max_leaf_nodes=int(np.clip(n_rows // 500, 6, 24)),
+        learning_rate=0.1 if rough or n_rows > _MANY_ROWS else 0.05,
+        max_iter=60 if rough else 120,
+        max_leaf_nodes=int(np.clip(n_rows // 500, 6, 12 if rough else 24)),
         min_samples_leaf=int(np.clip(n_rows // 10, 1, 20)),
         l2_regularization=1.0,
         categorical_features=categorical if any(categorical) else None,

@@ -59,7 +59,7 @@ def attribute_tasks(
     def task(truth: np.ndarray, known: np.ndarray, *, classes: bool) -> Task:
         model = given
         if on_matrix:
-            model = boosting(int(known.sum()), view.categorical, classes=classes)
+            model = boosting(int(known.sum()), view.categorical, classes=classes, rough=True)
         elif given is None:
             model = linear_after(estimator, classes=classes)
         return Task(seeded(model, seed), truth, known, on_matrix, params=_weights(model, labels))

@@ -54,7 +54,8 @@ class View:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Self:
-        return cls(**saved | {"encoding": saved["encoding"] and Encoding(**saved["encoding"])})
+        encoding = saved["encoding"] and Encoding(**saved["encoding"])
+        return cls(saved["columns"], encoding, saved["scale"], saved["is_whole"])
 
     @property
     def categorical(self) -> list[bool]:
@@ -86,7 +87,8 @@ def _columns_used(frame: pd.DataFrame, model: Any) -> list[int]:
     if not isinstance(first, ColumnTransformer):
         return list(range(frame.shape[1]))
     positions = pd.Series(range(frame.shape[1]), frame.columns)
-    named, kept = set(), set()
+    named: set[int] = set()
+    kept: set[int] = set()
     for _, step, columns in first.transformers:
         columns = columns(frame) if callable(columns) else columns
         keys = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns)

@@ -44,7 +44,7 @@ def warn_of_duplicates(features: np.ndarray) -> None:
 
 def _chance_of_a_tie(column: np.ndarray) -> float:
     counts = np.unique(column[:5000], return_counts=True)[1]
-    return counts @ (counts - 1) / max(counts.sum() * (counts.sum() - 1), 1)
+    return float(counts @ (counts - 1)) / max(counts.sum() * (counts.sum() - 1), 1)
 
 
 def _near(features: np.ndarray) -> float:

@@ -97,7 +97,8 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def preview(values: Iterable[Any], limit: int = 5) -> str:
     """Show the first few values, for an error message."""
-    shown = pd.Series(list(values), dtype=object).infer_objects().tolist()
+    plain = [str(value) if isinstance(value, np.str_) else value for value in values]
+    shown = pd.Series(plain, dtype=object).infer_objects().tolist()
     return ", ".join(map(repr, shown[:limit])) + (", ..." if len(shown) > limit else "")
 
 

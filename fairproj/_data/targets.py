@@ -35,6 +35,8 @@ def encode_target(
 ) -> tuple[np.ndarray, Target]:
     """Check and encode a y that has no missing values."""
     values = pd.Series(y.to_numpy()).infer_objects().to_numpy()
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold real numbers or classes.")
     if classes:
         return _encode_classes(values, some_unlabelled=some_unlabelled)
     return _encode_numbers(values)

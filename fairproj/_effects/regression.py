@@ -87,7 +87,7 @@ class Regression:
                 yield np.arange(codes[0], codes[-1] + 1 - goes_on), sums[: len(sums) - goes_on]
 
         total, squares = np.asarray(sum(np.stack([a.sum(0), (a**2).sum(0)]) for _, a in terms()))
-        # A value that s explains whole leaves only rounding, which must not be scaled up to a score.
+        # A value that s explains whole leaves only rounding, which must not pass for a score.
         varies = squares > 1e-10 * (y**2).sum()
         scale, largest = np.where(varies, squares, np.inf) ** -0.5, []
         at_once = max(_SUMS_AT_ONCE // len(total), 1)

@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from fairproj._data.moments import mean, quantiles
-from fairproj._limits.checks import Check, CorrelationCheck, ShareCheck
+from fairproj._limits.checks import Check, ShareCheck
 from fairproj._limits.levers import Levers
 from fairproj._limits.ridge import apply, whiten
 from fairproj._limits.rule import Rule
@@ -170,7 +170,7 @@ class _Softened:
             self.offsets = problem.selection.offsets(scores, weights)
             ordered = np.sort(scores + self.offsets, axis=1)
             leads = ordered[:, -1] - ordered[:, -2]
-            self.temperature = max(quantiles(leads, weights, np.array(2 * _SOFTNESS)), 1e-3)
+            self.temperature = max(float(quantiles(leads, weights, np.array(2 * _SOFTNESS))), 1e-3)
             real = np.eye(scores.shape[1])[(scores + self.offsets).argmax(1)][:, [check.output]]
         else:
             real = output = check.residual(problem.outputs(scores)[:, [check.output]])
@@ -185,7 +185,7 @@ class _Softened:
         soft = self.A @ (check.contrasts.T @ self.respond(scores)[0])
         exact = self.A @ (check.contrasts.T @ real)
         if isinstance(check, ShareCheck) and not check.on_decisions:
-            # The largest gap over all cut-offs holds noise, which only enough rows let one allow for.
+            # The largest gap over all cut-offs holds noise. Only enough rows leave room for it.
             shares, (one, other) = (
                 check.shares(problem.outputs(scores)[:, check.output]),
                 check.pairs,

@@ -20,7 +20,7 @@ _ROUNDS = 500
 def solve_regression(
     levers: Levers, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
 ) -> Rule:
-    """Return the rule nearest to η whose correlations are within an aim for each column of each check."""
+    """Return the rule nearest to η whose correlations are within each check's aims."""
     estimates = levers.estimates
     eta, weights = levers.eta[:, 0], estimates.weights
     levers.target()

@@ -24,13 +24,13 @@ from fairproj.limits import Correlation, Limit
 _CHANCE = 3  # standard errors, within which a figure cannot be told from none
 _RUINOUS = 0.1  # a loss of R² or of accuracy
 _DEAREST, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
-_USELESS = 0.05  # of the skill that there is with no limit
+_USELESS = 0.25  # of the skill that there is under each limit alone
 
 LEFT_TO_CHANCE = (
     "X shows nothing of this attribute, so what these rows show by chance was left: only added "
     "noise could cancel it"
 )
-CONFLICT = "only a model that tells next to nothing of y is within all the limits"
+CONFLICT = "the limits conflict: only a model that tells next to nothing of y is within them all"
 
 
 class Solution(NamedTuple):
@@ -60,7 +60,7 @@ class Solution(NamedTuple):
 
 
 def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -> Solution:
-    """Return the best rule within the limits or, where that would ruin it for nothing, near them."""
+    """Return the best rule within the limits or, where that would ruin it, near them."""
     checks = bind(limits, estimates.labels, selection.favoured)
     check_size(checks, estimates.y.shape[1])
     held = [c for c in checks if not is_idle(c.limit) and inverse_spread(c.columns[c.rows]).any()]
@@ -76,11 +76,14 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
             if strict.skill() < lenient.skill() - _RUINOUS:
                 return lenient._replace(excuses=dict.fromkeys(noise, LEFT_TO_CHANCE))
             held += noise
-    # Selecting everyone, or no one, is within any limits on rates.
+    # Selecting everyone, or no one, is within any limits on rates. So they conflict by ruining a rule.
     on_rates = any(not isinstance(check.limit, Correlation) for check in held)
-    if on_rates and max(strict.skill(), 0) < _USELESS * free.skill() and len(limits) > 1:
-        modest = _attempt(estimates, checks, held, selection, _MODEST)
-        return modest._replace(excuses=dict.fromkeys(held, CONFLICT))
+    if on_rates and len(limits) > 1 and max(strict.skill(), 0) < _USELESS * free.skill():
+        each = ([check for check in held if check.limit == limit] for limit in limits)
+        alone = min(_attempt(estimates, checks, own, selection, _DEAREST).skill() for own in each)
+        if max(strict.skill(), 0) < _USELESS * alone:
+            modest = _attempt(estimates, checks, held, selection, _MODEST)
+            return modest._replace(excuses=dict.fromkeys(held, CONFLICT))
     return strict
 
 
