@@ -160,7 +160,7 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
             attributes, self._not_features = take_attributes(
                 X, sensitive_features, self.sensitive_columns
             )
-            X, limits = self._features_of(X), self._limits()
+            X, limits = self._features_of(X, must_be_table=self.estimator is None), self._limits()
             weights = read_weights(sample_weight, count_rows("X", X))
             params = self._for_estimator(params, attributes, weights, groups)
             X, labels = read_labels(
@@ -226,11 +226,10 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
                 f"can be fitted to each attribute; got {guesser!r}."
             )
 
-    def _features_of(self, X: Any) -> Any:
+    def _features_of(self, X: Any, *, must_be_table: bool) -> Any:
         X = without(X, self._not_features)
-        is_table = self._members[0]["on_matrix"] if hasattr(self, "_members") else False
-        is_sliceable = hasattr(X, "shape") or isinstance(X, list | tuple)
-        return as_table(X) if self.estimator is None or is_table or not is_sliceable else X
+        can_be_cut = hasattr(X, "shape") or isinstance(X, list | tuple)
+        return as_table(X) if must_be_table or not can_be_cut else X
 
     def _for_estimator(
         self, params: dict[str, Any], attributes: Any, sample_weight: Any, groups: Any
@@ -248,9 +247,9 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
 
     def _read(self, X: Any) -> tuple[Any, np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        X = self._features_of(X)
-        if self._view.columns:
-            X = X if hasattr(X, "columns") else as_table(X)
+        X = self._features_of(
+            X, must_be_table=bool(self._view.columns) and not hasattr(X, "columns")
+        )
         check_columns(self, X, reset=False)
         return X, *self._view.read(X, count_rows("X", X))
 

@@ -13,11 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import fairproj
 from fairproj._schema import FORMAT_VERSION
 from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Image, Mesh
+from fairproj.limits import DistributionGap, ImpactRatio
 from tests.samples import ESTIMATORS, confounded, quick_fit
 
 SAVED, SIGNATURES = Path(__file__).with_name("saved"), Path(__file__).with_name("signatures.txt")
@@ -54,6 +56,7 @@ def study():
     table = pd.DataFrame({name: arrays[name] for name in ("test", "tenure", "team")})
     X = {name: arrays[name] for name in ("mesh", "image")}
     X |= {"landmarks": X["mesh"], "pretrained": X["image"], "table": table}
+    X["numbers"] = table[["test", "tenure"]]
     X["combined"] = table.assign(face=list(X["mesh"]))
     return X, pd.Series(arrays["y"]), pd.DataFrame({"age": arrays["age"], "sex": arrays["sex"]})
 
@@ -65,6 +68,9 @@ def behaviour(model, X):
     if hasattr(model, "effect"):
         effect = model.effect(*((0.4, 0.6) if hasattr(model, "classes_") else (60, 80)))
         results["effect"] = np.concatenate([np.ravel(part) for part in effect])
+        with contextlib.suppress(ValueError):  # format 1 has no map
+            effect = model.effect(0, 1, per="target")
+            results["map"] = np.concatenate([np.ravel(part) for part in effect])
     return results
 
 
@@ -75,6 +81,28 @@ def record_study():
     np.savez_compressed(
         SAVED / "study.npz", mesh=shapes.vertices, faces=shapes.faces, image=image, y=y, **columns
     )
+
+
+def record_limited(X, y, S):
+    """Record each kind of rule, and the wrappers around models that any scikit-learn opens."""
+    table, high, sex = X[["test", "tenure"]], (y > y.median()).astype(int), S["sex"]
+    wrapped = {"attribute_estimator": Ridge(), "random_state": 0}
+    small = {"latent_dim": 3, "max_epochs": 2, "random_state": 0, "selection_rate": 0.4}
+    rates, spread = ImpactRatio(0.6, confidence=None), DistributionGap(0.25)
+    for name, model, x, target in [
+        ("numbers", fairproj.FairRegressor(Ridge(), limits=spread, **wrapped), table, y),
+        (
+            "numbers",
+            fairproj.FairClassifier(LogisticRegression(), limits=rates, **wrapped),
+            table,
+            high,
+        ),
+        ("table-rates", fairproj.ProjectionFairClassifier(limits=rates, **small), X, high),
+        ("table-spread", fairproj.ProjectionFairClassifier(limits=spread, **small), X, high),
+    ]:
+        if not (path := Path(f"{FORMAT_VERSION}/{type(model).__name__}-{name}.pkl")).exists():
+            model.fit(x, target, sensitive_features=sex)
+            path.write_bytes(pickle.dumps((model, behaviour(model, x)), protocol=4))
 
 
 def record_models():
@@ -90,6 +118,7 @@ def record_models():
     cases = [(cls, "table", None) for cls in ESTIMATORS]
     cases += [(fairproj.ProjectionFairRegressor, *k) for k in kinds.items()]
     Path(str(FORMAT_VERSION)).mkdir(exist_ok=True)
+    record_limited(X["table"], y, S)
     for cls, kind, inputs in cases:
         if not (path := Path(f"{FORMAT_VERSION}/{cls.__name__}-{kind}.pkl")).exists():
             options = {"inputs": inputs, "latent_dim": 6, "validation_fraction": 0.5}

@@ -22,7 +22,8 @@ def run(page, names):
 
 def test_the_readme():
     run(ROOT / "README.md", names := {})
-    assert names["search"].best_estimator_.score(names["frame"], names["y"]) > 0.2
+    assert names["model"].limits_["met"].all()
+    assert "not met" not in set(names["report"].verdicts["verdict"])
 
 
 def test_the_manual(tmp_path, monkeypatch):

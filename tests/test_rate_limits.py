@@ -206,7 +206,7 @@ def test_the_networks_take_the_same_limits(cls, kind):
         "image": (Image(hidden_channels=(8,), shift=0, erase=0), (4, 4)),
     }[kind]
     x, x_new = (np.tile(a, 4)[:, : np.prod(shape)].reshape(-1, *shape) for a in (X, X_NEW))
-    limit = ImpactRatio(0.7, attributes="sex")
+    limit = ImpactRatio(0.7, attributes="sex", confidence=0.995)
     model = cls(inputs=inputs, limits=limit, selection_rate=0.3, max_epochs=3, random_state=0)
     model.fit(x, Y, sensitive_features=S)
     chosen = model.predict(x_new[:15_000])

@@ -11,7 +11,12 @@ from fairproj import FDVAEClassifier, ProjectionFairRegressor
 from fairproj._training.net import StageNet
 from fairproj.inputs import Mesh, Table
 from tests.record import SAVED, SIGNATURES, behaviour, signatures, study
-from tests.samples import ESTIMATORS, quick_fit
+from tests.samples import ESTIMATORS, WRAPPERS, quick_fit
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:The model's predictions run"),
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+]
 
 X, Y, S = study()
 FILES = sorted(f"{path.parent.name}/{path.stem}" for path in SAVED.glob("*/*.pkl"))
@@ -47,13 +52,28 @@ def test_skops_needs_trust_only_in_public_classes(saved):
 
 
 def test_each_estimator_and_kind_has_a_saved_model():
-    assert {name.split("-")[0] for name in FILES} >= {f"1/{cls.__name__}" for cls in ESTIMATORS}
+    expected = {f"{version}/{cls.__name__}" for cls in ESTIMATORS for version in (1, 2)}
+    expected |= {f"2/{cls.__name__}" for cls in WRAPPERS}
+    assert {name.split("-")[0] for name in FILES} >= expected
     assert {name.split("-")[1] for name in FILES} == set(X)
 
 
 def test_all_that_we_keep_is_in_the_schema(saved):
     model = saved[0]
-    assert model.__getstate__()["foreign"] == model.inputs_.__getstate__()["foreign"] == {}
+    for part in (model, getattr(model, "inputs_", model)):
+        assert part.__getstate__()["foreign"] == {}
+
+
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+def test_reproject_gives_a_model_of_format_1_what_it_lacks():
+    model, _ = pickle.loads((SAVED / "1/ProjectionFairRegressor-table.pkl").read_bytes())
+    assert model.limits_["achieved"].isna().all()
+    with pytest.raises(ValueError, match="earlier version. Call reproject"):
+        model.effect(60, 80, per="target")
+    again = model.reproject(X["table"], Y, sensitive_features=S, max_correlation=0.01)
+    assert again.limits_["note"].tolist() == ["", ""]  # it knew its own rows and folds again
+    assert again.effect(60, 80, per="target")["test"] > 0
+    np.testing.assert_allclose(again.predict(X["table"]), model.predict(X["table"]), atol=0.5)
 
 
 def test_a_parameter_that_a_file_lacks_takes_its_default():

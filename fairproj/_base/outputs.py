@@ -24,6 +24,8 @@ from fairproj._limits.trust import can_trust
 from fairproj._training.network import Network
 from fairproj.inputs._kind import InputKind
 
+_SOME_VALUES = 128
+
 UNTRUSTED = (
     "the network's outputs were dropped, as the held-out rows did not show that they help and are "
     "not memorised, so the prediction is linear in X"
@@ -90,7 +92,11 @@ class Outputs(HeldOut):
         return replace(self, learned=0 * self.learned, note=UNTRUSTED)
 
     def warn_of_duplicates(self) -> None:
-        warn_of_duplicates(self.linear if self.linear.size else self.code)
+        network, features = self.features.network, self.linear
+        if not features.size:  # not the code, which may have too few dimensions to tell rows apart
+            step = network.n_values // _SOME_VALUES + 1
+            features = network.map(lambda x: x[:, ::step], self.read, len(features))
+        warn_of_duplicates(features)
 
     def regression(self, held: np.ndarray) -> Regression:
         return Regression(self.read, self.features.network.n_values, self.labels, held)

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base.reading import remember_labels, selection_of, without
@@ -48,6 +48,7 @@ class Reprojecting:
 
     _held_out: Any
     _conclude: Any
+    _parameter_names: Any
     _not_features: list[Any]
     _report: list[dict[str, Any]]
 
@@ -153,9 +154,10 @@ class Reprojecting:
         return X, labels
 
     def _sharing(self) -> Self:
-        """Return a copy that has the same fitted parts. None of them is ever changed in place."""
+        """Return a copy with parameters of its own. Fitted parts are never changed in place."""
         new = object.__new__(type(self))
         new.__dict__ = dict(vars(self))
-        for name in {"_sklearn_output_config", "_metadata_request"} & set(vars(self)):
-            setattr(new, name, copy.deepcopy(getattr(self, name)))
+        own = {*self._parameter_names(), "_sklearn_output_config", "_metadata_request"}
+        for name in own & set(vars(self)) - {"callbacks"}:
+            setattr(new, name, clone(getattr(self, name), safe=False))
         return new

@@ -72,6 +72,8 @@ class Regression:
         groups' signs gives the largest score that chance would, whatever the values' correlations
         and variances.
         """
+        if not len(self.rows):
+            raise ValueError("No row has y and every limited attribute. Pass some that do.")
         y = self.y[:, [column]]
         explained = sum(self.basis[rows].T @ (x * self.root[rows]) for rows, x in self._blocks())
 

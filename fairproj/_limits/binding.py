@@ -16,9 +16,6 @@ from fairproj._limits.checks import Check, CorrelationCheck, ShareCheck
 from fairproj.limits import Correlation, Limit, RateLimit
 
 _USUAL_CONFIDENCE = 0.9  # of the interval, for a limit that has none
-# Predictions average the folds' models, and the solve sees one of them for each row. With the solve's
-# own fit, that adds an error which the rows' number does not show.
-_CAUTION = 1.15
 _MAX_GROUPS = 200
 _MAX_UNKNOWNS = 500  # the classifiers' solves take time that grows as the cube of this
 
@@ -100,8 +97,10 @@ def bind(
     checks: list[Check] = []
     for limit in limits:
         own = list(_checks(limit, labels, favoured))
-        count = sum(max(len(check.names) - 1, 1) for check in own)
-        checks += [replace(c, risk=c.risk / count, caution=_CAUTION) if steered else c for c in own]
+        count = sum(check.n_comparisons for check in own)
+        for check in own:
+            risk = check.risk / count if steered else check.risk
+            checks.append(replace(check, risk=risk, refuting_risk=check.risk / count / 2))
     return checks
 
 
@@ -151,6 +150,7 @@ def _checks(limit: Limit, labels: Labels, favoured: int | None) -> Iterator[Chec
                 all_weights=labels.weights,
                 groups=labels.groups,
                 risk=1 - (limit.confidence or _USUAL_CONFIDENCE),
+                refuting_risk=np.nan,
             )
 
 

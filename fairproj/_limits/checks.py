@@ -61,7 +61,7 @@ class Check(ABC):
     all_weights: np.ndarray
     groups: np.ndarray | None
     risk: float  # the chance allowed for each comparison, that the margin is too small
-    caution: float = 1.0  # by which standard errors are multiplied
+    refuting_risk: float  # and that noise alone puts it beyond the bound
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -93,6 +93,11 @@ class Check(ABC):
             return columns
         y = standardise(self.beside, self.weights)
         return columns - y * self.weights[:, None] * (y.T @ columns)
+
+    @property
+    def n_comparisons(self) -> int:
+        """How many ways there are for noise to break the limit."""
+        return len(self.names)
 
     @property
     @abstractmethod
@@ -136,7 +141,7 @@ class CorrelationCheck(Check):
 
     @property
     def margin(self) -> float:
-        return -ndtri(self.risk / 2) * self.caution / np.sqrt(self.size)
+        return -ndtri(self.risk / 2) / np.sqrt(self.size)
 
     @property
     def aim(self) -> float:
@@ -159,7 +164,7 @@ class CorrelationCheck(Check):
 
     def read(self, output: np.ndarray) -> Reading:
         r = np.abs(self.correlations(output)).max()
-        refuting = -ndtri(self.risk / 2 / len(self.names)) / np.sqrt(self.size)
+        refuting = -ndtri(self.refuting_risk) / np.sqrt(self.size)
         return Reading(r, max(r - refuting, 0), min(r + self.margin, 1))
 
     def overall(self, output: np.ndarray) -> tuple[float, float]:
@@ -187,6 +192,11 @@ class ShareCheck(Check):
     @cached_property
     def pairs(self) -> tuple[np.ndarray, ...]:
         return np.nonzero(~np.eye(len(self.names), dtype=bool))
+
+    @property
+    def n_comparisons(self) -> int:
+        # Of two groups, `_errors` looks after the other direction.
+        return len(self.pairs[0]) if len(self.names) > 2 else 1
 
     @property
     def noise(self) -> np.ndarray:
@@ -219,7 +229,7 @@ class ShareCheck(Check):
         variances = self._variances(shares)
         showing, refuting = (
             self.limit._interval(shares, variances, z)
-            for z in (self._errors(shares)[2], self._z(self.risk / len(self.pairs[0])))
+            for z in (self._errors(shares)[2], self._z(self.refuting_risk))
         )
         is_floor = self.limit._shortfall(0) > self.limit._shortfall(1)
         lower, upper = (showing[0], refuting[1]) if is_floor else (refuting[0], showing[1])
@@ -250,7 +260,7 @@ class ShareCheck(Check):
         # One more row on each side keeps a share of 0 or 1 from looking certain (Agresti-Caffo).
         sizes = self.sizes[:, None] + 2
         shrunk = (shares.clip(0, 1) * (sizes - 2) + 1) / sizes
-        return shrunk * (1 - shrunk) / sizes * self.caution**2
+        return shrunk * (1 - shrunk) / sizes
 
     def _errors(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Return each pair's standard error, its room at parity, and the margin in such errors."""

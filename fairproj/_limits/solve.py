@@ -76,7 +76,7 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
             if strict.skill() < lenient.skill() - _RUINOUS:
                 return lenient._replace(excuses=dict.fromkeys(noise, LEFT_TO_CHANCE))
             held += noise
-    # Selecting everyone, or no one, is within any limits on rates. So they conflict by ruining a rule.
+    # Selecting everyone is within any limits on rates, so they conflict by ruining the rule.
     on_rates = any(not isinstance(check.limit, Correlation) for check in held)
     if on_rates and len(limits) > 1 and max(strict.skill(), 0) < _USELESS * free.skill():
         each = ([check for check in held if check.limit == limit] for limit in limits)
