@@ -105,7 +105,7 @@ def reduction() -> None:
 
 
 def oxonfair() -> None:
-    """OxonFair with inferred groups. It takes one attribute, and runs out of memory on six groups."""
+    """OxonFair with inferred groups, by sex alone: its search grows steeply with the groups."""
     from oxonfair import DataDict, FairPredictor, group_metrics
 
     def decide(cases: list, X: Any, y: Any, S: Any, X_test: Any, _: Any) -> Decisions:

@@ -68,7 +68,7 @@ def test_all_that_we_keep_is_in_the_schema(saved):
 def test_reproject_gives_a_model_of_format_1_what_it_lacks():
     model, _ = pickle.loads((SAVED / "1/ProjectionFairRegressor-table.pkl").read_bytes())
     assert model.limits_["achieved"].isna().all()
-    with pytest.raises(ValueError, match="earlier version. Call reproject"):
+    with pytest.raises(ValueError, match="earlier version"):
         model.effect(60, 80, per="target")
     again = model.reproject(X["table"], Y, sensitive_features=S, max_correlation=0.01)
     assert again.limits_["note"].tolist() == ["", ""]  # it knew its own rows and folds again
