@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression
 
-from fairproj.datasets import make_faces
+from fairproj.datasets import make_applicants, make_faces
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +70,7 @@ def test_a_seed_fixes_the_sample_and_not_the_population():
 def test_the_global_generator_is_untouched():
     before = np.random.get_state()  # noqa: NPY002
     make_faces(2, resolution=3)
+    make_applicants(2)
     np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
 
 
@@ -87,3 +89,28 @@ def test_memory_is_little_more_than_the_result():
 def test_bad_parameters_are_named(name, value):
     with pytest.raises(ValueError, match=name):
         make_faces(**{name: value})
+
+
+def test_applicants_are_as_described():
+    frame, repaid = make_applicants(20_000, random_state=0)
+    assert repaid.mean() == pytest.approx(0.4, abs=0.02)
+    shares = frame["race"].value_counts(normalize=True)
+    np.testing.assert_allclose(shares[["A", "B", "C"]], [0.6, 0.25, 0.15], atol=0.01)
+    assert list(frame.columns[frame.isna().any()]) == ["credit_score", "years_employed", "housing"]
+    pd.testing.assert_frame_equal(frame, make_applicants(20_000, random_state=0)[0])
+
+
+def test_a_model_blind_to_the_attributes_fails_the_four_fifths_rule():
+    frame, repaid = make_applicants(20_000, random_state=0)
+    numbers = frame.select_dtypes("number")
+    model = HistGradientBoostingClassifier(max_iter=40, random_state=0)
+    approved = pd.Series(model.fit(numbers, repaid).predict(numbers))
+    for name in ("sex", "race"):
+        rates = approved.groupby(frame[name]).mean()
+        assert 0.5 < rates.min() / rates.max() < 0.65
+
+
+@pytest.mark.parametrize("n_samples", [0, 2.5, "10"])
+def test_a_bad_number_of_applicants_is_named(n_samples):
+    with pytest.raises(ValueError, match="n_samples"):
+        make_applicants(n_samples)

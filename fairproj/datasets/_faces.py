@@ -1,4 +1,4 @@
-"""Synthetic data in which the true effect of every trait is known."""
+"""Synthetic faces in which the true effect of every trait is known."""
 
 from numbers import Integral
 
@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
-__all__ = ["make_faces"]
+from fairproj.datasets._seeds import make_generator
 
 _HALF_WIDTH, _HALF_HEIGHT = 68.0, 90.0
 _MOUTH_LEVEL = -43.0
@@ -96,10 +96,7 @@ def make_faces(
     if not 0 <= noise < np.inf:
         raise ValueError(f"noise must be a finite length in mm, 0 or more; got {noise!r}.")
 
-    # check_random_state(None) would advance numpy's global generator.
-    seed = None if random_state is None else check_random_state(random_state).randint(2**31 - 1)
-    rng = np.random.default_rng(seed)
-
+    rng = make_generator(random_state)
     template = _template(resolution)
     effects = _effects(template)
     traits = _draw_traits(n_samples, rng)
