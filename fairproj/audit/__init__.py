@@ -10,14 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairproj._data.attributes import find_attributes
-from fairproj._wrappers import final_step
+from fairproj._data.duplicates import warn_of_duplicates
+from fairproj._limits.binding import criterion_of, read_limits
+from fairproj._wrappers import favourable_class, final_step
+from fairproj.audit._context import Context, describe_selection, find_cautions
 from fairproj.audit._correlations import correlation_rows
+from fairproj.audit._cutoff import Cutoff
+from fairproj.audit._features import cheap_matrix
+from fairproj.audit._groupings import find_groupings
 from fairproj.audit._groups import group_rows
+from fairproj.audit._histograms import count_scores
+from fairproj.audit._model import given_limits, unwrap
 from fairproj.audit._quality import quality_rows
 from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate
 from fairproj.audit._resampling import Resampler
 from fairproj.audit._sample import read_sample
+from fairproj.audit._verdicts import verdict_rows
+from fairproj.limits import Limit
 
 __all__ = ["AuditReport", "audit"]
 
@@ -25,8 +35,13 @@ __all__ = ["AuditReport", "audit"]
 def audit(
     estimator: Any,
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
+    limits: Limit | Sequence[Limit] | None = None,
+    threshold: float | None = None,
+    selection_rate: float | None = None,
+    groups: ArrayLike | None = None,
+    pos_label: Any = None,
     sensitive_features: ArrayLike | None = None,
     sensitive_columns: str | Sequence[str] | None = None,
     sample_weight: ArrayLike | None = None,
@@ -41,22 +56,40 @@ def audit(
     ----------
     estimator : fitted estimator
         Any model, Pipeline or search. It is not refitted.
-    X, y : array-like
+    X : array-like
         Held-out rows, at least 20.
+    y : array-like of shape (n_samples,), default=None
+        Their targets. Without them, the report has only the figures that need none.
+    limits : limit or list of limits, default=None
+        From `fairproj.limits`; each gets a verdict. None is the model's own ``limits``, if any.
+    threshold : float, default=None
+        Select the rows at or above this value of the favourable class's ``predict_proba``, or else
+        of ``decision_function``, or of a regressor's prediction. With neither this nor
+        `selection_rate`, a classifier's own ``predict`` selects.
+    selection_rate : float, default=None
+        Select this share of the rows, from the highest score down. Tied rows go together.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person or family. The rows of one group are resampled, shuffled and split
+        together.
+    pos_label : label, default=None
+        The favourable class. None is a fairproj classifier's own, or the later of two; with more,
+        every class takes a turn.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
-        Any attributes, also ones that the model was not fitted with.
+        Any attributes, also ones that the model was not fitted with. A row that lacks one is
+        counted apart for that attribute.
     sensitive_columns : str or list of str, default=None
         Columns or index levels of X, in place of `sensitive_features`. With neither, the
         estimator's own ``sensitive_columns``.
     sample_weight : array-like of shape (n_samples,), default=None
         Sampling weights. Only their ratios matter, so they never narrow an interval.
     criterion : {"independence", "separation"}, default=None
-        What the model is judged by. None is the estimator's own if it is one of these, and
-        otherwise independence.
+        What ``flagged`` tests. None is the model's own if it has one of these, also inside a
+        calibrated or frozen estimator, and otherwise independence.
     confidence : float, default=0.95
-        The intervals' level. One less it is the chance of flagging a fair model.
+        The level of the intervals, and of the verdict on a limit that has no confidence of its
+        own. One less it is the chance of flagging a fair model.
     n_resamples : int, default=1000
-        The number of bootstrap draws, and of shuffles of the attributes.
+        The number of bootstrap draws.
     random_state : int or None, default=0
         Seeds the draws.
 
@@ -64,10 +97,52 @@ def audit(
     -------
     report : AuditReport
     """
-    model = final_step(estimator)
-    if criterion is None:
-        is_separation = getattr(model, "criterion", None) == "separation"
-        criterion = "separation" if is_separation else "independence"
+    model, _ = unwrap(estimator)
+    if y is None and criterion == "separation":
+        raise ValueError('criterion="separation" compares rows that have the same y. Pass y.')
+    judged_by = criterion_of(model) if criterion is None else criterion
+    _check_options(judged_by, confidence, n_resamples)
+    cutoff = Cutoff(threshold, selection_rate)
+    judged = given_limits(model) if limits is None else read_limits(limits)
+    attributes = find_attributes(X, sensitive_features, sensitive_columns, model)
+    pos_label = favourable_class(model) if pos_label is None else pos_label
+    own = read_sample(estimator, X, y, attributes, sample_weight, groups, pos_label)
+    sample = own.at(cutoff)
+    try:
+        verdicts = list(verdict_rows(sample, judged, confidence))
+    except ValueError as error:
+        if limits is not None:
+            raise
+        raise ValueError(
+            f"{error} The limits are the model's own: pass others as limits, or [] for none."
+        ) from error
+    if groups is None:
+        warn_of_duplicates(cheap_matrix(X))
+
+    groupings = list(find_groupings(sample.attributes.frame, judged))
+    resampler = Resampler(n_resamples, confidence, np.random.default_rng(random_state))
+    rows = [
+        *quality_rows(sample, resampler),
+        *correlation_rows(sample, resampler),
+        *group_rows(sample, groupings, resampler),
+        *recovery_rows(sample, resampler),
+    ]
+    context = Context(
+        rows=len(sample.weights),
+        verdicts=verdicts,
+        selection=describe_selection(sample, cutoff),
+        cautions=list(find_cautions(estimator, own, sample, cutoff)),
+        histograms=list(count_scores(sample, groupings)),
+    )
+    return AuditReport(
+        tabulate(rows, judged_by, confidence),
+        model=type(final_step(estimator)).__name__,
+        criterion=judged_by,
+        confidence=confidence,
+    )._with(context)
+
+
+def _check_options(criterion: Any, confidence: Any, n_resamples: Any) -> None:
     if criterion not in ("independence", "separation"):
         raise ValueError(f'criterion must be "independence" or "separation"; got {criterion!r}.')
     if not (isinstance(confidence, Real) and 0.5 <= confidence < 1):
@@ -77,14 +152,3 @@ def audit(
             f"n_resamples must be a whole number of at least {5 / (1 - confidence):.0f} for a "
             f"confidence of {confidence}; got {n_resamples!r}."
         )
-    attributes = find_attributes(X, sensitive_features, sensitive_columns, model)
-    sample = read_sample(estimator, X, y, attributes, sample_weight)
-    resampler = Resampler(n_resamples, confidence, np.random.default_rng(random_state))
-    sections = quality_rows, correlation_rows, group_rows, recovery_rows
-    rows = [row for section in sections for row in section(sample, resampler)]
-    return AuditReport(
-        tabulate(rows, criterion, confidence),
-        model=type(model).__name__,
-        criterion=criterion,
-        confidence=confidence,
-    )

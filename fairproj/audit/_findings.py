@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
+
+from fairproj.audit._context import Context
+from fairproj.audit._resampling import Row
+from fairproj.audit._verdicts import MET, NOT_MET, UNDECIDED
 
 _MEANINGS = {
     "independence": "the predictions should not vary with the attributes",
@@ -13,47 +18,123 @@ _MEANINGS = {
 _FEW_ROWS = 30
 
 
-def write_findings(table: pd.DataFrame, criterion: str) -> list[str]:
-    quality = table[table["section"] == "quality"]
+def write_findings(table: pd.DataFrame, criterion: str, context: Context) -> list[str]:
+    """The limits come first. With none, the test of the criterion does."""
+    first, *others = write_evidence(table, criterion, context)
+    summary = [
+        *write_verdicts(context),
+        *context.get("cautions", []),
+        *write_impact(table, context),
+    ]
+    return [*summary, first, *others] if context.get("verdicts") else [first, *summary, *others]
+
+
+def write_verdicts(context: Context) -> list[str]:
+    """Return a headline, and then a line for each limit and attribute."""
+    if not (rows := context.get("verdicts")):
+        return []
+    lines = [
+        f"{row['limit']} by {row['attribute']}: {row['verdict']}, at {write_reading(row)}."
+        for row in rows
+    ]
+    return [write_headline(rows), *lines]
+
+
+def write_headline(verdicts: list[Row]) -> str:
+    counts = Counter(row["verdict"] for row in verdicts)
+    if counts[MET] == len(verdicts):
+        return "Every limit is met."
+    tally = ", ".join(f"{counts[v]} {v}" for v in (NOT_MET, UNDECIDED, MET) if counts[v])
+    lead = "A limit is not met" if counts[NOT_MET] else "These rows do not settle every limit"
+    return f"{lead}. Verdicts: {tally}."
+
+
+def write_reading(verdict: Row) -> str:
+    if pd.isna(verdict["achieved"]):
+        return "an undefined value"
+    return "{achieved:.3f} ({lower:.3f} to {upper:.3f})".format(**verdict)
+
+
+def write_impact(table: pd.DataFrame, context: Context) -> list[str]:
+    lines = [context["selection"]] if context.get("selection") else []
+    ratios = table[table["metric"] == "impact ratio"].dropna(subset="estimate")
+    lowest = ratios.sort_values("estimate", kind="stable").drop_duplicates("attribute").sort_index()
+    for _, row in lowest.iterrows():
+        of_class = f" for class {row['output']}" * bool(row["output"])
+        lines.append(
+            f"By {row['attribute']}, the lowest impact ratio{of_class} is that of {row['group']}: "
+            f"{write_figure(row)}."
+        )
+    return lines
+
+
+def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> list[str]:
+    """Return what the tests of exact independence or separation found, and the quality."""
+    quality = [
+        f"{row['metric']} {write_figure(row)}"
+        for _, row in table[table["section"] == "quality"].iterrows()
+    ]
     return [
-        _verdict(table, criterion),
-        "Quality: "
-        + "; ".join(f"{r['metric']} {write_figure(r)}" for _, r in quality.iterrows())
-        + ".",
+        _dependence(table, criterion, has_limits=bool(context.get("verdicts"))),
+        *([f"Quality: {'; '.join(quality)}."] if quality else []),
+        *_wholes(table[table["metric"].str.startswith("multiple correlation")]),
         *_departures(table[table["flagged"] & (table["section"] != "recovery")]),
         *_recoveries(table[table["section"] == "recovery"], criterion),
         *_small_groups(table[table["section"] == "groups"]),
     ]
 
 
-def _verdict(table: pd.DataFrame, criterion: str) -> str:
+def _dependence(table: pd.DataFrame, criterion: str, *, has_limits: bool) -> str:
     test = f"{criterion} ({_MEANINGS[criterion]})"
+    if table["flagged"].any() and has_limits:
+        return (
+            f"The predictions show some departure from exact {test}. A limit leaves room for "
+            "some, so this changes no verdict."
+        )
     if table["flagged"].any():
         return f"The model departs from {test} by more than sampling explains."
     metric = "correlation" if criterion == "independence" else "correlation given y"
-    bound = table.loc[table["metric"] == metric, ["low", "high"]].abs().max(axis=None)
+    ends = table.loc[table["metric"] == metric, ["low", "high"]]
+    if ends.empty:
+        return f"Without y, these rows cannot test {test}."
+    bound = ends.abs().fillna(1).max(axis=None)
     return (
         f"These rows show no departure from {test} beyond what sampling explains. That is not "
         f"proof: they cannot rule out a {metric} of up to {bound:.2f}."
     )
 
 
+def _wholes(multiple: pd.DataFrame) -> Iterator[str]:
+    for name, rows in multiple.groupby("attribute", sort=False):
+        largest = rows.sort_values("estimate").drop_duplicates("metric", keep="last").sort_index()
+        figures = (
+            f"the {row['metric']} is {row['estimate']:.3f}{_by_chance(row)}"
+            for _, row in largest.iterrows()
+        )
+        yield f"{name} as a whole: {'; '.join(figures)}."
+
+
+def _by_chance(row: pd.Series) -> str:
+    if pd.isna(row["chance"]):
+        return ", from too few rows to test"
+    return f", where sampling alone gives up to {row['chance']:.3f}"
+
+
 def _departures(flagged: pd.DataFrame) -> Iterator[str]:
     """Name the largest figure of each kind, for each attribute."""
+    flagged = flagged[~flagged["metric"].str.startswith("multiple correlation")]
     largest = flagged.sort_values("estimate", key=abs, ascending=False)
     for _, row in largest.drop_duplicates(["section", "attribute"]).sort_index().iterrows():
         subject = row["attribute"] + f" = {row['group']}" * bool(row["group"])
         of_class = f" for class {row['output']}" * bool(row["output"])
-        yield (
-            f"{subject}: the {row['metric']}{of_class} is {write_figure(row)}, where sampling "
-            f"alone gives up to {row['chance']:.3f}."
-        )
+        yield f"{subject}: the {row['metric']}{of_class} is {write_figure(row)}{_by_chance(row)}."
 
 
 def _recoveries(recovery: pd.DataFrame, criterion: str) -> Iterator[str]:
     for name, rows in recovery.groupby("attribute", sort=False):
         by_source = dict(rows.set_index("output").iterrows())
-        from_y = by_source.pop("y itself")
+        y = by_source.pop("y itself", None)
+        from_y = "" if y is None else f" and y itself gives {y['estimate']:.3f}"
         for source, row in by_source.items():
             what = "the output of transform" if source == "transform" else source
             if pd.isna(row["estimate"]):
@@ -65,8 +146,7 @@ def _recoveries(recovery: pd.DataFrame, criterion: str) -> Iterator[str]:
                 allowed = " Separation allows some of this." * (criterion == "separation")
                 yield (
                     f"A non-linear model can recover {name} from {what}: {row['metric']} "
-                    f"{write_figure(row)}, where chance is {chance} and y itself gives "
-                    f"{from_y['estimate']:.3f}.{allowed}"
+                    f"{write_figure(row)}, where chance is {chance}{from_y}.{allowed}"
                 )
 
 

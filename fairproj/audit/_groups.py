@@ -2,91 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from fairproj._data.partitions import holds_groups
+from fairproj._data.groups import renumber
+from fairproj.audit._groupings import UNKNOWN, Grouping
 from fairproj.audit._rates import Rates, gap
-from fairproj.audit._resampling import Resampler, Row
+from fairproj.audit._resampling import LEAST_FOR_AN_INTERVAL, Resampler, Row
 from fairproj.audit._sample import Sample
 
-_LEAST_FOR_A_MEAN = 10  # rows; fewer say little of their own spread
-_MAX_INTERSECTIONS = 200
+# Each gap's criterion, and the rates that it compares.
+_GAPS = {
+    "demographic parity gap": ("independence", ["selection rate"]),
+    "equal opportunity gap": ("separation", ["true positive rate"]),
+    "equalized odds gap": ("separation", ["true positive rate", "false positive rate"]),
+}
 
 
-def group_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
-    describe = _rates_and_gaps if sample.classes else _means
-    for attribute, groups, names in _groupings(sample.attributes):
-        for row in describe(sample, resampler, groups, names):
-            yield {**row, "attribute": attribute}
-
-
-def _groupings(attributes: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, list[str]]]:
-    """Yield each attribute's groups, then the intersections of all, if few enough to read."""
-    levels = pd.DataFrame({name: _as_levels(column) for name, column in attributes.items()})
-    for names in dict.fromkeys([*((name,) for name in levels), tuple(levels)]):
-        grouped = levels.groupby(list(names), observed=True)
-        if grouped.ngroups <= _MAX_INTERSECTIONS:
-            keys = grouped.size().index.to_frame().astype(str).to_numpy()
-            yield " × ".join(names), grouped.ngroup().to_numpy(), [" × ".join(k) for k in keys]
-
-
-def _as_levels(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    if holds_groups(column):
-        return column.astype("category").cat.rename_categories(lambda value: f"{value:.15g}")
-    quartile = np.unique(column.quantile([0.25, 0.5, 0.75])).searchsorted(column)
-    ends = column.groupby(quartile).agg(["min", "max"])
-    digits = next(n for n in range(4, 18) if len({f"{x:.{n}g}" for x in ends["min"]}) == len(ends))
-    names = [f"{low:.{digits}g} to {high:.{digits}g}" for low, high in ends.to_numpy()]
-    return pd.Series(pd.Categorical(quartile).rename_categories(names))
-
-
-def _rates_and_gaps(
-    sample: Sample, resampler: Resampler, groups: np.ndarray, names: list[str]
+def group_rows(
+    sample: Sample, groupings: Sequence[Grouping], resampler: Resampler
 ) -> Iterator[Row]:
-    for output, column in sample.examined.items():
-        chosen, positive = sample.predicted[:, column], sample.y[:, column]
-        among = {
-            "selection rate": np.ones(len(groups)),
-            "true positive rate": positive,
-            "false positive rate": 1 - positive,
-        }
-        rates = [Rates(chosen, groups, rows * sample.weights, resampler) for rows in among.values()]
-        for metric, own in zip(among, rates, strict=True):
-            for name, row in zip(names, own.rows(), strict=True):
-                yield {
-                    "section": "groups",
-                    "metric": metric,
-                    "output": output,
-                    "group": name,
-                    **row,
-                }
-        for metric, tests, parts in [
-            ("demographic parity gap", "independence", rates[:1]),
-            ("equal opportunity gap", "separation", rates[1:2]),
-            ("equalized odds gap", "separation", rates[1:]),
-        ]:
-            row = gap(parts, resampler)
-            yield {"section": "gaps", "metric": metric, "output": output, "tests": tests, **row}
+    for grouping in groupings:
+        rows = [] if sample.classes else list(_means(sample, grouping, resampler))
+        if (decisions := sample.decisions) is not None:
+            for output, column in sample.examined.items():
+                own = _rates(sample, grouping, decisions[:, column], column, resampler)
+                rows += [{**row, "output": output} for row in own]
+        yield from ({**row, "attribute": grouping.attribute} for row in rows)
 
 
-def _means(
-    sample: Sample, resampler: Resampler, groups: np.ndarray, names: list[str]
+def _rates(
+    sample: Sample, grouping: Grouping, chosen: np.ndarray, column: int, resampler: Resampler
 ) -> Iterator[Row]:
-    predicted, counts = sample.predicted[:, 0], np.bincount(groups)
-    for metric, values in [
-        ("mean prediction", predicted),
-        ("mean error", predicted - sample.y[:, 0]),
-    ]:
+    def among(rows: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Rates:
+        return Rates(chosen[rows], codes[rows], weights[rows], sample.groups_of(rows), resampler)
+
+    known, weights = grouping.codes >= 0, {"selection rate": sample.weights}
+    if sample.classes and sample.y is not None:
+        weights["true positive rate"] = sample.weights * sample.y[:, column]
+        weights["false positive rate"] = sample.weights * (1 - sample.y[:, column])
+    rates = {metric: among(known, grouping.codes, own) for metric, own in weights.items()}
+    for metric, own in rates.items():
+        for name, row in zip(grouping.names, own.rows(), strict=True):
+            yield {"section": "groups", "metric": metric, "group": name, **row}
+    for metric, (tests, compared) in _GAPS.items():
+        if rates.keys() >= set(compared):
+            row = gap([rates[name] for name in compared], resampler)
+            yield {"section": "gaps", "metric": metric, "tests": tests, **row}
+
+    selected = np.bincount(grouping.codes[known], chosen[known])
+    ratios = rates["selection rate"].ratios()
+    for name, count, ratio in zip(grouping.names, selected, ratios, strict=True):
+        labels = {"section": "impact", "group": name, "rows": ratio["rows"]}
+        yield {**labels, "metric": "selected", "estimate": count}
+        yield {**labels, "metric": "impact ratio", **ratio}
+    if not known.all():
+        [rate] = among(~known, np.zeros_like(grouping.codes), sample.weights).rows()
+        labels = {"section": "unknown", "group": UNKNOWN, "rows": rate["rows"]}
+        yield {**labels, "metric": "selected", "estimate": chosen[~known].sum()}
+        yield {**labels, "metric": "selection rate", **rate}
+
+
+def _means(sample: Sample, grouping: Grouping, resampler: Resampler) -> Iterator[Row]:
+    n_known, predicted = len(grouping.names), sample.predicted[:, 0]
+    codes = np.where(grouping.codes < 0, n_known, grouping.codes)
+    units = pd.Series(renumber(sample.groups, len(codes))).groupby(codes).nunique().to_numpy()
+    figures = {"mean prediction": predicted}
+    if sample.y is not None:
+        figures["mean error"] = predicted - sample.y[:, 0]
+    for metric, values in figures.items():
 
         def means(w: np.ndarray, values: np.ndarray = values) -> np.ndarray:
-            return np.bincount(groups, w * values) / np.bincount(groups, w)
+            return np.bincount(codes, w * values) / np.bincount(codes, w)
 
-        intervals = resampler.bootstrap(means, sample.weights)
-        for name, count, interval in zip(names, counts, intervals, strict=True):
-            known = interval if count >= _LEAST_FOR_A_MEAN else {"estimate": interval["estimate"]}
-            yield {"section": "groups", "metric": metric, "group": name, "rows": count, **known}
+        intervals = resampler.bootstrap(means, sample.weights, sample.groups)
+        for code, (count, interval) in enumerate(zip(np.bincount(codes), intervals, strict=True)):
+            is_enough = units[code] >= LEAST_FOR_AN_INTERVAL
+            yield {
+                "section": "groups" if code < n_known else "unknown",
+                "metric": metric,
+                "group": grouping.names[code] if code < n_known else UNKNOWN,
+                "rows": count,
+                **(interval if is_enough else {"estimate": interval["estimate"]}),
+            }

@@ -6,23 +6,55 @@ from html import escape
 
 import pandas as pd
 
-from fairproj.audit._findings import write_figure
+from fairproj.audit._context import Context
+from fairproj.audit._figures import draw_figures
+from fairproj.audit._findings import (
+    write_evidence,
+    write_figure,
+    write_headline,
+    write_impact,
+    write_reading,
+)
+from fairproj.audit._impact import impact_table
+from fairproj.audit._resampling import Row
+from fairproj.audit._verdicts import MET, NOT_MET, UNDECIDED
 
 _STYLE = """
-.fairproj-audit { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; overflow-wrap: anywhere; }
-.fairproj-audit h2 { font-size: 1.15rem; margin: 2rem 0 0.2rem; }
-.fairproj-audit p { margin: 0.2rem 0 0.6rem; opacity: 0.8; }
-.fairproj-audit li:first-child { font-weight: 600; }
-.fairproj-audit table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-.fairproj-audit th, .fairproj-audit td {
-  padding: 0.2rem 1.4rem 0.2rem 0; text-align: left; border-bottom: 1px solid #8884; }
-"""
+& { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; overflow-wrap: anywhere; }
+& h1 { font-size: 1.6rem; }
+& h2 { font-size: 1.15rem; margin: 2rem 0 0.2rem; }
+& p, & figcaption { margin: 0.2rem 0 0.6rem; opacity: 0.8; }
+& .headline { font-size: 1.2rem; font-weight: 600; opacity: 1; }
+& .headline, & .caution { padding: 0.4rem 0.8rem; border-left: 5px solid var(--tone, #888);
+  background: #8881; }
+& .met { --tone: #1a8547; } & .missed { --tone: #d1342f; } & .open { --tone: #a86f00; }
+& td strong { color: var(--tone); white-space: nowrap; }
+& table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+& th, & td { padding: 0.2rem 1.2rem 0.2rem 0; text-align: left; border-bottom: 1px solid #8884; }
+& th { overflow-wrap: normal; }
+& .verdicts td { vertical-align: top; overflow-wrap: break-word; }
+& .verdicts td:nth-child(4) { white-space: nowrap; }
+& figure { margin: 1.2rem 0; break-inside: avoid; }
+& figure th, & figure td { padding: 0 1.2rem 0 0; border: 0; }
+& figure td:first-child { width: 10rem; }
+& svg { display: block; max-width: 100%; overflow: visible; font-size: 12px; fill: currentColor; }
+""".replace("&", ".fairproj-audit")
+_TONES = {NOT_MET: "missed", UNDECIDED: "open", MET: "met"}  # the worst first
+_VERDICTS = (
+    "A limit is met if the whole range is within its bound, and not met if none of it is. Each "
+    "end of the range holds, for the population that these rows came from, at the confidence shown."
+)
+_IMPACT = (
+    "The impact ratio is a group's selection rate over the highest group's. Intervals are "
+    "two-sided, at {level}."
+)
 _SECTIONS = {
     "quality": ("Quality", "Intervals are bootstrap intervals at {level}, with the model fixed."),
     "correlations": (
         "Correlations",
         "Pearson's r. Given y, it is that of a classifier's decisions, with y regressed out of "
-        "both sides. A fair model stays under the figure for sampling alone {level} of the time.",
+        "both sides. A multiple correlation takes all of an attribute's levels together. A fair "
+        "model stays under the figure for sampling alone {level} of the time.",
     ),
     "gaps": (
         "Gaps between groups",
@@ -36,6 +68,7 @@ _SECTIONS = {
         "0.",
     ),
     "groups": ("By group", "Continuous attributes are cut at their quartiles."),
+    "unknown": ("Rows with an unknown attribute", "They enter none of that attribute's figures."),
 }
 
 
@@ -47,25 +80,90 @@ def write_page(title: str, fragment: str) -> str:
     )
 
 
-def write_fragment(title: str, findings: list[str], table: pd.DataFrame, confidence: float) -> str:
-    items = "".join(f"<li>{escape(finding)}</li>" for finding in findings)
-    parts = [f"<style>{_STYLE}</style><h1>{escape(title)}</h1><ul>{items}</ul>"]
+def write_fragment(
+    title: str, table: pd.DataFrame, context: Context, criterion: str, confidence: float
+) -> str:
+    level, impact = f"{100 * confidence:g}%", impact_table(table)
+    verdicts, evidence = context.get("verdicts", []), write_evidence(table, criterion, context)
+    parts = [f"<style>{_STYLE}</style><h1>{escape(title)}</h1>"]
+    if verdicts:
+        tone = next(_TONES[v] for v in _TONES if any(row["verdict"] == v for row in verdicts))
+        parts.append(f'<p class="headline {tone}">{write_headline(verdicts)}</p>')
+    elif impact.empty:
+        parts.append(f'<p class="headline">{escape(evidence.pop(0))}</p>')
+    parts += [f'<p class="caution open">{escape(c)}</p>' for c in context.get("cautions", [])]
+    if verdicts:
+        parts.append(f"<h2>Verdicts</h2><p>{_VERDICTS}</p>{_verdict_table(verdicts)}")
+    if len(impact):
+        selection, *lowest = write_impact(table, context) if context else [""]
+        parts.append(f"<h2>Impact</h2><p>{escape(selection)} {_IMPACT.format(level=level)}</p>")
+        parts += [] if verdicts else [_list(lowest)]
+        parts.append(_to_html(_by_impact(impact)))
+        # The impact table has shown these.
+        rest = table[~table["metric"].isin(["selected", "selection rate"])]
+    else:
+        rest = table
+    parts.append(draw_figures(table, context.get("histograms", []), level))
+    parts.append(f"<h2>Further findings</h2>{_list(evidence)}")
     for section, (heading, note) in _SECTIONS.items():
-        if len(rows := table[table["section"] == section]):
-            shown = _by_group(rows) if section == "groups" else _by_figure(rows)
-            shown = shown.loc[:, (shown != "").any()]
-            # pandas would cut long names short.
-            with pd.option_context("display.max_colwidth", None):
-                body = shown.to_html(index=False, border=0, escape=True, justify="left")
-            parts.append(
-                f"<h2>{heading}</h2><p>{note.format(level=f'{100 * confidence:g}%')}</p>{body}"
-            )
+        if len(rows := rest[rest["section"] == section]):
+            shown = _by_group(rows) if section in ("groups", "unknown") else _by_figure(rows)
+            parts.append(f"<h2>{heading}</h2><p>{note.format(level=level)}</p>{_to_html(shown)}")
     # The classes keep a notebook from typesetting a name that holds dollar signs.
     return f'<div class="fairproj-audit tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
+def _list(lines: list[str]) -> str:
+    return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+
+
+def _to_html(shown: pd.DataFrame) -> str:
+    shown = shown.loc[:, (shown != "").any()]
+    # pandas would cut long names short.
+    with pd.option_context("display.max_colwidth", None):
+        return shown.to_html(index=False, border=0, escape=True, justify="left")
+
+
+def _verdict_table(verdicts: list[Row]) -> str:
+    titles = ["Limit", "Attribute", "Verdict", "Measured (range)", "Confidence", "Rows"]
+    titles += ["Note"] if any(row["note"] for row in verdicts) else []
+    lines = ["".join(f"<th>{title}</th>" for title in titles)]
+    for row in verdicts:
+        cells = [
+            escape(row["limit"]),
+            escape(row["attribute"]),
+            f'<strong class="{_TONES[row["verdict"]]}">{row["verdict"]}</strong>',
+            write_reading(row),
+            f"{100 * row['confidence']:g}%",
+            f"{row['rows']:,}",
+            escape(row["note"]),
+        ]
+        lines.append("".join(f"<td>{cell}</td>" for cell in cells[: len(titles)]))
+    return f'<table class="verdicts">{"".join(f"<tr>{line}</tr>" for line in lines)}</table>'
+
+
+def _by_impact(impact: pd.DataFrame) -> pd.DataFrame:
+    def ratio(row: pd.Series) -> str:
+        if pd.isna(row["ratio"]):
+            return "undefined" if row["known"] else "counted apart"
+        return "{ratio:.3f} ({ratio_low:.3f} to {ratio_high:.3f})".format(**row)
+
+    rate = "{rate:.1%} ({rate_low:.1%} to {rate_high:.1%})"
+    return pd.DataFrame(
+        {
+            "Attribute": impact["attribute"],
+            "Group": impact["group"],
+            "Class": impact["output"],
+            "Rows": impact["rows"].map("{:,}".format),
+            "Selected": impact["selected"].map("{:,}".format),
+            "Selection rate (interval)": impact.apply(lambda row: rate.format(**row), axis=1),
+            "Impact ratio (interval)": impact.apply(ratio, axis=1),
+        }
+    )
+
+
 def _by_figure(rows: pd.DataFrame) -> pd.DataFrame:
-    verdicts = rows["significant"].map({True: "beyond chance", False: ""})
+    outcomes = rows["significant"].map({True: "beyond chance", False: ""})
     source = "From" if rows["section"].iloc[0] == "recovery" else "Class"
     return pd.DataFrame(
         {
@@ -75,7 +173,7 @@ def _by_figure(rows: pd.DataFrame) -> pd.DataFrame:
             "Measure": rows["metric"],
             "Estimate (interval)": rows.apply(write_figure, axis=1),
             "Sampling alone": rows["chance"].map(lambda x: "" if pd.isna(x) else f"{x:.3f}"),
-            "Verdict": verdicts.mask(rows["flagged"], "FLAGGED"),
+            "Test": outcomes.mask(rows["flagged"], "beyond chance, flagged"),
         }
     )
 

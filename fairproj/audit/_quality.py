@@ -14,6 +14,8 @@ Statistic = Callable[[np.ndarray], float]
 
 def quality_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
     y, predicted = sample.y, sample.predicted
+    if y is None:
+        return
     if sample.classes:
         metrics = {"accuracy": _mean((y * predicted).sum(1))}
         if len(sample.classes) == 2:
@@ -22,7 +24,7 @@ def quality_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
         errors = np.abs(y - predicted)[:, 0]
         metrics = {"R²": r_squared(y, predicted), "mean absolute error": _mean(errors)}
     for name, statistic in metrics.items():
-        [interval] = resampler.bootstrap(statistic, sample.weights)
+        [interval] = resampler.bootstrap(statistic, sample.weights, sample.groups)
         yield {"section": "quality", "metric": name, "rows": len(y), **interval}
 
 

@@ -1,4 +1,4 @@
-"""The noise in a rate by group, and in the gap between the groups."""
+"""The noise in a rate by group, in its ratio to the highest, and in the gap between the groups."""
 
 from __future__ import annotations
 
@@ -6,21 +6,30 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fairproj.audit._resampling import Resampler, Row, p_value
+from fairproj._data.moments import effective_size
+from fairproj.audit._resampling import Resampler, Row
+from fairproj.audit._significance import RateTable, equal_rates_test
 
 
 class Rates:
-    """The share of each group that is `chosen`, over the groups that have any weight."""
+    """The share that is `chosen` of the rows with each code, over the codes that have any weight.
+
+    Rows of one of the `groups`, such as a person's, count as one heavy row, as they do in a limit.
+    """
 
     def __init__(
-        self, chosen: np.ndarray, groups: np.ndarray, weights: np.ndarray, resampler: Resampler
+        self,
+        chosen: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        groups: np.ndarray | None,
+        resampler: Resampler,
     ) -> None:
-        self.resampler, self.counts = resampler, np.bincount(groups, weights > 0).astype(int)
-        totals, hits, squares = (
-            np.bincount(groups, values)[self.counts > 0]
-            for values in (weights, weights * chosen, weights**2)
-        )
-        self.values, self.sizes = (hits / totals).clip(0, 1), totals**2 / squares  # Kish's sizes
+        self.resampler, self.counts = resampler, np.bincount(codes, weights > 0).astype(int)
+        present = np.flatnonzero(self.counts)
+        totals, hits = (np.bincount(codes, w)[present] for w in (weights, weights * chosen))
+        self.values = (hits / totals).clip(0, 1)
+        self.sizes = np.array([effective_size(weights * (codes == k), groups) for k in present])
         shape = 10 * resampler.n_draws, len(totals)  # these draws cost nothing by row
         # The Bayesian bootstrap of a share, in closed form. Half a row on each side keeps a rate
         # of 0 or 1 from looking certain.
@@ -34,10 +43,20 @@ class Rates:
         intervals = iter(self.resampler.intervals(self.values, self.draws))
         return ({"rows": count, **(next(intervals) if count else {})} for count in self.counts)
 
-    def chi_squared(self, rates: np.ndarray) -> np.ndarray:
-        pooled = np.average(rates, axis=-1, weights=self.sizes)
-        variance = np.maximum(pooled * (1 - pooled), 1e-12)
-        return (rates - pooled[..., None]) ** 2 @ self.sizes / variance
+    def ratios(self) -> list[Row]:
+        """Return each rate over the highest. Every code must have rows."""
+        if len(self.values) < 2 or not self.values.any():
+            return [{"rows": count} for count in self.counts]
+        top, tail = self.values.argmax(), self.resampler.tail
+        lows = np.quantile(self.draws / self.draws.max(1, keepdims=True), tail, axis=0)
+        # Any of the other groups might have come out on top by luck, so they share the risk.
+        level = 1 - tail / (len(self.values) - 1)
+        highs = np.quantile(self.draws / self.draws[:, [top]], level, axis=0).clip(max=1)
+        figures = zip(self.counts, self.values / self.values[top], lows, highs, strict=True)
+        return [
+            {"rows": count, "estimate": ratio, "low": min(low, ratio), "high": max(high, ratio)}
+            for count, ratio, low, high in figures
+        ]
 
 
 def gap(parts: Sequence[Rates], resampler: Resampler) -> Row:
@@ -45,20 +64,16 @@ def gap(parts: Sequence[Rates], resampler: Resampler) -> Row:
     row: Row = {"rows": sum(part.counts.sum() for part in parts)}
     if any(len(part.values) < 2 for part in parts):
         return row
-    estimate = np.mean([np.ptp(part.values) for part in parts])
+    estimate = float(np.mean([np.ptp(part.values) for part in parts]))
     errors = [part.draws - part.values for part in parts]
-    # Noise only widens a gap of zero, so percentiles would never reach the truth there. It can
-    # have added at most the errors' own range, and hidden only the extreme pair's difference.
+    # Noise can have added the errors' own range, and hidden only the extreme pair's difference.
     added = np.mean([np.ptp(error, axis=1) for error in errors], axis=0)
     extremes = [part.values.argsort()[[0, -1]] for part in parts]
     hidden = np.mean([np.diff(e[:, pair]) for e, pair in zip(errors, extremes, strict=True)], 0)
-    # The test weighs groups by size. The gap itself would let one tiny group hide the others.
-    observed = sum(part.chi_squared(part.values) for part in parts)
-    null = np.sum([part.chi_squared(part.null) for part in parts], axis=0)
     return row | {
         "estimate": estimate,
-        "low": max(estimate - resampler.chance(added), 0),
-        "high": min(estimate + max(np.quantile(hidden, (1 + resampler.confidence) / 2), 0), 1),
+        **resampler.distance_interval(estimate, added, hidden),
         "chance": resampler.chance(np.mean([np.ptp(part.null, axis=1) for part in parts], axis=0)),
-        "p_value": p_value(float(observed), null),
+        # The test weighs groups by size. The gap itself would let one tiny group hide the others.
+        "p_value": equal_rates_test([RateTable(p.values, p.sizes, p.null) for p in parts]),
     }

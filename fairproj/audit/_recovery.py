@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestRegressor
 
+from fairproj._data.groups import renumber
 from fairproj._data.moments import standardise
 from fairproj.audit._quality import area_under_curve, r_squared
-from fairproj.audit._resampling import Resampler, Row, p_value
+from fairproj.audit._resampling import Resampler, Row
 from fairproj.audit._sample import Sample
+from fairproj.audit._significance import correlation_test
 
 _MAX_FIT_ROWS = 10_000
 
@@ -21,52 +24,81 @@ def recovery_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
         "transform": sample.representation,
         "y itself": sample.y,
     }
-    for name, kind in sample.encoded.kinds.items():
-        truth = sample.encoded.values[:, np.equal(sample.encoded.owners, name)]
-        # One split, not cross-validation: its folds share rows, which would spoil the test.
-        order = resampler.rng.permutation(len(truth))
-        fit, test = np.split(order, [min(len(order) // 2, _MAX_FIT_ROWS)])
-        truth = truth[:, np.ptp(truth[test], axis=0) > 0]
+    for name, kind in sample.attributes.kinds.items():
+        truth = sample.attributes.values[:, np.equal(sample.attributes.owners, name)]
+        fit, test = _split(sample, np.flatnonzero(sample.known(name)), resampler.rng)
+        truth = truth[:, (np.ptp(truth[test], axis=0) > 0) & bool(len(fit))]
+        is_number, weights = kind == "continuous", sample.weights[test]
         for source, values in sources.items():
-            if values is not None:
-                is_number = kind == "continuous"
-                yield {
-                    "section": "recovery",
-                    "metric": "R²" if is_number else "AUC",
-                    "output": source,
-                    "attribute": name,
-                    "rows": len(test),
-                    "tests": "independence" if source == "the prediction" else "",
-                    **_probe(values, truth, fit, test, sample.weights, resampler, is_number),
-                }
+            if values is None:
+                continue
+            row: Row = {
+                "section": "recovery",
+                "metric": "R²" if is_number else "AUC",
+                "output": source,
+                "attribute": name,
+                "rows": len(test),
+                "tests": "independence" if source == "the prediction" else "",
+            }
+            if truth.size:
+                guess = _guess(values, truth, fit, test, sample.weights, resampler.rng)
+                groups = sample.groups_of(test)
+                row |= score_guess(guess, truth[test], weights, groups, resampler, is_number)
+            yield row
 
 
-def _probe(
+def _split(
+    sample: Sample, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split once. Cross-validation's folds share rows, which would spoil the test."""
+    units = renumber(sample.groups_of(rows), len(rows))
+    places = rng.permutation(count := units.max() + 1)[units]
+    affordable = np.bincount(places).cumsum().searchsorted(_MAX_FIT_ROWS) + 1
+    is_fit = places < min(count // 2, affordable)
+    return rows[is_fit], rows[~is_fit]
+
+
+def _guess(
     values: np.ndarray,
     truth: np.ndarray,
     fit: np.ndarray,
     test: np.ndarray,
     weights: np.ndarray,
-    resampler: Resampler,
-    is_number: bool,
-) -> Row:
-    if not truth.size:
-        return {}
-    values, truth = standardise(values), standardise(truth) if is_number else truth
+    rng: np.random.Generator,
+) -> np.ndarray:
     forest = RandomForestRegressor(
         30,
         min_samples_leaf=max(5, round(len(fit) ** 0.5)),
         max_features="sqrt",
-        random_state=int(resampler.rng.integers(2**31)),
+        random_state=int(rng.integers(2**31)),
     )
-    forest.fit(values[fit], truth[fit] if truth.shape[1] > 1 else truth[fit, 0], weights[fit])
-    guess = forest.predict(values[test]).reshape(len(test), -1)
-    truth, weights = truth[test], weights[test]
+    # Trees compare in single precision, and take a small enough variance for none.
+    values, centre, scale = standardise(values), truth[fit].mean(), truth[fit].std() or 1
+    target = (truth[fit] - centre) / scale
+    forest.fit(values[fit], target if truth.shape[1] > 1 else target[:, 0], weights[fit])
+    return forest.predict(values[test]).reshape(len(test), -1) * scale + centre
+
+
+def score_guess(
+    guess: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    resampler: Resampler,
+    is_number: bool,
+) -> Row:
     score = (r_squared if is_number else area_under_curve)(truth, guess)
-    [interval] = resampler.bootstrap(score, weights)
+    [interval] = resampler.bootstrap(score, weights, groups)
     if interval["estimate"] <= (0 if is_number else 0.5):  # however well it correlates
         return {**interval, "p_value": 1.0}
 
-    guess, weighted = standardise(guess, weights), standardise(truth, weights) * weights[:, None]
-    null = [np.vdot(guess, weighted[order]) for order in resampler.shuffles(np.zeros(len(test)))]
-    return {**interval, "p_value": p_value(float(np.vdot(guess, weighted)), np.array(null))}
+    # An AUC is a correlation with ranks.
+    guess = standardise(guess if is_number else rankdata(guess, axis=0), weights)
+    one_stratum, p_values = np.zeros(len(weights), dtype=int), []
+    for own, column in zip(guess.T, standardise(truth, weights).T, strict=True):
+        [p], _ = correlation_test(
+            own, column[:, None], weights, groups, one_stratum, confidence=resampler.confidence
+        )
+        p_values.append(p / 2 if weights @ (own * column) > 0 else 1 - p / 2)
+    # Bonferroni's correction, for the level that is guessed best.
+    return {**interval, "p_value": np.minimum(np.min(p_values) * len(p_values), 1)}

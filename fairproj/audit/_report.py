@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from fairproj.audit._context import Context
 from fairproj.audit._findings import write_findings
+from fairproj.audit._impact import impact_table
 from fairproj.audit._page import write_fragment, write_page
 from fairproj.audit._resampling import Row
+from fairproj.audit._verdicts import COLUMNS
 
 _LABELS = ["section", "metric", "output", "attribute", "group"]
 _NUMBERS = ["rows", "estimate", "low", "high", "chance", "p_value"]
@@ -23,7 +27,8 @@ class AuditReport:
     ----------
     flagged : bool
         Whether the predictions depart from `criterion` by more than sampling explains. It says
-        nothing of how much that matters, and few rows seldom flag anything.
+        nothing of how much that matters: a model that meets its limits can be flagged, and few
+        rows seldom flag anything.
     findings : list of str
         The results in plain words.
     model, criterion : str
@@ -36,7 +41,34 @@ class AuditReport:
         self._table, self.model = table, model
         self.criterion, self.confidence = criterion, confidence
         self.flagged = bool(table["flagged"].any())
-        self.findings = write_findings(table, criterion)
+        self._context = Context()
+        self.findings = write_findings(table, criterion, self._context)
+
+    def _with(self, context: Context) -> Self:
+        self._context = context
+        self.findings = write_findings(self._table, self.criterion, context)
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release kept no context.
+        vars(self).update({"_context": Context(), **state})
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        """A row for each limit and attribute: "met", "not met" or "too few rows to tell".
+
+        A limit is met if the whole range from ``lower`` to ``upper`` is within its ``bound``, and
+        not met if none of it is.
+        """
+        return pd.DataFrame(self._context.get("verdicts", []), columns=COLUMNS)
+
+    @property
+    def impact(self) -> pd.DataFrame:
+        """Each group's count, selection rate, and ratio to the highest rate, with intervals.
+
+        It is empty for a regressor that was given no cut-off.
+        """
+        return impact_table(self._table)
 
     def to_frame(self) -> pd.DataFrame:
         """Return every figure, one a row."""
@@ -50,13 +82,16 @@ class AuditReport:
         return page
 
     def _repr_html_(self) -> str:
-        return write_fragment(self._title(), self.findings, self._table, self.confidence)
+        return write_fragment(
+            self._title(), self._table, self._context, self.criterion, self.confidence
+        )
 
     def __repr__(self) -> str:
         return "\n- ".join([self._title(), *self.findings])
 
     def _title(self) -> str:
-        return f"Audit of {self.model} on {self._table['rows'].iloc[0]:,} rows"
+        n_rows = self._context.get("rows", self._table["rows"].iloc[0])
+        return f"Audit of {self.model} on {n_rows:,} rows"
 
 
 def tabulate(rows: list[Row], criterion: str, confidence: float) -> pd.DataFrame:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils import check_array
 
-from fairproj._data.attributes import Attributes, encode_attributes, read_attributes
-from fairproj._data.frames import check_aligned
+from fairproj._data.attributes import Attributes, encode_attributes
+from fairproj._data.frames import check_aligned, count_rows, preview, take_rows
+from fairproj._data.groups import read_groups
+from fairproj._data.targets import Target
 from fairproj._data.weights import weighted_rows
+from fairproj.audit._cutoff import Cutoff
 from fairproj.metrics._correlation import read_outputs
 from fairproj.metrics._decisions import match_classes, read_labels
 from fairproj.metrics._scorer import check_labelled, predict_outputs
@@ -22,69 +25,162 @@ _LEAST_ROWS = 20
 
 @dataclass(frozen=True)
 class Sample:
-    y: np.ndarray  # one column of numbers, or an indicator a class
-    predicted: np.ndarray  # in the same form
+    y: np.ndarray | None  # one column of numbers, or an indicator a class
+    predicted: np.ndarray  # in the same form; a classifier's are at the audited cut-off
+    scores: np.ndarray  # in the same form again: what a cut-off applies to
+    score_name: str  # empty if the model only decides
     classes: list[Any]  # empty for a regressor
     outputs: pd.DataFrame  # the finest that the model has; of two classes, the later one's
     representation: np.ndarray | None  # what `transform` returns
-    attributes: pd.DataFrame
-    encoded: Attributes
+    attributes: Attributes  # NaN where unknown
     weights: np.ndarray
+    groups: np.ndarray | None
+    favoured: int | None  # the column that is selected; None if every class takes a turn
+    threshold: float | None = None  # of the scores, unless the model's `predict` decides
 
     @property
     def examined(self) -> dict[str, int]:
         """The names and columns of the classes that are each set against the rest."""
-        if len(self.classes) <= 2:
-            return {"": self.y.shape[1] - 1}
-        return {str(label): column for column, label in enumerate(self.classes)}
+        columns = range(len(self.classes)) if self.favoured is None else [self.favoured]
+        return {str(self.classes[k]) if len(self.classes) > 2 else "": k for k in columns}
+
+    @property
+    def decisions(self) -> np.ndarray | None:
+        """Who is selected, by column. A regressor selects only if it is given a cut-off."""
+        if self.classes:
+            return self.predicted
+        return None if self.threshold is None else (self.scores >= self.threshold) * 1.0
+
+    def known(self, name: str) -> np.ndarray:
+        return self.attributes.frame[name].notna().to_numpy()
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.groups is None else self.groups[rows]
+
+    def at(self, cutoff: Cutoff) -> Sample:
+        """Return the sample as it is decided at the user's cut-off."""
+        if not cutoff.is_given:
+            return self
+        if self.favoured is None:
+            raise ValueError(
+                "A threshold or selection_rate needs the class to select. Set pos_label to one of "
+                f"{preview(self.classes)}."
+            )
+        if not self.score_name:
+            raise ValueError(
+                "This model has no score for each class, from predict_proba or decision_function, "
+                "to apply a threshold or selection_rate to. Leave them out to audit its predict."
+            )
+        threshold = cutoff.lowest_selected(self.scores[:, self.favoured], self.weights)
+        if self.score_name == "probability" and cutoff.rate is None and not 0 <= threshold <= 1:
+            raise ValueError(
+                f"threshold applies to predict_proba, so it must be from 0 to 1; got {threshold:g}."
+            )
+        if not self.classes:
+            return replace(self, threshold=threshold)
+        merits = self.scores.copy()
+        merits[:, self.favoured] = np.where(merits[:, self.favoured] >= threshold, np.inf, -np.inf)
+        predicted = np.eye(len(self.classes))[merits.argmax(1)]
+        return replace(self, predicted=predicted, threshold=threshold)
 
 
-def read_sample(estimator: Any, X: Any, y: Any, attributes: Any, sample_weight: Any) -> Sample:
+def read_sample(
+    estimator: Any, X: Any, y: Any, attributes: Any, sample_weight: Any, groups: Any, pos_label: Any
+) -> Sample:
     if not (is_classifier(estimator) or is_regressor(estimator)):
         raise ValueError(
             f"{type(estimator).__name__} is neither a regressor nor a classifier. Audit a "
             "Pipeline that ends in one."
         )
-    check_aligned(X=X, y=y, sensitive_features=attributes, sample_weight=sample_weight)
-    weights, (y, attributes) = weighted_rows(sample_weight, y=y, sensitive_features=attributes)
-    if len(y) < _LEAST_ROWS:
-        raise ValueError(f"An audit needs at least {_LEAST_ROWS} rows; got {len(y)}.")
+    given = {"y": y, "sensitive_features": attributes, "groups": groups}
+    check_aligned(X=X, **given, sample_weight=sample_weight)
+    weights, (y, attributes, groups) = weighted_rows(sample_weight, **given)
+    if (n_rows := count_rows("sensitive_features", attributes)) < _LEAST_ROWS:
+        raise ValueError(f"An audit needs at least {_LEAST_ROWS} rows; got {n_rows}.")
     if weights is not None and len(weights) < len(sample_weight):
-        X = _safe_indexing(X, np.flatnonzero(sample_weight))
-    frame = read_attributes(attributes)
-    if constant := [name for name in frame if frame[name].nunique() == 1]:
+        X = take_rows(X, np.flatnonzero(sample_weight))
+    encoded = encode_attributes(attributes, allow_missing=True)
+    if constant := [name for name, column in encoded.frame.items() if column.nunique() == 1]:
+        or_missing = " or missing" * bool(encoded.frame[constant[0]].isna().any())
         raise ValueError(
-            f"Sensitive attribute {constant[0]!r} is constant in these rows, so they say nothing "
-            "of it. Leave it out, or audit rows in which it varies."
+            f"Sensitive attribute {constant[0]!r} is constant{or_missing} in these rows, so they "
+            "say nothing of it. Leave it out, or audit rows in which it varies."
         )
-    outputs = read_outputs(predict_outputs(estimator, X))
-    classes: list[Any] = []
-    if is_classifier(estimator):
-        y, predicted, classes = _read_classes(estimator, X, y)
-        if outputs.shape[1] == len(estimator.classes_) and hasattr(estimator, "predict_proba"):
-            outputs.columns = estimator.classes_
-    else:
-        y, predicted = _read_numbers(y), outputs.to_numpy(dtype=np.float64)
+    read = _read_classifier if is_classifier(estimator) else _read_regressor
+    said = read(estimator, X, y, pos_label)
     representation = None
     if hasattr(estimator, "transform"):
-        representation = np.asarray(estimator.transform(X), dtype=np.float64).reshape(len(y), -1)
-    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
-    encoded = encode_attributes(attributes)
-    return Sample(y, predicted, classes, outputs, representation, frame, encoded, weights)
+        representation = np.asarray(estimator.transform(X), dtype=np.float64).reshape(n_rows, -1)
+    return Sample(
+        **said,
+        representation=representation,
+        attributes=encoded,
+        weights=np.ones(n_rows) if weights is None else weights / weights.mean(),
+        groups=read_groups(groups),
+    )
 
 
-def _read_classes(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, list[Any]]:
-    check_labelled(estimator, y)
-    true, predicted = read_labels(y, "y"), read_labels(estimator.predict(X), "The prediction")
-    if len(set(true)) == 1:
-        raise ValueError(f"y has one class, {true[0]!r}. Audit rows of at least two.")
-    classes = match_classes(set(true), set(np.asarray(estimator.classes_).tolist()))
+def _read_classifier(estimator: Any, X: Any, y: Any, pos_label: Any) -> dict[str, Any]:
+    finest = predict_outputs(estimator, X)
+    outputs, own = read_outputs(finest), np.asarray(estimator.classes_).tolist()
+    classes = sorted(own)
+    if y is not None:
+        check_labelled(estimator, y)
+        y = read_labels(y, "y")
+        if len(set(y)) == 1:
+            raise ValueError(f"y has one class, {y[0]!r}. Audit rows of at least two.")
+        classes = match_classes(set(y), set(own))
     labels = np.array(classes, dtype=object)
-    return (true[:, None] == labels) * 1.0, (predicted[:, None] == labels) * 1.0, classes
+    predicted = (read_labels(estimator.predict(X), "The prediction")[:, None] == labels) * 1.0
+
+    scores, name = predicted, ""
+    if isinstance(finest, np.ndarray) and finest.dtype.kind in "biuf":
+        finest = finest.astype(np.float64).reshape(len(finest), -1)
+        finest = np.hstack([-finest, finest]) if finest.shape[1] == len(own) - 1 == 1 else finest
+        if finest.shape[1] == len(own):
+            name = "probability" if hasattr(estimator, "predict_proba") else "decision score"
+            # y may hold a class that the model has never seen.
+            scores = np.full(predicted.shape, min(finest.min(), 0.0))
+            scores[:, [classes.index(label) for label in own]] = finest
+    if name == "probability" and outputs.shape[1] == len(own):
+        outputs.columns = own
+    favoured = len(classes) - 1 if len(classes) <= 2 else None
+    return {
+        "y": None if y is None else (y[:, None] == labels) * 1.0,
+        "predicted": predicted,
+        "scores": scores,
+        "score_name": name,
+        "classes": classes,
+        "outputs": outputs,
+        "favoured": (
+            favoured if pos_label is None else Target(labels).column_of(pos_label, "pos_label")
+        ),
+    }
 
 
-def _read_numbers(y: Any) -> np.ndarray:
-    column = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y").reshape(len(y), -1)
-    if column.shape[1] > 1 or not np.ptp(column):
-        raise ValueError("y must be one column of numbers that vary. Audit one target at a time.")
-    return column
+def _read_regressor(estimator: Any, X: Any, y: Any, pos_label: Any) -> dict[str, Any]:
+    if pos_label is not None:
+        raise ValueError(
+            "pos_label names a class, and a regressor has none. Leave it out: a threshold or "
+            "selection_rate selects the highest predictions."
+        )
+    if y is not None:
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y").reshape(len(y), -1)
+        if y.shape[1] > 1 or not np.ptp(y):
+            raise ValueError(
+                "y must be one column of numbers that vary. Audit one target at a time."
+            )
+    raw = np.asarray(estimator.predict(X))
+    if raw.size > len(raw):
+        raise ValueError(f"The predictions have shape {raw.shape}. Audit one target at a time.")
+    outputs = read_outputs(raw)
+    predicted = outputs.to_numpy(dtype=np.float64)
+    return {
+        "y": y,
+        "predicted": predicted,
+        "scores": predicted,
+        "score_name": "prediction",
+        "classes": [],
+        "outputs": outputs,
+        "favoured": 0,
+    }

@@ -1,0 +1,76 @@
+"""What a reader must know beside the figures: who is selected, and what is not covered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+import numpy as np
+
+from fairproj._wrappers import favourable_class
+from fairproj.audit._cutoff import Cutoff
+from fairproj.audit._histograms import Histograms
+from fairproj.audit._model import limits_on_decisions, unwrap
+from fairproj.audit._resampling import LEAST_FOR_AN_INTERVAL, Row
+from fairproj.audit._sample import Sample
+
+_NOTABLE = 0.1  # of a selection rate, by which it is missed
+
+
+class Context(TypedDict, total=False):
+    """A report that was made from a table alone, or by an earlier release, has none of it."""
+
+    rows: int
+    verdicts: list[Row]
+    selection: str  # who counts as selected, in words
+    cautions: list[str]
+    histograms: list[Histograms]
+
+
+def describe_selection(sample: Sample, cutoff: Cutoff) -> str:
+    if (decisions := sample.decisions) is None:
+        return ""
+    if sample.favoured is None:
+        return "Each class in turn counts as selected, by the model's own predict."
+    label = repr(sample.classes[sample.favoured]) if sample.classes else ""
+    rule = f"that the model's own predict gives class {label}"
+    if cutoff.is_given:
+        score = sample.score_name + f" for class {label}" * bool(label)
+        rule = f"with a {score} of at least {sample.threshold:.6g}"
+    share = np.average(decisions[:, sample.favoured], weights=sample.weights)
+    return f"Selected are the {share:.1%} of rows {rule}."
+
+
+def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) -> Iterator[str]:
+    """`own` is the sample as the estimator's `predict` decides it."""
+    model, is_redecided = unwrap(estimator)
+    label = favourable_class(model)
+    is_own_rate = (
+        cutoff.rate is not None
+        and cutoff.rate == getattr(model, "selection_rate", None)
+        and len(own.classes) == 2  # among more, predict does not rank by one probability
+        and own.favoured == (1 if label is None else own.classes.index(label))
+    )
+    is_own = is_own_rate or np.array_equal(own.predicted, audited.predicted)
+    if (limits := limits_on_decisions(model)) and (is_redecided or not is_own):
+        yield (
+            f"The fitted limit does not cover this cut-off: {', '.join(map(repr, limits))} was "
+            f"solved for {type(model).__name__}'s own predict. To hold it at another, fit or "
+            "reproject with that selection_rate."
+        )
+    if cutoff.rate is not None and (decisions := audited.decisions) is not None:
+        share = np.average(decisions[:, audited.favoured], weights=audited.weights)
+        grain = audited.weights.max() / audited.weights.sum()
+        if abs(share - cutoff.rate) > max(_NOTABLE * min(cutoff.rate, 1 - cutoff.rate), grain):
+            yield (
+                f"Rows with the same score are selected together, so {share:.1%} are selected "
+                f"where selection_rate asks for {cutoff.rate:.1%}."
+            )
+    for name in audited.attributes.kinds:
+        if count := int((~audited.known(name)).sum()):
+            yield (
+                f"{name} is unknown for {count:,} of the {len(audited.weights):,} rows. They are "
+                f"counted apart, and enter no ratio, test or verdict on {name}."
+            )
+    if audited.groups is not None and (count := audited.groups.max() + 1) < LEAST_FOR_AN_INTERVAL:
+        yield f"The rows come from only {count} groups, too few for a bootstrap interval."

@@ -1,0 +1,129 @@
+"""A verdict on each limit and attribute, read from the limit's own definition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fairproj._data.labels import Labels
+from fairproj._data.moments import standardise
+from fairproj._data.targets import Target
+from fairproj._limits.binding import bind, is_separation
+from fairproj._limits.checks import Check
+from fairproj._limits.report import Finding, examine
+from fairproj._limits.rule import Prediction
+from fairproj.audit._resampling import Row
+from fairproj.audit._sample import Sample
+from fairproj.limits import Limit, RateLimit
+
+MET, NOT_MET, UNDECIDED = "met", "not met", "too few rows to tell"
+COLUMNS = ["limit", "attribute", "verdict", "bound", "achieved", "lower", "upper", "confidence"]
+COLUMNS += ["rows", "overall", "chance", "note"]
+
+_SUREST = 0.9999  # the highest confidence that a limit takes
+
+
+def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> Iterator[Row]:
+    for limit in limits:
+        _check_measurable(limit, sample)
+        judged = _at(limit, limit.confidence or min(float(confidence), _SUREST))
+        labels, prediction, favoured = _as_limits_read(sample, limit)
+        checks = bind([judged], labels, favoured, steered=False)
+        excuses = {check: _size_of(check, prediction) for check in checks}
+        for finding in examine(checks, prediction, excuses=excuses):
+            verdict = _verdict(finding)
+            known = sample.attributes.frame[list(finding.check.factors)].notna().all(axis=1)
+            row = finding.row() | {
+                "limit": repr(limit),
+                "verdict": verdict,
+                "confidence": judged.confidence,
+                "rows": int(known.sum()),
+                "note": _note(finding, verdict, prediction, sample),
+            }
+            yield {name: row[name] for name in COLUMNS}
+
+
+def _at(limit: Any, confidence: float) -> Limit:
+    return replace(limit, confidence=confidence)
+
+
+def _check_measurable(limit: Limit, sample: Sample) -> None:
+    if isinstance(limit, RateLimit) and not sample.classes:
+        if is_separation(limit):
+            raise ValueError(
+                f"{limit!r} compares rates within the classes of y, and a regressor's y has none. "
+                "Use DistributionGap with within_target=True."
+            )
+        if sample.decisions is None:
+            raise ValueError(
+                f"{limit!r} compares selection rates. Pass a threshold or a selection_rate for "
+                "this regressor, or use DistributionGap, which holds at every cut-off."
+            )
+    if is_separation(limit) and sample.y is None:
+        raise ValueError(
+            f"{limit!r} compares rows that have the same y, and no y was given. Pass y, or only "
+            "limits that need none, such as ImpactRatio."
+        )
+
+
+def _as_limits_read(sample: Sample, limit: Limit) -> tuple[Labels, Prediction, int | None]:
+    """Return the labels, the prediction and the favoured class."""
+    classes, favoured = sample.classes, sample.favoured
+    prediction, y = Prediction(sample.scores, sample.predicted), sample.y
+    if isinstance(limit, RateLimit) and not classes and (chosen := sample.decisions) is not None:
+        # A regressor with a cut-off is a classifier.
+        decisions = np.hstack([1 - chosen, chosen])
+        classes, favoured, prediction, y = [False, True], 1, Prediction(decisions, decisions), None
+
+    s = sample.attributes.values.copy()
+    for place in np.flatnonzero(np.logical_not(sample.attributes.indicators)):
+        known = ~np.isnan(s[:, place])
+        s[known, place] = standardise(s[known, place, None])[:, 0]
+    labels = Labels(
+        # A limit that needs no y reads only its shape.
+        y=np.zeros_like(prediction.decisions) if y is None else y,
+        s=s,
+        labelled=np.ones(len(s), dtype=bool),
+        target=Target(np.array(classes, dtype=object) if classes else None),
+        attributes=sample.attributes,
+        weights=sample.weights,
+        groups=sample.groups,
+    )
+    return labels, prediction, favoured if classes else None
+
+
+def _verdict(finding: Finding) -> str:
+    """Met if the whole range is within the bound, and not met if none of it is."""
+    _, *ends = finding.reading
+    if all(finding.check.limit._shortfall(end) > 0 for end in ends):
+        return NOT_MET
+    return MET if finding.met else UNDECIDED
+
+
+def _size_of(check: Check, prediction: Prediction) -> str:
+    """Say how many rows an undecided check rests on. The default note speaks of a solve."""
+    if len(check.names) < 2 and not check.columns.std(where=check.rows[:, None]):
+        return f"the attribute does not vary in the rows{check.where}"
+    output = check.output_of(prediction)
+    if check.on_decisions and not output[check.rows].any():
+        return f"none of the rows{check.where} is selected"
+    group, rows, _ = check.scarcest(output)
+    who = f"the smallest group, {group}," if group else "the sample"
+    return f"the range includes the bound; {who} counts as {rows:,.0f} rows{check.where}"
+
+
+def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample) -> str:
+    check, notes = finding.check, []
+    if len(sample.classes) > 2:
+        notes.append(f"for class {sample.classes[check.output]!r}")
+    if verdict == UNDECIDED:
+        notes.append(finding.note)
+    elif verdict == NOT_MET and isinstance(check.limit, RateLimit):
+        rates = check.output_of(prediction) @ check.contrasts
+        lowest, highest = check.names[rates.argmin()], check.names[rates.argmax()]
+        among = f", among the rows{check.where}" * bool(check.where)
+        notes.append(f"lowest for {lowest} and highest for {highest}{among}")
+    return "; ".join(notes)
