@@ -142,7 +142,7 @@ def audit(
     )._with(context)
 
 
-def _check_options(criterion: Any, confidence: Any, n_resamples: Any) -> None:
+def _check_options(criterion: str, confidence: float, n_resamples: int) -> None:
     if criterion not in ("independence", "separation"):
         raise ValueError(f'criterion must be "independence" or "separation"; got {criterion!r}.')
     if not (isinstance(confidence, Real) and 0.5 <= confidence < 1):

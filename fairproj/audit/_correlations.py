@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from fairproj._data.moments import inverse_spread, standardise
+from fairproj._data.moments import standardise
 from fairproj.audit._resampling import Resampler, Row
 from fairproj.audit._sample import Sample
 from fairproj.audit._significance import correlation_test, whitening
@@ -27,9 +27,19 @@ class _Sides:
     strata: np.ndarray
     n_removed: int
 
+    @cached_property
+    def _both(self) -> tuple[np.ndarray, np.ndarray]:
+        both = np.hstack([self.outputs, self.columns])
+        return both, both**2
+
     def correlations(self, w: np.ndarray) -> np.ndarray:
-        a, b = (values - w @ values / w.sum() for values in (self.outputs, self.columns))
-        return (a.T * w) @ b / w.sum() * np.outer(inverse_spread(a, w), inverse_spread(b, w))
+        # From raw moments, which is quick for a thousand draws and safe for standardised values.
+        w, k = w / w.sum(), len(self.names)
+        means, squares = (w @ powers for powers in self._both)
+        variances = squares - means**2
+        scale = np.where(variances > 1e-12, variances, np.inf) ** -0.5
+        covariances = (self.outputs.T * w) @ self.columns - np.outer(means[:k], means[k:])
+        return covariances * np.outer(scale[:k], scale[k:])
 
 
 def correlation_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:

@@ -44,9 +44,9 @@ def write_headline(verdicts: list[Row]) -> str:
     counts = Counter(row["verdict"] for row in verdicts)
     if counts[MET] == len(verdicts):
         return "Every limit is met."
-    tally = ", ".join(f"{counts[v]} {v}" for v in (NOT_MET, UNDECIDED, MET) if counts[v])
+    tally = "; ".join(f"{v}: {counts[v]}" for v in (NOT_MET, UNDECIDED, MET) if counts[v])
     lead = "A limit is not met" if counts[NOT_MET] else "These rows do not settle every limit"
-    return f"{lead}. Verdicts: {tally}."
+    return f"{lead} ({tally})."
 
 
 def write_reading(verdict: Row) -> str:
@@ -70,12 +70,13 @@ def write_impact(table: pd.DataFrame, context: Context) -> list[str]:
 
 def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> list[str]:
     """Return what the tests of exact independence or separation found, and the quality."""
+    verdicts = {row["verdict"] for row in context.get("verdicts", [])}
     quality = [
         f"{row['metric']} {write_figure(row)}"
         for _, row in table[table["section"] == "quality"].iterrows()
     ]
     return [
-        _dependence(table, criterion, has_limits=bool(context.get("verdicts"))),
+        _dependence(table, criterion, is_allowed=bool(verdicts) and NOT_MET not in verdicts),
         *([f"Quality: {'; '.join(quality)}."] if quality else []),
         *_wholes(table[table["metric"].str.startswith("multiple correlation")]),
         *_departures(table[table["flagged"] & (table["section"] != "recovery")]),
@@ -84,9 +85,9 @@ def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> lis
     ]
 
 
-def _dependence(table: pd.DataFrame, criterion: str, *, has_limits: bool) -> str:
+def _dependence(table: pd.DataFrame, criterion: str, *, is_allowed: bool) -> str:
     test = f"{criterion} ({_MEANINGS[criterion]})"
-    if table["flagged"].any() and has_limits:
+    if table["flagged"].any() and is_allowed:
         return (
             f"The predictions show some departure from exact {test}. A limit leaves room for "
             "some, so this changes no verdict."

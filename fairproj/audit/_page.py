@@ -32,14 +32,24 @@ _STYLE = """
 & table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 & th, & td { padding: 0.2rem 1.2rem 0.2rem 0; text-align: left; border-bottom: 1px solid #8884; }
 & th { overflow-wrap: normal; }
-& .verdicts td { vertical-align: top; overflow-wrap: break-word; }
-& .verdicts td:nth-child(4) { white-space: nowrap; }
+& .verdicts { margin-bottom: 0.6rem; }
+& .verdicts td { overflow-wrap: break-word; }
+& .verdicts tr:has(+ .note) td { border: 0; }
+& .note td { padding: 0 0 0.3rem 1.2rem; font-size: 0.9em; opacity: 0.8; }
 & figure { margin: 1.2rem 0; break-inside: avoid; }
-& figure th, & figure td { padding: 0 1.2rem 0 0; border: 0; }
+& figure th, & figure td { padding: 0 2.2rem 0 0; border: 0; }
 & figure td:first-child { width: 10rem; }
 & svg { display: block; max-width: 100%; overflow: visible; font-size: 12px; fill: currentColor; }
 """.replace("&", ".fairproj-audit")
 _TONES = {NOT_MET: "missed", UNDECIDED: "open", MET: "met"}  # the worst first
+_MEANINGS = {
+    "Correlation": "the output correlate with the attribute by at most {:g}",
+    "DistributionGap": "at any cut-off the groups' shares above it differ by at most {:g}",
+    "ImpactRatio": "every group's selection rate be at least {:g} times the highest",
+    "ParityGap": "the groups' selection rates differ by at most {:g}",
+    "OpportunityGap": "the groups' true positive rates differ by at most {:g}",
+    "OddsGap": "the groups' true, and false, positive rates differ by at most {:g}",
+}
 _VERDICTS = (
     "A limit is met if the whole range is within its bound, and not met if none of it is. Each "
     "end of the range holds, for the population that these rows came from, at the confidence shown."
@@ -126,8 +136,7 @@ def _to_html(shown: pd.DataFrame) -> str:
 
 def _verdict_table(verdicts: list[Row]) -> str:
     titles = ["Limit", "Attribute", "Verdict", "Measured (range)", "Confidence", "Rows"]
-    titles += ["Note"] if any(row["note"] for row in verdicts) else []
-    lines = ["".join(f"<th>{title}</th>" for title in titles)]
+    lines = [f"<tr>{''.join(f'<th>{title}</th>' for title in titles)}</tr>"]
     for row in verdicts:
         cells = [
             escape(row["limit"]),
@@ -136,16 +145,25 @@ def _verdict_table(verdicts: list[Row]) -> str:
             write_reading(row),
             f"{100 * row['confidence']:g}%",
             f"{row['rows']:,}",
-            escape(row["note"]),
         ]
-        lines.append("".join(f"<td>{cell}</td>" for cell in cells[: len(titles)]))
-    return f'<table class="verdicts">{"".join(f"<tr>{line}</tr>" for line in lines)}</table>'
+        lines.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
+        if note := escape(row["note"]):
+            lines.append(f'<tr class="note"><td colspan="{len(cells)}">{note}</td></tr>')
+    meanings = (
+        f"<p>{escape(limit)} asks that {meaning.format(bound)}"
+        f"{', at a fixed y' * ('within_target=True' in limit)}.</p>"
+        for limit, bound in {row["limit"]: row["bound"] for row in verdicts}.items()
+        if (meaning := _MEANINGS.get(limit.partition("(")[0]))
+    )
+    return f'<table class="verdicts">{"".join(lines)}</table>{"".join(meanings)}'
 
 
 def _by_impact(impact: pd.DataFrame) -> pd.DataFrame:
     def ratio(row: pd.Series) -> str:
         if pd.isna(row["ratio"]):
             return "undefined" if row["known"] else "counted apart"
+        if row["ratio"] == 1:
+            return "1 (the highest rate)"
         return "{ratio:.3f} ({ratio_low:.3f} to {ratio_high:.3f})".format(**row)
 
     rate = "{rate:.1%} ({rate_low:.1%} to {rate_high:.1%})"
