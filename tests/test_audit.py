@@ -1,3 +1,5 @@
+import pickle
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.svm import LinearSVC
 
 from fairproj import ProjectionFairRegressor
 from fairproj.audit import audit
+from fairproj.limits import Correlation, ImpactRatio, OddsGap
 from fairproj.metrics import equalized_odds_gap, prediction_correlations
 from tests.samples import confounded, quick
 
@@ -125,12 +128,38 @@ def test_names_and_levels_stay_text_on_the_page(tmp_path):
     attributes = pd.DataFrame({name: S["sex"].replace("male", level)})
     target = high.replace("yes", "<b>yes")
     model = LogisticRegression(max_iter=1000).fit(X, target)
-    audit(model, X, target, sensitive_features=attributes, **FEW).to_html(tmp_path / "audit.html")
+    attributes.iloc[:9] = None
+    limit = ImpactRatio(0.9, attributes=name)
+    report = audit(model, X, target, sensitive_features=attributes, limits=limit, **FEW)
+    report.to_html(tmp_path / "audit.html")
     tags, texts, parser = set(), set(), HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.add
     parser.feed((tmp_path / "audit.html").read_text(encoding="utf-8"))
+    assert "svg" in tags
     assert not tags & {"script", "img", "b", "link"}
     assert {name, level} <= texts
+
+
+def test_the_figures_put_each_group_where_its_numbers_are():
+    scores = np.where(S["sex"] == "male", 0.75, 0.25) + 0.01 * X[["noise"]].to_numpy().T
+    page = audit(FirstColumn(), scores.T, sensitive_features=S["sex"], threshold=0.5).to_html()
+    assert re.findall(r'aria-label="(\w+): median prediction (0.\d)', page) == [
+        ("female", "0.2"),
+        ("male", "0.7"),
+    ]
+    assert re.findall(r'<circle cx="([\d.]+)"', page) == ["0.0", "340.0"]
+
+
+def test_a_report_survives_pickling_and_one_from_the_first_release_still_renders():
+    report = audit(FirstColumn(), X, y, sensitive_features=S, limits=Correlation(0.5), **FEW)
+    assert pickle.loads(pickle.dumps(report)).to_html() == report.to_html()
+    released = ["_table", "model", "criterion", "confidence", "flagged", "findings"]
+    report.__dict__ = {name: vars(report)[name] for name in released}
+    old = pickle.loads(pickle.dumps(report))
+    assert repr(old).startswith("Audit of FirstColumn on 600 rows")
+    assert "<h2>Correlations</h2>" in old.to_html()
+    assert old.verdicts.empty
+    assert old.impact.empty
 
 
 @pytest.mark.parametrize(
@@ -141,9 +170,19 @@ def test_names_and_levels_stay_text_on_the_page(tmp_path):
         ({"n_resamples": 10}, "at least 100"),
         ({"sensitive_features": None}, "no attributes"),
         ({"sensitive_features": S[1:]}, "inconsistent numbers"),
-        ({"sensitive_features": S.mask(S == "male")}, "missing"),
+        ({"sensitive_features": S.mask(S == "male")}, "'sex' is constant or missing"),
+        ({"threshold": 1, "selection_rate": 0.1}, "not both"),
+        ({"threshold": np.nan}, "threshold must be"),
+        ({"selection_rate": 10}, "selection_rate must be"),
+        ({"pos_label": 1}, "a regressor has none"),
+        ({"limits": 0.8}, "limits must be"),
+        ({"limits": Correlation(0.1, attributes="race")}, "names 'race'"),
+        ({"limits": ImpactRatio(0.8, attributes="sex")}, "Pass a threshold or a selection_rate"),
+        ({"limits": OddsGap(0.1, attributes="sex"), "threshold": 0}, "a regressor's y has none"),
+        ({"y": None, "criterion": "separation"}, "Pass y"),
+        ({"groups": np.arange(5)}, "groups has 5"),
     ],
 )
 def test_bad_input_is_named(bad, message):
     with pytest.raises(ValueError, match=message):
-        audit(FirstColumn(), X, y, **{"sensitive_features": S, **bad})
+        audit(FirstColumn(), X, **{"y": y, "sensitive_features": S, **bad})

@@ -18,6 +18,8 @@ def cheap_matrix(X: Any) -> np.ndarray:
     nothing = np.empty((0, 0))
     if not isinstance(X, np.ndarray | pd.DataFrame) or X.size > _MOST_CELLS:
         return nothing
+    if X.size == len(X):  # one column, such as a rounded score, repeats by itself
+        return nothing
     if isinstance(X, np.ndarray):
         if X.dtype.kind not in "biuf":
             return nothing

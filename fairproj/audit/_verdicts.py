@@ -112,7 +112,8 @@ def _size_of(check: Check, prediction: Prediction) -> str:
         return f"none of the rows{check.where} is selected"
     group, rows, _ = check.scarcest(output)
     who = f"the smallest group, {group}," if group else "the sample"
-    return f"the range includes the bound; {who} counts as {rows:,.0f} rows{check.where}"
+    among = f" among the rows{check.where}" * bool(check.where)
+    return f"the range includes the bound; {who} has an effective size of {rows:,.0f}{among}"
 
 
 def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample) -> str:
