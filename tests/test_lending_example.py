@@ -1,0 +1,14 @@
+import runpy
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "lending.py"
+
+
+def test_the_limit_mends_what_the_lenders_own_model_fails(tmp_path):
+    reports = runpy.run_path(str(EXAMPLE))["main"](3000, 1500, tmp_path)
+    assert set(reports["unconstrained"].verdicts["verdict"]) == {"not met"}
+    assert "not met" not in set(reports["fair"].verdicts["verdict"])
+    assert reports["fair"].verdicts["achieved"].min() > 0.75
+    for name, report in reports.items():
+        assert 0.27 < report.impact["selected"].sum() / report.impact["rows"].sum() < 0.33
+        assert "<h2>Verdicts</h2>" in (tmp_path / f"lending-{name}.html").read_text("utf-8")
