@@ -13,6 +13,8 @@ from fairproj import ProjectionFairRegressor
 from fairproj.audit import audit
 from fairproj.datasets import make_faces
 from fairproj.inputs import Mesh
+from fairproj.limits import ImpactRatio
+from fairproj.metrics import impact_ratio
 
 DRAWS, ROWS = 200, 600
 KEYS = ["section", "metric", "output", "attribute", "group"]
@@ -37,8 +39,9 @@ def people(n: int, seed: int, *, binary: bool, leak: float) -> tuple[Any, Any, p
 def figures(model: Any, X: Any, y: Any, S: pd.DataFrame, **options: Any) -> pd.DataFrame:
     table = audit(model, X, y, sensitive_features=S, **options).to_frame()
     # A probe's score and a quartile's ends depend on the sample, so they have no fixed truth.
-    by_sample = table["attribute"].str.contains("age") & table["section"].isin(["groups", "gaps"])
-    return table[(table["section"] != "recovery") & ~by_sample].set_index(KEYS)
+    by_quartile = table["attribute"].str.contains("age") & (table["section"] != "correlations")
+    is_fixed = (table["section"] != "recovery") & ~by_quartile & (table["metric"] != "selected")
+    return table[is_fixed].set_index(KEYS)
 
 
 def intervals() -> None:
@@ -70,6 +73,38 @@ def false_flags() -> None:
         row(type(model).__name__, criterion, np.mean(flags))
 
 
+def repeated_rows() -> None:
+    """Each person has one to five visits, which differ by a little noise."""
+    model = LinearRegression().fit(*people(2000, DRAWS, binary=False, leak=0)[:2])
+    flags = []
+    for seed in range(DRAWS):
+        rng = np.random.default_rng([seed, 1])
+        X, y, S = people(ROWS // 3, seed, binary=False, leak=0)
+        person = np.arange(len(y)).repeat(rng.integers(1, 6, len(y)))
+        X = X[person] + 0.3 * rng.standard_normal((len(person), 3))
+        options = {"sensitive_features": S.iloc[person], "n_resamples": 100}
+        flags.append([audit(model, X, groups=g, **options).flagged for g in (person, None)])
+    row("Flagged with groups", "Flagged without")
+    row(*np.mean(flags, axis=0))
+
+
+def verdicts() -> None:
+    """The bound is the population's own ratio, where a wrong verdict is likeliest."""
+    world = {"binary": True, "leak": 0.7}
+    model = LogisticRegression().fit(*people(2000, DRAWS, **world)[:2])
+    X, _, S = people(500_000, DRAWS + 1, **world)
+    names = ["sex", "site"]
+    ratios = [impact_ratio(None, model.predict(X), sensitive_features=S[name]) for name in names]
+    limits = [ImpactRatio(r, attributes=name) for r, name in zip(ratios, names, strict=True)]
+    found = pd.concat(
+        audit(model, X, sensitive_features=S[names], limits=limits, n_resamples=100).verdicts
+        for X, _, S in (people(ROWS, seed, **world) for seed in range(DRAWS))
+    )
+    row("Attribute", "Met", "Not met")
+    for name, given in found.groupby("attribute")["verdict"]:
+        row(name, np.mean(given == "met"), np.mean(given == "not met"))
+
+
 def mask() -> None:
     """y goes with sex and height, which shape the face, and has no effect of its own."""
     data = make_faces(300 * (DRAWS + 1), resolution=16, random_state=0)
@@ -87,4 +122,4 @@ def mask() -> None:
 
 
 if __name__ == "__main__":
-    run(intervals, false_flags, mask)
+    run(intervals, false_flags, repeated_rows, verdicts, mask)
