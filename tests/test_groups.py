@@ -82,6 +82,7 @@ def test_only_unlikely_duplicates_draw_a_warning():
     for innocent in (
         fine,
         coarse,
+        rng.standard_normal((2000, 1)).round(2),
         rng.standard_normal((300, 40)),
         np.cos(np.outer(fine[:, 0], range(9)) + fine[:, [1]]),
     ):

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor
+from fairproj._data import blocks
 from fairproj._training import net, rows
 from fairproj.datasets import make_faces
-from fairproj.inputs import Image, Mesh, _kind
+from fairproj.inputs import Image, Mesh
 from fairproj.methods import Autoencoder
 from tests.samples import confounded, output, quick_fit
 
@@ -16,7 +17,9 @@ _, Y, S = confounded(N)
 SHAPES = make_faces(N, resolution=5, random_state=0)
 PIXELS = np.random.default_rng(0).integers(256, size=(N, 8, 8, 3), dtype=np.uint8)
 
-pytestmark = pytest.mark.filterwarnings("ignore:The model predicts a constant", "ignore:Among the")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The model predicts a constant", "ignore:.* is not met"
+)
 
 
 def on_disk(array, folder):
@@ -43,7 +46,7 @@ def test_a_memmap_gives_the_same_model(inputs, X, tmp_path):
 
 @pytest.mark.parametrize("kind", ["mesh", "image"])
 def test_a_memmap_is_never_copied_whole(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(_kind, "_BLOCK_CELLS", 2**15)
+    monkeypatch.setattr(blocks, "_BLOCK_CELLS", 2**15)
     monkeypatch.setattr(net, "BATCH_CELLS", 2**15)
     monkeypatch.setattr(rows.Rows, "resident_if_possible", None)  # torch's memory is not traced
     faces = make_faces(1, resolution=30).faces

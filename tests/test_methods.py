@@ -83,7 +83,7 @@ def test_three_classes_mixed_attributes_and_unlabelled_rows(cls):
     scores = output(model, X[FEW])
     assert scores.shape == ((90, 3) if is_classifier(model) else (90,))
     assert np.isfinite(scores).all()
-    assert model.traverse([0.3, 0.6]).shape == (2, X.shape[1])
+    assert model.traverse([0.3, 0.6], per="target").shape == (2, X.shape[1])
 
 
 @pytest.mark.parametrize("cls", [SupervisedVAERegressor, SupervisedVAEClassifier])
@@ -92,10 +92,11 @@ def test_a_supervised_vae_needs_no_attributes(cls, recwarn):
     assert not recwarn
 
 
+@pytest.mark.filterwarnings("ignore:The model's predictions run")
 def test_a_supervised_vae_decodes_its_prior():
     model, targets = fitted(SupervisedVAERegressor), np.array([50.0, 90.0])
     r = (targets - Y[TRAIN].mean()) / Y[TRAIN].std(ddof=0)
-    expected = model.decode(model._model.prior_mean(torch.tensor(r)[:, None]).numpy())
+    expected = model.decode(model._network.model.prior_mean(torch.tensor(r)[:, None]).numpy())
     np.testing.assert_allclose(model.traverse(targets)["test"], expected["test"], atol=1e-5)
     assert model.effect(*targets)["test"] > 0
 

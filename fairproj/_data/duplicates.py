@@ -22,7 +22,7 @@ def warn_of_duplicates(features: np.ndarray) -> None:
     # Rounded, since a product need not give the same bits for the same row twice.
     key = (features * np.cos(np.arange(features.shape[1]) + 1)).sum(1)
     _, firsts, copies = np.unique(key.round(11), return_index=True, return_counts=True)
-    chances = np.array([_chance_of_a_tie(features[firsts, j]) for j in range(features.shape[1])])
+    chances = np.array([_chance_of_a_tie(column) for column in features.T])
     # Coarse columns repeat by themselves. Indicators of one column's levels are not independent.
     is_fine = len(firsts) ** 2 * chances[chances < 0.5].prod() < 0.1
     if is_fine and np.mean(copies > 1) > _COPIED and (copies > 1).sum() >= 5:
