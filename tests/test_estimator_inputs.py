@@ -105,6 +105,7 @@ def test_an_attribute_among_the_features_warns():
         regress(X.join(S["age"]))
 
 
+@pytest.mark.filterwarnings("ignore:.* is not met for 'site'")
 def test_the_kinds_of_attribute_are_shown():
     s = S.assign(site=pd.Categorical(S.index % 5 + 1))
     expected = {"age": "continuous", "sex": "binary", "site": "categorical"}
@@ -254,6 +255,9 @@ def test_a_constant_prediction_warns(frame, y):
 
 
 def test_a_class_too_rare_for_the_limit_warns():
-    y = Y.rank(ascending=False) <= 12
-    with pytest.warns(FairnessWarning, match="12 rows of class True"):
-        quick(ProjectionFairClassifier, criterion="separation").fit(X, y, sensitive_features=S)
+    # Some of the twelve can be found and some cannot, so their decisions vary.
+    y = (Y.rank(ascending=False) <= 8) | (Y.index < 4)
+    model = quick(ProjectionFairClassifier, criterion="separation", selection_rate=0.1)
+    with pytest.warns(FairnessWarning, match="not met.* 12 rows of class True"):
+        model.fit(X, y, sensitive_features=S)
+    assert not model.limits_["met"].all()

@@ -111,7 +111,7 @@ def test_other_models_are_drawn_under_their_own_names(model):
     np.testing.assert_array_equal(display.ax_.lines[0].get_ydata(), display.table["quality"][:-1])
 
 
-@pytest.mark.filterwarnings("ignore:The limits remove most")
+@pytest.mark.filterwarnings("ignore:The limits remove most", "ignore:The model's predictions run")
 def test_each_added_confounder_leaves_the_heatmap():
     data = make_faces(400, resolution=12, random_state=0)
     y, S = data.traits["height"], data.traits[["female", "bmi"]]

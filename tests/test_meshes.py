@@ -217,3 +217,16 @@ def test_displays_draw_the_effect_per_unit_of_the_target():
     with pytest.raises(ValueError, match="groups"):
         AdjustmentDisplay.from_estimator(model, V, y, 168, 172, sensitive_features=s, groups=[1, 2])
     plt.close("all")
+
+
+def test_a_network_that_was_dropped_says_so():
+    data = make_faces(150, resolution=8, random_state=0)
+    y, S = data.traits["bmi"], data.traits[["height"]]
+    notes = [
+        ProjectionFairRegressor(inputs=Mesh(faces), max_epochs=1, random_state=0)
+        .fit(data.vertices, y, sensitive_features=S)
+        .limits_["note"][0]
+        for faces in (data.faces, None)
+    ]
+    assert "network's outputs were dropped" in notes[0]
+    assert notes[1] == ""  # landmarks are cross-fitted, so nothing is memorised
