@@ -261,3 +261,4 @@ def test_a_class_too_rare_for_the_limit_warns():
     with pytest.warns(FairnessWarning, match="not met.* 12 rows of class True"):
         model.fit(X, y, sensitive_features=S)
     assert not model.limits_["met"].all()
+    assert model.predict(X[y]).sum() >= 4  # turning all twelve away would have kept the limit

@@ -61,7 +61,8 @@ def _costs(solution: Solution) -> Iterator[str]:
                 "many have the same score. Add rows or features, or choose another rate."
             )
     kept, free = solution.skill(), solution.unlimited().skill()
-    noise = 3 / np.sqrt(len(scores))
+    y = solution.levers.estimates.y
+    noise = 3 / np.sqrt(len(y) - y.sum(0).max() * on_decisions)
     if limits and free > max(_SOME_SKILL, noise) and kept < (1 - _MOST) * free:
         other = (
             'independence (criterion="independence", or limits with no within_target) asks '
@@ -70,7 +71,7 @@ def _costs(solution: Solution) -> Iterator[str]:
             else 'if y may rightly differ between the groups, separation (criterion="separation", '
             "within_target=True or OddsGap) usually keeps far more"
         )
-        measure = "the gain in accuracy" if on_decisions else "R²"
+        measure = "the share of errors avoided" if on_decisions else "R²"
         yield (
             f"The limits remove most of what could be predicted: {measure} falls from {free:.2f} "
             f"to {kept:.2f}. Check that this is the criterion you need; {other}."

@@ -30,6 +30,7 @@ from fairproj.limits import Correlation, Limit, ShareLimit
 _CHANCE_DRAWS = 400
 _MOST_CUTOFFS = 2**20  # times pairs of groups; only an interval's ends are thinned to this
 _PLAIN = 0.1  # a multiple correlation
+_MOST_GRAIN = 0.02  # of a correlation, that is put down to decisions moving a row at a time
 _LEEWAY = 1.0  # standard errors; many groups that are all held to parity leave no good rule
 _KOLMOGOROV = 0.87  # the mean of the largest gap of two like samples, in √(1/n + 1/m)
 
@@ -78,6 +79,10 @@ class Check(ABC):
 
     def output_of(self, prediction: Prediction) -> np.ndarray:
         return (prediction.decisions if self.on_decisions else prediction.scores)[:, self.output]
+
+    def grain(self, output: np.ndarray) -> float:
+        """Return by how much the measure may pass its bound, for moving a row at a time."""
+        return 0.0
 
     def residual(self, values: np.ndarray) -> np.ndarray:
         """Return columns with y regressed out of them, if this limit is at a fixed numeric y."""
@@ -160,7 +165,22 @@ class CorrelationCheck(Check):
         left, signs = self.residual(response), np.eye(len(self.names))
         aim = max(self.aim - cushion / np.sqrt(self.size), self.aim / 2)
         spread = np.sqrt(mean((left - mean(left, self.weights)) ** 2, self.weights))
-        return csr_array(np.vstack([signs, -signs])), np.tile(aim * spread, (2 * len(signs), 1))
+        b = np.tile(aim * spread, (len(signs), 1))
+        if self.on_decisions:
+            # In a rare class, only deciding all its rows alike would steer finer than one row.
+            b = np.maximum(b, self._steps[:, None] - _MOST_GRAIN * spread)
+        return csr_array(np.vstack([signs, -signs])), np.vstack([b, b])
+
+    def grain(self, output: np.ndarray) -> float:
+        if self.has_margin or not self.on_decisions:
+            return 0.0
+        rate = self.weights @ output
+        return min(self._steps.max() / np.sqrt(max(rate * (1 - rate), 1e-12)), _MOST_GRAIN)
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """How far one row's decision can move each covariance."""
+        return np.abs(self.contrasts).max(0)
 
     def read(self, output: np.ndarray) -> Reading:
         r = np.abs(self.correlations(output)).max()

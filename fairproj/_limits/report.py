@@ -16,7 +16,6 @@ COLUMNS = ["limit", "attribute", "bound", "achieved", "lower", "upper", "met"]
 COLUMNS += ["overall", "chance", "note"]
 
 _ROUNDING = 1e-5
-_MOST_GRAIN = 0.02  # of a correlation, that is put down to decisions moving a row at a time
 
 
 class Finding(NamedTuple):
@@ -82,22 +81,13 @@ def _examine(
             overall = min(np.hypot(check.overall(check.output_of(crossed))[0], chance), 1)
 
     judged = max(map(shortfall, reading[1:])) if check.has_margin else shortfall(reading.value)
-    met = bool(judged <= _ROUNDING + _grain(check, output)) and not np.isnan(reading.value)
+    met = bool(judged <= _ROUNDING + check.grain(output)) and not np.isnan(reading.value)
     causes = [] if met else [excuse or _cause(check, output, reading)]
     if check.absent:
         met, causes = False, [f"there are no rows{check.where} in {preview(check.absent)}"]
     elif isinstance(check, CorrelationCheck) and check.has_too_many_levels:
         met, causes = False, [_too_many_levels(check, overall, chance)]
     return Finding(check, reading, overall, chance, met, "; ".join(causes))
-
-
-def _grain(check: Check, output: np.ndarray) -> float:
-    """Return how far one row's decision moves a correlation, which cannot be steered finer."""
-    if check.has_margin or not (check.on_decisions and isinstance(check, CorrelationCheck)):
-        return 0.0
-    rate = check.weights @ output
-    step = np.abs(check.contrasts).max() / np.sqrt(max(rate * (1 - rate), 1e-12))
-    return min(step, _MOST_GRAIN)
 
 
 def _cause(check: Check, output: np.ndarray, reading: Reading) -> str:

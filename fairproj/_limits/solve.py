@@ -22,15 +22,11 @@ from fairproj._limits.selection import Selection
 from fairproj.limits import Correlation, Limit
 
 _CHANCE = 3  # standard errors, within which a figure cannot be told from none
-_RUINOUS = 0.1  # a loss of R² or of accuracy
+_RUINOUS = 0.1  # a loss of skill
 _DEAREST, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
 _USELESS = 0.25  # of the skill that there is under each limit alone
 
-LEFT_TO_CHANCE = (
-    "X shows nothing of this attribute, so what these rows show by chance was left: only added "
-    "noise could cancel it"
-)
-CONFLICT = "the limits conflict: only a model that tells next to nothing of y is within them all"
+_CONFLICT = "the limits conflict: only a model that tells next to nothing of y is within them all"
 
 
 class Solution(NamedTuple):
@@ -46,14 +42,14 @@ class Solution(NamedTuple):
         return predict(self.rule, self.levers.outputs(self.rule, crossed=crossed))
 
     def skill(self) -> float:
-        """Return R², or the gain in accuracy over a rule that ignores X."""
+        """Return the share of a blind rule's errors, squared or of decisions, that is avoided."""
         y, weights = self.levers.estimates.y, self.levers.estimates.weights
         prior, (scores, decisions) = mean(y, weights), self.prediction()
         if not any(check.on_decisions for check in self.checks):
             errors = [mean(((y - guess) ** 2).sum(1), weights) for guess in (scores, prior)]
             return 1 - errors[0] / errors[1] if errors[1] else 0.0
         blind = prior.max() if self.selection.rate is None else mean(decisions, weights) @ prior
-        return float(mean((y * decisions).sum(1), weights) - blind)
+        return float((mean((y * decisions).sum(1), weights) - blind) / (1 - blind))
 
     def unlimited(self) -> Solution:
         return _attempt(self.levers.estimates, self.checks, [], self.selection, _DEAREST)
@@ -74,7 +70,7 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
             held = [check for check in held if check not in noise]
             lenient = _attempt(estimates, checks, held, selection, _DEAREST)
             if strict.skill() < lenient.skill() - _RUINOUS:
-                return lenient._replace(excuses=dict.fromkeys(noise, LEFT_TO_CHANCE))
+                return lenient._replace(excuses={check: _left_to_chance(check) for check in noise})
             held += noise
     # Selecting everyone is within any limits on rates, so they conflict by ruining the rule.
     on_rates = any(not isinstance(check.limit, Correlation) for check in held)
@@ -83,7 +79,7 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
         alone = min(_attempt(estimates, checks, own, selection, _DEAREST).skill() for own in each)
         if max(strict.skill(), 0) < _USELESS * alone:
             modest = _attempt(estimates, checks, held, selection, _MODEST)
-            return modest._replace(excuses=dict.fromkeys(held, CONFLICT))
+            return modest._replace(excuses=dict.fromkeys(held, _CONFLICT))
     return strict
 
 
@@ -138,3 +134,10 @@ def _is_noise(check: Check, estimates: Estimates, prediction: Prediction) -> boo
     reading = check.read(check.output_of(prediction))
     may_be_within = min(map(check.limit._shortfall, reading[1:])) <= 1 / np.sqrt(check.size)
     return may_be_within and estimates.significance(check.columns, check.rows) < _CHANCE
+
+
+def _left_to_chance(check: Check) -> str:
+    return (
+        f"X shows nothing of this attribute in the {check.size:,.0f} rows{check.where}, so what "
+        "they show by chance was left: only added noise could cancel it"
+    )
