@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.footprint import leave_footprint, recognise
+from fairproj._base.footprint import MEMORISED, leave_footprint, recognise, warn_of_unknown_folds
 from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.reading import (
     check_columns,
@@ -27,24 +27,45 @@ from fairproj._base.reading import (
     without,
 )
 from fairproj._base.reprojection import HeldOut, Reprojecting
+from fairproj._crossfit.agreement import is_unstable, seems_trained_on
 from fairproj._crossfit.folds import Folds, draw_folds, fold_of_rows
 from fairproj._crossfit.frozen import warn_if_memorised
-from fairproj._crossfit.members import cross_fit, out_of_fold, pooled, rows_of
-from fairproj._crossfit.models import is_frozen, unrouted, unwrap
+from fairproj._crossfit.members import cross_fit, of_fold, out_of_fold, pooled, rows_of
+from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
 from fairproj._crossfit.tasks import attribute_tasks, target_task
 from fairproj._crossfit.view import View
 from fairproj._data.duplicates import warn_of_duplicates
-from fairproj._data.frames import count_rows
+from fairproj._data.frames import count_rows, take_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
 from fairproj._limits.advice import report
 from fairproj._limits.binding import read_limits
-from fairproj._limits.rule import read_out
+from fairproj._limits.rule import Rule, read_out
 from fairproj._schema import Saved
 from fairproj.limits import Correlation, Limit
 
 __all__ = ["FairClassifier", "FairRegressor"]
+
+_COMPARED_ROWS = 1000
+_ONE_FOLD = (
+    "the folds' models differ so much that their mean would not keep the limit, so one of them "
+    "predicts; a smoother model would be more accurate"
+)
+
+
+@dataclass(frozen=True)
+class _OutOfFold(HeldOut):
+    """Outputs on the training rows, and for `some` of them the mean of all the folds'."""
+
+    some: np.ndarray
+    averaged: np.ndarray
+
+    def is_unstable(self, rule: Rule) -> bool:
+        outputs = self.learned[self.some], self.averaged
+        return is_unstable(
+            *(read_out(rule, np.hstack([a, self.linear[self.some]])) for a in outputs)
+        )
 
 
 class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
@@ -102,9 +123,12 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
         "_footprint",
         "_view",
         "_members",
+        "_uses_one_fold",
         "_rule",
         "_report",
     )
+
+    _uses_one_fold = False
 
     def __init__(
         self,
@@ -166,8 +190,8 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
             X, labels = read_labels(
                 X, y, attributes, sample_weight, groups, classes=is_classifier(self), gaps="keep"
             )
-            if weights is not None:
-                params = rows_of(params, np.flatnonzero(weights), len(weights))
+            if weights is not None and labels.kept is not None:
+                params = rows_of(params, labels.kept, len(weights))
             check_columns(self, X, reset=True)
             remember_labels(self, labels)
             warn_of_attributes(self, X, labels)
@@ -176,7 +200,7 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
             folds = draw_folds(self.cv, X, labels, seed)
             numbers = fold_of_rows(folds, len(labels.y))
             check_solvable(self, limits, labels, np.flatnonzero(numbers >= 0))
-            self._view = view = View.learn(X, labels.y, unwrap(self.estimator))
+            self._view = view = View.learn(X, labels.y, self.estimator)
             matrix, linear = view.read(X, len(labels.y))
             if groups is None and labels.attributes.kinds:
                 warn_of_duplicates(linear)
@@ -239,6 +263,8 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
             if params:
                 raise ValueError(f"fit was given {sorted(params)}, but has no estimator to fit.")
             return {}
+        if groups is not None:
+            warn_if_groups_are_split(self.estimator)
         if not get_config()["enable_metadata_routing"]:
             return unrouted(self.estimator, sample_weight, groups) | params
         own = {"sensitive_features": attributes, "sample_weight": sample_weight, "groups": groups}
@@ -261,7 +287,10 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
         self, X: Any, matrix: np.ndarray, linear: np.ndarray, labels: Labels, folds: Folds
     ) -> HeldOut:
         rows = np.flatnonzero(fold_of_rows(folds, len(labels.y)) >= 0)
-        return HeldOut(labels, out_of_fold(self._members, X, matrix, folds), linear, rows, "")
+        some = rows[:: len(rows) // _COMPARED_ROWS + 1]
+        averaged = pooled(self._members, take_rows(X, some), matrix[some])
+        learned = out_of_fold(self._members, X, matrix, folds)
+        return _OutOfFold(labels, learned, linear, rows, "", some, averaged)
 
     def _held_out(self, X: Any, labels: Labels) -> HeldOut:
         X, matrix, linear = self._read(X)
@@ -273,16 +302,28 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
         folds, note = recognise(self._footprint, self._marks(X, matrix, linear), redraw)
         if folds:
             return self._out_of_fold(X, matrix, linear, labels, folds)
+        if not note and seems_trained_on(self._members[:1], X, matrix, labels):
+            note = warn_of_unknown_folds()
         learned = pooled(self._members, X, matrix)
         return HeldOut(labels, learned, linear, np.arange(len(learned)), note)
 
     def _conclude(self, held_out: HeldOut) -> None:
         solution = held_out.solve(self, self._limits())
-        self._rule, self._report = solution.rule, report(solution, held_out.note)
+        # The mean of the folds keeps a covariance, but a share only if they nearly agree.
+        on_shares = solution.selection.rate is not None or solution.bounds_shares
+        self._uses_one_fold = (
+            on_shares and isinstance(held_out, _OutOfFold) and held_out.is_unstable(solution.rule)
+        )
+        note = _ONE_FOLD if self._uses_one_fold else held_out.note
+        self._rule, self._report = (
+            solution.rule,
+            report(solution, note, memorised=note == MEMORISED),
+        )
 
     def _features(self, X: Any) -> np.ndarray:
         X, matrix, linear = self._read(X)
-        return np.hstack([pooled(self._members, X, matrix), linear])
+        members = of_fold(self._members, 0) if self._uses_one_fold else self._members
+        return np.hstack([pooled(members, X, matrix), linear])
 
     def _outputs(self, X: Any) -> np.ndarray:
         features = self._features(X)

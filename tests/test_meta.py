@@ -11,16 +11,24 @@ import pytest
 import sklearn
 from scipy.sparse import csr_matrix
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import RandomForestRegressor, VotingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import estimator_checks
 
 from fairproj import FairClassifier, FairRegressor
@@ -147,9 +155,17 @@ def test_text(container):
     assert model.score(new, HIGH_NEW) > 0.68
 
 
-def test_a_column_that_the_pipeline_drops_is_never_read():
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: model,
+        TransformedTargetRegressor,
+        lambda model: make_pipeline(FunctionTransformer(), VotingRegressor([("only", model)])),
+    ],
+)
+def test_a_column_that_the_pipeline_drops_is_never_read(wrap):
     pipeline = make_pipeline(make_column_transformer(("passthrough", list(X))), Ridge())
-    model = FairRegressor(pipeline, cv=2, random_state=0)
+    model = FairRegressor(wrap(pipeline), cv=2, random_state=0)
     model.fit(X.assign(leak=Y), Y, sensitive_features=S["sex"])
     np.testing.assert_array_equal(*(model.predict(X.assign(leak=leak)) for leak in (Y, 0)))
 
@@ -179,7 +195,7 @@ def test_a_search_inside_gets_the_groups_and_the_weights(routing):
         if routing:
             ridge.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         search = GridSearchCV(ridge, {"alpha": [1e4]}, cv=GroupKFold(2), error_score="raise")
-        model = fair(search, cv=[(np.arange(700), np.arange(710, 1490))])
+        model = fair(search, cv=[(np.arange(710), np.arange(720, 1500))])
         model.fit(X, Y, sensitive_features=S, sample_weight=weights, groups=groups)
     expected = Ridge(1e4).fit(X[10:710], Y[10:710], sample_weight=weights[10:710])
     np.testing.assert_allclose(model.estimators_[0].best_estimator_.coef_, expected.coef_)
@@ -245,6 +261,7 @@ def test_the_frontier_and_the_audit():
         (FairRegressor(limits=ImpactRatio(0.8)), "use DistributionGap"),
         (FairRegressor(limits=Correlation(0.1, attributes="race")), "names 'race'"),
         (FairRegressor(cv=1), "cv must be"),
+        (FairRegressor(cv=KFold().split(X)), "cv is a generator"),
         (FairRegressor(cv=ShuffleSplit(5, test_size=0.5)), "more than once"),
         (FairRegressor(cv=KFold(2, shuffle=True)), "both sides"),
         (FairClassifier(limits=ImpactRatio(0.8)), "'age' is continuous"),
@@ -275,3 +292,54 @@ frontier(FairRegressor(cv=2, sensitive_columns=["age"]).fit(X, y), X, y, X, y, l
 print("torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_a_part_of_the_training_rows_does_not_pass_for_new():
+    model = fair(RandomForestRegressor(10)).fit(X, Y, sensitive_features=S)
+    with pytest.warns(FairnessWarning, match="trained on, but not all of them"):
+        part = model.reproject(X[1:], Y[1:], sensitive_features=S[1:], max_correlation=0.1)
+    assert not part.limits_["met"].any()
+    new = model.reproject(X_NEW, Y_NEW, sensitive_features=S_NEW, max_correlation=0.1)
+    assert new.limits_["met"].all()
+
+
+@pytest.mark.filterwarnings("ignore:The limits remove most")
+@pytest.mark.parametrize("stable", [False, True])
+def test_unstable_models_select_the_share_that_was_asked(stable):
+    def curved(X):
+        return X["test"] * X["noise"] + np.cos(7 * X["tenure"]) / 3 + X["height"] / 20 > 8.9
+
+    noisy = curved(X) ^ (X.index % 6 == 0)
+    model = LOGISTIC if stable else DecisionTreeClassifier(min_samples_leaf=4)
+    model = fair(model, FairClassifier, limits=ImpactRatio(0.5), selection_rate=0.15)
+    model.fit(X, HIGH if stable else noisy, sensitive_features=S["sex"])
+    assert ("one of them predicts" in model.limits_["note"][0]) != stable
+    assert model.predict(X_NEW).mean() == pytest.approx(0.15, abs=0.035)
+    model._uses_one_fold = False
+    assert stable or model.predict(X_NEW).mean() < 0.1
+
+
+def test_fixed_splits_count_the_rows_that_weigh_nothing():
+    weights = (X.index >= 100) * 1.0
+    model = fair(Ridge(), cv=PredefinedSplit(X.index // 750))
+    model.fit(X, Y, sensitive_features=S, sample_weight=weights)
+    np.testing.assert_allclose(
+        model.estimators_[1].coef_, Ridge().fit(X[100:750], Y[100:750]).coef_
+    )
+
+
+def test_a_search_at_the_end_of_a_pipeline_gets_the_groups():
+    def model(cv):
+        search = GridSearchCV(Ridge(), {"alpha": [1]}, cv=cv, error_score="raise")
+        return fair(make_pipeline(StandardScaler(), search), cv=2)
+
+    given = {"sensitive_features": S, "groups": X.index // 2}
+    assert bias(model(GroupKFold(2)).fit(X, Y, **given)) < 0.06
+    with pytest.warns(FairnessWarning, match="cv ignores groups"):
+        model(2).fit(X, Y, **given)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_model_that_tunes_itself_is_no_search():
+    model = fair(make_pipeline(StandardScaler(), LogisticRegressionCV(Cs=2, cv=2)), FairClassifier)
+    assert bias(model.fit(X, HIGH, sensitive_features=S)) < 0.06

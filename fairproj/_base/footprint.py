@@ -42,14 +42,19 @@ def recognise(
     folds, held_out = redraw()
     if same_order and digest([held_out.astype("<i8")]) == footprint["folds"]:
         return folds, ""
+    return None, warn_of_unknown_folds()
+
+
+def warn_of_unknown_folds() -> str:
+    """Warn, and return the note for `limits_`."""
     warnings.warn(
-        "These are the rows that the model was trained on, but in another order or with other "
-        "labels or groups, so it cannot tell which were held out. What it memorised may loosen "
-        "the limit. Pass them as in fit, or pass new rows.",
+        "These are rows that the model was trained on, but not all of them, in another order, or "
+        "with other labels or groups. So it cannot tell which were held out, and what it memorised "
+        "may loosen the limit. Pass them as in fit, or pass new rows.",
         FairnessWarning,
-        stacklevel=5,
+        stacklevel=6,
     )
-    return None, MEMORISED
+    return MEMORISED
 
 
 def digest(arrays: Iterable[np.ndarray]) -> str:

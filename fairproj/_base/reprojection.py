@@ -91,11 +91,12 @@ class Reprojecting:
         limits : limit or list of limits, default=None
             The new limits, from `fairproj.limits`, in place of `max_correlation`.
         selection_rate : float, default=None
-            A classifier's new selection rate. None keeps the present one.
+            A classifier's new selection rate. None keeps the present one. Given alone, it keeps the
+            present limits.
         """
-        changes = self._changes(max_correlation, limits)
-        if selection_rate is not None:
-            changes["selection_rate"] = selection_rate
+        changes = {} if selection_rate is None else {"selection_rate": selection_rate}
+        if not changes or max_correlation is not None or limits is not None:
+            changes |= self._changes(max_correlation, limits)
         return next(self._reprojections([changes], X, y, sensitive_features, sample_weight, groups))
 
     def _changes(self, max_correlation: Any, limits: Any) -> dict[str, Any]:

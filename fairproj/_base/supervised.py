@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base.estimator import Estimator, Study
 from fairproj._base.fingerprints import find_checkpoint
-from fairproj._base.footprint import leave_footprint
+from fairproj._base.footprint import MEMORISED, leave_footprint
 from fairproj._base.outputs import Features, Outputs
 from fairproj._base.reading import (
     check_solvable,
@@ -200,7 +200,8 @@ class Supervised(Estimator):
         self.__dict__.pop("_report", None)
         if limits is not None:
             solution = outputs.solve(self, limits)
-            self._rule, self._report = solution.rule, report(solution, outputs.note)
+            self._report = report(solution, outputs.note, memorised=outputs.note == MEMORISED)
+            self._rule = solution.rule
         elif self._network.model.scores_are_predictions:
             self._rule = as_it_is(outputs.learned.shape[1], classes=is_classifier(self))
         else:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from fairproj._arguments import check_number
@@ -23,6 +24,10 @@ def draw_folds(cv: Any, X: Any, labels: Labels, seed: int) -> Folds:
         check_number("cv", 5 if cv is None else cv, 2, whole=True)
         folds = line_up(labels, np.random.default_rng(seed)) % int(cv or 5)
         return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+    if isinstance(cv, Iterator):
+        raise ValueError(
+            "cv is a generator, which can be neither saved nor used twice. Pass list(cv)."
+        )
     splitter = copy.deepcopy(check_cv(cv))
     if getattr(splitter, "random_state", 0) is None:
         splitter.random_state = seed
@@ -30,7 +35,14 @@ def draw_folds(cv: Any, X: Any, labels: Labels, seed: int) -> Folds:
     takes_groups = get_routing_for_object(splitter).consumes("split", ["groups"])
     rows = np.arange(len(y))
     splits = splitter.split(X, y, labels.groups if takes_groups else None)
-    drawn = [(rows[train], rows[test]) for train, test in splits]
+    drawn = [(np.asarray(train), np.asarray(test)) for train, test in splits]
+    if isinstance(cv, Iterable | PredefinedSplit) and labels.kept is not None:
+        # Fixed splits count the rows of weight zero too.
+        drawn = [
+            (np.flatnonzero(np.isin(labels.kept, a)), np.flatnonzero(np.isin(labels.kept, b)))
+            for a, b in drawn
+        ]
+    drawn = [(rows[train], rows[test]) for train, test in drawn]
     if np.bincount(np.concatenate([test for _, test in drawn])).max() > 1:
         raise ValueError(
             "cv holds some rows out more than once, but each needs one out-of-fold prediction. "

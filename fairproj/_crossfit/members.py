@@ -77,14 +77,17 @@ def pooled(everyone: Sequence[Members], X: Any, matrix: np.ndarray) -> np.ndarra
     )
 
 
+def of_fold(everyone: Sequence[Members], number: int) -> list[Members]:
+    return [m | {"models": [m["models"][number % len(m["models"])]]} for m in everyone]
+
+
 def out_of_fold(
     everyone: Sequence[Members], X: Any, matrix: np.ndarray, folds: Folds
 ) -> np.ndarray:
     """Return each row's outputs from the models that did not train on it; NaN if all did."""
     parts = []
     for number, (_, rows) in enumerate(folds):
-        own = [m | {"models": [m["models"][number % len(m["models"])]]} for m in everyone]
-        parts.append(pooled(own, take_rows(X, rows), matrix[rows]))
+        parts.append(pooled(of_fold(everyone, number), take_rows(X, rows), matrix[rows]))
     outputs = np.full((len(matrix), parts[0].shape[1]), np.nan)
     outputs[np.concatenate([rows for _, rows in folds])] = np.vstack(parts)
     return outputs

@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
@@ -54,7 +55,7 @@ def unwrap(estimator: Any) -> Any:
     """Return the model inside a frozen one or a search."""
     if is_frozen(estimator):
         return unwrap(estimator.estimator)
-    if hasattr(estimator, "refit"):
+    if _is_search(estimator):
         return unwrap(getattr(estimator, "best_estimator_", estimator.estimator))
     return estimator
 
@@ -92,14 +93,41 @@ def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
             FairnessWarning,
             stacklevel=2,
         )
-    if groups is not None and hasattr(estimator, "refit"):
-        if get_routing_for_object(estimator.cv).consumes("split", ["groups"]):
-            params["groups"] = groups
-        else:
-            warnings.warn(
-                "The search's own cv ignores groups, so it may choose a model that memorises "
-                "them. Give it cv=GroupKFold().",
-                FairnessWarning,
-                stacklevel=2,
-            )
+    splitting, prefix = _splitting_step(estimator)
+    if groups is not None and _takes_groups(splitting):
+        params[f"{prefix}groups"] = groups
     return params
+
+
+def warn_if_groups_are_split(estimator: Any) -> None:
+    splitting = _splitting_step(estimator)[0]
+    if _is_search(splitting) and not _takes_groups(splitting):
+        warnings.warn(
+            "The search's own cv ignores groups, so it may choose a model that memorises them. "
+            "Give it cv=GroupKFold().",
+            FairnessWarning,
+            stacklevel=3,
+        )
+
+
+def _is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+
+
+def _splitting_step(estimator: Any) -> tuple[Any, str]:
+    """Return what ends any Pipelines, which may be a search, and its parameters' prefix."""
+    if not isinstance(estimator, Pipeline):
+        return estimator, ""
+    model, prefix = _splitting_step(estimator[-1])
+    return model, f"{estimator.steps[-1][0]}__{prefix}"
+
+
+def _takes_groups(model: Any) -> bool:
+    if not get_routing_for_object(getattr(model, "cv", None)).consumes("split", ["groups"]):
+        return False
+    if not (_is_search(model) or get_config()["enable_metadata_routing"]):
+        raise ValueError(
+            f"The cv of {type(model).__name__} gets groups only through metadata routing. Call "
+            "sklearn.set_config(enable_metadata_routing=True)."
+        )
+    return True

@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 
+from fairproj._crossfit.columns import columns_read
 from fairproj._data.blocks import by_blocks
 from fairproj._data.columns import learn_levels, read_numbers
 from fairproj._data.table import Encoding, as_table, parse
@@ -39,7 +38,7 @@ class View:
             return cls([])
         else:
             frame = pd.DataFrame(as_table(X))
-            used = _columns_used(frame, model)
+            used = sorted(columns_read(model, frame))
             columns = [position for position in used if _is_readable(frame.iloc[:, position])]
         if not columns:
             return cls([])
@@ -77,27 +76,6 @@ class View:
         linear = by_blocks(self.encoding.reader(numbers, codes), n_rows, self.encoding.width)
         linear *= self.scale
         return matrix, linear
-
-
-def _columns_used(frame: pd.DataFrame, model: Any) -> list[int]:
-    """Leave out what a Pipeline's first step drops, which may be forbidden or may leak y."""
-    first = model
-    while isinstance(first, Pipeline):
-        first = first[0]
-    if not isinstance(first, ColumnTransformer):
-        return list(range(frame.shape[1]))
-    positions = pd.Series(range(frame.shape[1]), frame.columns)
-    named: set[int] = set()
-    kept: set[int] = set()
-    for _, step, columns in first.transformers:
-        columns = columns(frame) if callable(columns) else columns
-        keys = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns)
-        by_name = any(isinstance(key, str) for key in keys)
-        if by_name and not isinstance(columns, slice):
-            columns = [key for key in keys if key in positions.index]
-        chosen = set(np.ravel((positions.loc if by_name else positions.iloc)[columns]).tolist())
-        named, kept = named | chosen, kept if step == "drop" else kept | chosen
-    return sorted(kept if first.remainder == "drop" else kept | (set(positions) - named))
 
 
 def _is_readable(column: pd.Series) -> bool:

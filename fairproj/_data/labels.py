@@ -33,6 +33,7 @@ class Labels:
     weights: np.ndarray  # all positive
     groups: np.ndarray | None
     numbers: np.ndarray | None = None  # a numeric y, exactly as it was given
+    kept: np.ndarray | None = None  # the rows' positions as given, if some weighed nothing
 
     @property
     def has_gaps(self) -> bool:
@@ -85,6 +86,7 @@ def read_labels(
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given = {"y": y, "sensitive_features": sensitive_features, "groups": groups}
     check_aligned(X=X, **given, sample_weight=sample_weight)
+    n_given = count_rows("X", X)
     weights, X, y, sensitive_features, groups = _keep_weighted(sample_weight, X, *given.values())
 
     # Through a frame, so that a list's NaN among strings stays a NaN, and integers stay integers.
@@ -119,9 +121,10 @@ def read_labels(
         values = attributes.values[cells]
         s[cells] = standardise(values) if attributes.kinds[name] == "continuous" else values
         _warn_if_determined(encoded[rows], values, name)
+    kept = None if len(frame) == n_given else np.flatnonzero(np.asarray(sample_weight))
     numbers = None if classes else frame.iloc[:, 0].where(labelled).astype(np.float64).to_numpy()
     return X, Labels(
-        encoded, s, labelled, target, attributes, weights, read_groups(groups), numbers
+        encoded, s, labelled, target, attributes, weights, read_groups(groups), numbers, kept
     )
 
 

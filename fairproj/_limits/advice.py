@@ -22,13 +22,16 @@ _SOME_SKILL = 0.1
 _RATE_MISS = 0.1  # as a share of the selection rate
 
 
-def report(solution: Solution, note: str = "") -> list[dict[str, Any]]:
-    """Warn of whatever falls short, and return the rows of `limits_`, each with the `note`."""
+def report(solution: Solution, note: str = "", *, memorised: bool = False) -> list[dict[str, Any]]:
+    """Warn of whatever falls short, and return the rows of `limits_`, each with the `note`.
+
+    Rows that the model has `memorised` cannot show that any limit is met.
+    """
     seen, crossed = solution.prediction(), solution.prediction(crossed=True)
     findings = examine(solution.checks, seen, crossed=crossed, excuses=solution.excuses)
     for message in (*_unmet(findings), *_costs(solution), *_dependence(solution)):
         warnings.warn(message, FairnessWarning, stacklevel=4)
-    rows = [finding.row() for finding in findings]
+    rows = [finding._replace(met=finding.met and not memorised).row() for finding in findings]
     return [row | {"note": "; ".join(filter(None, [row["note"], note]))} for row in rows]
 
 

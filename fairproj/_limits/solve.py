@@ -38,6 +38,12 @@ class Solution(NamedTuple):
     selection: Selection
     excuses: dict[Check, str]  # why a check was not held in full
 
+    @property
+    def bounds_shares(self) -> bool:
+        """Whether any limit is on the share of rows above a cut-off."""
+        held = (check for check in self.checks if not is_idle(check.limit))
+        return any(c.on_decisions or not isinstance(c, CorrelationCheck) for c in held)
+
     def prediction(self, *, crossed: bool = False) -> Prediction:
         return predict(self.rule, self.levers.outputs(self.rule, crossed=crossed))
 
