@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from typing import Any
 
 import faces
@@ -11,6 +12,9 @@ import pandas as pd
 from faces import TEST, TRAIN
 from reference import SHARED, tasks, textbook
 from reporting import peak_gib, row, run
+from scipy.linalg import null_space
+from sklearn.decomposition import PCA
+from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
@@ -58,6 +62,15 @@ def hinge() -> None:
     row("hinged jaw", faces.vertex_error(model.reconstruct, test), faces.pca_error(train, test, 8))
 
 
+def ridge_within(X: np.ndarray, y: Any, S: pd.DataFrame, X_test: np.ndarray) -> np.ndarray:
+    """Ridge regression on all principal components, held to a zero correlation."""
+    pca = PCA().fit(X.reshape(len(X), -1))
+    scores, new = (pca.transform(a.reshape(len(a), -1)) for a in (X, X_test))
+    allowed = null_space(S.to_numpy(float).T @ scores)
+    ridge = RidgeCV(scores.var(0).sum() * np.logspace(-4, 4, 17)).fit(scores @ allowed, y)
+    return ridge.predict(new @ allowed)
+
+
 def real() -> None:
     folder = SHARED / "data" / "mesh"
     body, brain, thalamus, scans = (
@@ -71,14 +84,16 @@ def real() -> None:
         "thalamus": (thalamus, "thickness", surface, "patient", ["age", "female"]),
         "faces": (scans, "vertices", Mesh(scans["faces"], align=True), "bmi", ["age", "sex"]),
     }
-    row("Set", "Rows", "Training", "Held out", "r", "Error", "PCA's", "A fit")
+    row("Set", "Rows", "Training", "Held out", "r", "Ridge", "Error", "PCA's", "A fit")
     for name, (data, key, kind, target, names) in studies.items():
         X, y = data[key].astype(np.float32), pd.Series(data[target])
         S, held_out, folds = pd.DataFrame({n: data[n] for n in names}), np.zeros(len(y)), []
+        ridge = np.zeros(len(y))
         for train, test in KFold(5, shuffle=True, random_state=0).split(X):
             model, seconds = fit(X[train], y.iloc[train], S.iloc[train], inputs=kind)
             held_out[test] = faces.output(model, X[test])
             posed = model.inputs_._posed(X)  # errors are measured once the pose is removed
+            ridge[test] = ridge_within(posed[train], y.iloc[train], S.iloc[train], posed[test])
             folds.append(
                 [
                     faces.quality(y.iloc[train], faces.output(model, X[train])),
@@ -88,7 +103,7 @@ def real() -> None:
                 ]
             )
         training, error, pca, seconds = np.mean(folds, axis=0)
-        held = faces.quality(y, held_out), faces.correlations(held_out, S)
+        held = faces.quality(y, held_out), faces.correlations(held_out, S), faces.quality(y, ridge)
         row(f"{name}: {target}", len(y), training, *held, error, pca, f"{seconds:.0f} s")
 
 
@@ -110,4 +125,5 @@ def semi_supervised() -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     run(cohort, hinge, real, semi_supervised)

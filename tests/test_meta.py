@@ -312,7 +312,7 @@ def test_unstable_models_select_the_share_that_was_asked(stable):
     noisy = curved(X) ^ (X.index % 6 == 0)
     model = LOGISTIC if stable else DecisionTreeClassifier(min_samples_leaf=4)
     model = fair(model, FairClassifier, limits=ImpactRatio(0.5), selection_rate=0.15)
-    model.fit(X, HIGH if stable else noisy, sensitive_features=S["sex"])
+    model.fit(X, HIGH == "yes" if stable else noisy, sensitive_features=S["sex"])
     assert ("one of them predicts" in model.limits_["note"][0]) != stable
     assert model.predict(X_NEW).mean() == pytest.approx(0.15, abs=0.035)
     model._uses_one_fold = False
