@@ -4,7 +4,8 @@
 
 FOLDER holds a thickness file for each hemisphere of each visit, the surfaces lh.pial and rh.pial,
 and visits.csv with the columns visit, person, site, sex and age. If it does not exist, it is made
-and filled with a simulated study. Needs the `neuro` and `plot` extras.
+and filled with a simulated study. Needs the `neuro` and `plot` extras. With a few hundred people at
+20 sites the fits warn, rightly, that so few cannot show the limit for site.
 """
 
 import sys
