@@ -42,9 +42,10 @@ def measure(limit: Any, chosen: pd.Series, y: np.ndarray, S: pd.DataFrame) -> tu
 
 
 def main() -> None:
-    (X_all, y_all, S_all), results = people(POPULATION, FITS), defaultdict(list)
+    results = defaultdict(list)
     for seed in range(FITS):
-        X, y, S = people(ROWS, seed)
+        # A new sample stands for the population each time, or its own error would bias every fit.
+        (X, y, S), (X_all, y_all, S_all) = people(ROWS, seed), people(POPULATION, FITS + seed)
         free = FairClassifier(limits=[], random_state=0).fit(X, y, sensitive_features=S)
         # Only the last step differs between the limits, so the population is run once.
         features = free._features(X_all)

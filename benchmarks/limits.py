@@ -35,7 +35,8 @@ def compare(decide: Any, names: tuple[str, ...] = tuple(CASES), n_splits: int = 
             for model, limit, rate, chosen in decide(CASES[name], *split):
                 truth = y.iloc[b]
                 if isinstance(limit, ImpactRatio):
-                    value = gaps.impact_ratio(chosen, S.iloc[b], intersections=limit.intersections)
+                    held = S[list(limit.attributes or S)].iloc[b]
+                    value = gaps.impact_ratio(chosen, held, intersections=limit.intersections)
                     within = value >= limit.at_least
                 else:
                     value = gaps.opportunity_gap(chosen, truth, S["sex"].iloc[b])
@@ -122,9 +123,11 @@ def oxonfair() -> None:
         }
         for limit in (limit for limit, rate in cases if rate is None and limit in goals):
             model.fit(group_metrics.accuracy, *goals[limit])
-            yield "OxonFair, by sex", limit, None, model.predict(DataDict(np.zeros(len(B), int), B))
+            judged = ImpactRatio(0.8, attributes="sex") if limit == EACH else limit
+            yield "OxonFair", judged, None, model.predict(DataDict(np.zeros(len(B), int), B))
 
-    compare(decide)
+    # On COMPAS no row is inferred to be a woman's, and its search then raises an error.
+    compare(decide, ("adult",))
 
 
 def distributions() -> None:

@@ -16,6 +16,7 @@ from fairproj._data.folds import Split
 from fairproj._schema import Saved
 from fairproj._training.batches import n_batches
 from fairproj._training.checkpoints import Checkpoint
+from fairproj._training.guests import check_callbacks
 from fairproj._training.stages import Schedule
 from fairproj.inputs._kind import InputKind, Pace
 
@@ -59,6 +60,7 @@ class Parameters(Saved):
                 raise ValueError(f"{field.name} must be True or False; got {value!r}.")
         if not isinstance(self.callbacks, list | tuple | None):
             raise ValueError(f"callbacks must be a list or None; got {self.callbacks!r}.")
+        check_callbacks(self.callbacks or [])
         if not isinstance(self.checkpoint_dir, str | os.PathLike | None):
             raise ValueError(
                 f"checkpoint_dir must be a folder or None; got {self.checkpoint_dir!r}."

@@ -12,8 +12,9 @@ from torch import Generator
 from fairproj._data.folds import Split
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
+from fairproj._training.ambient import plain_torch
 from fairproj._training.batches import Data
-from fairproj._training.network import Method, Network, build, remedy_for_memory
+from fairproj._training.network import Method, Network, build
 from fairproj._training.rows import Rows
 from fairproj._training.stages import Schedule, run_stages
 
@@ -46,7 +47,7 @@ def train(
     def send(values: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(values).float().to(device)
 
-    with remedy_for_memory():
+    with plain_torch(gradients=True):
         data = Data(
             x=inputs.rows if inputs.is_file_backed else inputs.rows.resident_if_possible(),
             y=send(labels.y),

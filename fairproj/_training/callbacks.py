@@ -12,7 +12,10 @@ _LEAST_GAIN = 1e-3  # relative; slower progress than this does not keep the trai
 
 
 class StopTraining(Exception):
-    """Raised in place of skorch's KeyboardInterrupt, so that a real Ctrl-C is never swallowed."""
+    """Raised in place of skorch's KeyboardInterrupt, so that a real Ctrl-C is never swallowed.
+
+    Its text is the reason.
+    """
 
 
 class KeepBest(Callback):
@@ -44,7 +47,7 @@ class KeepBest(Callback):
     def on_epoch_begin(self, net: NeuralNet, **_: Any) -> None:
         # Not at the epoch's end, where it would cut off the user's callbacks.
         if self.misses_ >= self.patience:
-            raise StopTraining
+            raise StopTraining("stalled")
 
 
 class Progress(Callback):

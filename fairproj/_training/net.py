@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import EarlyStopping, PassthroughScoring
 from torch import Tensor, nn
-from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from fairproj._training.batches import Data
 from fairproj._training.callbacks import StopTraining
+from fairproj._training.guests import listens
 from fairproj._training.quality import describe_scores
 from fairproj._training.rows import BATCH_CELLS
 from fairproj._training.state import callback_state, plain_items, restore_callback
+from fairproj._training.step import Step, load
 from fairproj.nn.model import Batch, Model, Stage, Terms, Update
 
-_AVERAGING = 0.98
+_BATCH_EVENTS = ("on_batch_begin", "on_batch_end", "on_grad_computed")
 
 
 class StageNet(NeuralNet):
-    """Run a stage's updates, each with its own optimiser.
+    """Run a stage's steps, an epoch at a time.
 
     What is validated, and kept at the end, is a moving average of the weights.
     """
@@ -48,84 +48,70 @@ class StageNet(NeuralNet):
         return []
 
     def initialize_optimizer(self) -> StageNet:
-        self.parameters_ = [
-            list(nn.ModuleList(update.modules).parameters()) for update in self.stage.updates
-        ]
-        self.optimizers_ = [
-            self.optimizer(
-                self._by_rate(parameters),
-                self.lr,
-                update.betas,
-                weight_decay=self.weight_decay,
-                fused=True,
-            )
-            for update, parameters in zip(self.stage.updates, self.parameters_, strict=True)
-        ]
-        self.optimizer_ = self.optimizers_[0]  # the one that skorch's callbacks look for
-        # Saved buffers too, since a batch norm's statistics only suit the weights of their time.
-        trained = nn.ModuleList(module for u in self.stage.updates for module in u.modules)
-        saved = dict.fromkeys(trained.state_dict(keep_vars=True).values())
-        self.weights_ = [weight.detach() for weight in saved if weight.is_floating_point()]
-        self.average_ = [weight.clone() for weight in self.weights_]
-        self.n_steps_ = 0
+        self.step_ = Step(self.module_, self.stage, self.lr, self.weight_decay)
+        self.optimizer_ = self.step_.optimizers[0]  # the one that skorch's callbacks look for
         return self
 
-    def run(self, saved: dict[str, Any] | None, after_epoch: Callable[[], None]) -> None:
-        """Train, from a `saved` state if any, until the last epoch or a callback says stop."""
+    def run(self, saved: dict[str, Any] | None, after_epoch: Callable[[], None]) -> str:
+        """Train, from a `saved` state if any, and return what ended the training."""
         self.initialize()
         self.notify("on_train_begin", X=self.data.x.held, y=self.data.y)
         if saved:
             self._restore(saved)
+        reason, rows = "max_epochs", self.data.split.train[0]
         try:
             for _ in range(len(self.history), self.max_epochs):
-                self.notify("on_epoch_begin", dataset_train=None, dataset_valid=None)
+                self.notify("on_epoch_begin", dataset_train=rows, dataset_valid=None)
                 self._train_epoch()
                 self._record(self.validate())
-                self.notify("on_epoch_end", dataset_train=None, dataset_valid=None)
+                self._mark_best()
+                self.notify("on_epoch_end", dataset_train=rows, dataset_valid=None)
                 self._record({"batches": []})
                 after_epoch()
-        except StopTraining:
+        except StopTraining as stop:
             self.history.pop()  # the epoch that had only begun
+            reason = str(stop)
         except KeyboardInterrupt:
             if not self._stopped_by_skorch():
                 raise
-        self.load_weights(self.average_)
+            reason = "callback"
+        self.load_weights(self.step_.average)
         self.notify("on_train_end", X=self.data.x.held, y=self.data.y)
+        return reason
 
     def state(self) -> dict[str, Any]:
         """Return what must be kept, beside the model and the data, to go on after this epoch."""
+        step = self.step_
         return {
-            "optimizers": [plain_items(optimizer.state_dict()) for optimizer in self.optimizers_],
-            "average": self.average_,
-            "n_steps": self.n_steps_,
+            "optimizers": [plain_items(optimizer.state_dict()) for optimizer in step.optimizers],
+            "average": step.average,
+            "n_steps": int(step.count),
             "history": [plain_items(row) for row in self.history],
             "callbacks": [callback_state(callback) for _, callback in self.callbacks_],
         }
 
     def train_step(self, batch: Batch, unlabelled: Batch | None = None) -> dict[str, Any]:
-        """Take Algorithm 1's step on unlabelled rows, if there are any, then every update's."""
-        terms: Terms = {}
-        losses = []
-        for index, update in enumerate(self.stage.updates):
-            if unlabelled is not None and update.unlabelled_terms:
-                self._descend(index, update.total(update.unlabelled_terms(unlabelled)), unlabelled)
-            own = update.terms(batch)
-            losses.append(update.total(own))
-            self._descend(index, losses[-1], batch)
-            terms |= own
-        self.n_steps_ += 1
-        # The warm-up keeps the random start out of a short run's average.
-        decay = min(_AVERAGING, self.n_steps_ / (self.n_steps_ + 9))
-        get_ema_multi_avg_fn(decay)(self.average_, self.weights_, None)
-        return {"loss": losses[0], **terms}
+        """Take a step in sight of the callbacks, which makes the device wait for the host."""
+
+        def show(parameters: list[nn.Parameter], batch: Batch) -> None:
+            named = [(str(n), weight) for n, weight in enumerate(parameters)]
+            self.notify("on_grad_computed", named_parameters=named, batch=batch)
+
+        self.notify("on_batch_begin", batch=batch, training=True)
+        self.step_.follow_first_rate()
+        terms = self.step_(batch, unlabelled, show)
+        self.history.record_batch("train_loss", terms["loss"].item())
+        self.history.record_batch("train_batch_size", len(batch.x))
+        self.notify("on_batch_end", batch=batch, training=True, loss=terms["loss"], y_pred=None)
+        return terms
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
         """Return the averaged weights' losses, quality and correlations on the held-out rows."""
         size = max(self.batch_size, BATCH_CELLS // (self.data.x.width * self.data.split.members))
         means, seen = _RunningMeans(), []
-        training_weights = [weight.clone() for weight in self.weights_]
-        self.load_weights(self.average_)
+        training_weights = [weight.clone() for weight in self.step_.weights]
+        self.load_weights(self.step_.average)
         self.module_.eval()
         for batch in self.data.validation_batches(size):
             terms = {k: v for update in self.stage.updates for k, v in update.terms(batch).items()}
@@ -140,43 +126,31 @@ class StageNet(NeuralNet):
         return row
 
     def averaged_weights(self) -> list[Tensor]:
-        return [weight.clone() for weight in self.average_]
+        return [weight.clone() for weight in self.step_.average]
 
     def load_weights(self, values: Sequence[Tensor]) -> None:
-        for weight, value in zip(self.weights_, values, strict=True):
-            weight.copy_(value)
+        load(self.step_.weights, values)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for optimizer, saved in zip(self.optimizers_, state["optimizers"], strict=True):
+        for optimizer, saved in zip(self.step_.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
-        self.average_ = [weight.to(self.device) for weight in state["average"]]
-        self.n_steps_ = state["n_steps"]
+        load(self.step_.average, state["average"])
+        self.step_.count.fill_(state["n_steps"])
         self.history.extend(state["history"])
         # The progress bar comes last, and may be there in only one of the two runs.
         for (_, callback), saved in zip(self.callbacks_, state["callbacks"], strict=False):
             restore_callback(callback, saved)
 
-    def _by_rate(self, parameters: list[nn.Parameter]) -> list[dict[str, Any]]:
-        """Group the parameters, since a module may ask for a `relative_rate` of learning."""
-        rates = {
-            weight: module.relative_rate
-            for module in self.module_.modules()
-            if hasattr(module, "relative_rate")
-            for weight in module.parameters()
-        }
-        groups = defaultdict(list)
-        for weight in parameters:
-            groups[rates.get(weight, 1.0)].append(weight)
-        return [{"params": groups[r], "lr": self.lr * r} for r in sorted(groups, reverse=True)]
-
     def _train_epoch(self) -> None:
         self.module_.train()
-        means = _RunningMeans()
+        self.step_.follow_first_rate()
+        is_watched = any(
+            listens(callback, *_BATCH_EVENTS) or isinstance(callback, PassthroughScoring)
+            for _, callback in self.callbacks_
+        )
+        means, step = _RunningMeans(), self.train_step if is_watched else self.step_
         for unlabelled, batch in self.data.training_batches(self.batch_size):
-            self.notify("on_batch_begin", batch=batch, training=True)
-            step = self.train_step(batch, unlabelled)
-            self.notify("on_batch_end", batch=batch, training=True, loss=step["loss"], y_pred=None)
-            means.add(step)
+            means.add(step(batch, unlabelled))
         row = means.row("train")
         # The total comes first, and is the least telling.
         if broken := [name for name in reversed(row) if not math.isfinite(row[name])]:
@@ -186,13 +160,11 @@ class StageNet(NeuralNet):
             )
         self._record(row | {"train_batch_count": means.count})
 
-    def _descend(self, index: int, loss: Tensor, batch: Batch) -> None:
-        # Gradients are None, not zero, so that Adam leaves alone what this loss did not reach.
-        self.optimizers_[index].zero_grad(set_to_none=True)
-        loss.backward(inputs=self.parameters_[index])
-        named = [(str(n), weight) for n, weight in enumerate(self.parameters_[index])]
-        self.notify("on_grad_computed", named_parameters=named, batch=batch)
-        self.optimizers_[index].step()
+    def _mark_best(self) -> None:
+        """Record what skorch's own callbacks watch by default."""
+        for name in {"train_loss", "valid_loss"} & set(self.history[-1]):
+            losses = self.history[:, name]
+            self._record({f"{name}_best": losses[-1] <= min(losses)})
 
     def _monitored(self, update: Update, terms: Terms) -> Tensor:
         return update.total({name: terms[name] for name in self.stage.monitor or update.weights})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -15,6 +14,7 @@ from torch import Generator, Tensor
 from fairproj._data.blocks import blocks, by_blocks
 from fairproj._data.table import Reader
 from fairproj._limits.ridge import Ridge, apply
+from fairproj._training.ambient import plain_torch
 from fairproj.nn.model import Model, Networks
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ class Network:
         }
 
     @classmethod
+    @plain_torch(gradients=False)
     def load(cls, saved: dict[str, Any], method: Method, kind: InputKind) -> Self:
         model = build(method, saved["design"], kind, saved["members"], Generator())
         model.load_state_dict({name: torch.tensor(a) for name, a in saved["weights"].items()})
@@ -70,9 +71,8 @@ class Network:
         """Apply a function to all the rows, a block at a time."""
         return by_blocks(lambda rows: function(read(rows)), n_rows, self.n_values * self.members)
 
-    @torch.no_grad()
     def run(self, function: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
-        with remedy_for_memory():
+        with plain_torch(gradients=False):
             like = next(self.model.parameters())
             return function(torch.from_numpy(np.array(x)).to(like)).cpu().numpy()
 
@@ -128,15 +128,4 @@ def build(
         code_cost=kind._code_cost,
         cross_fitted=members > 1,
     )
-    return method(networks, **design)
-
-
-@contextmanager
-def remedy_for_memory() -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise torch.OutOfMemoryError(
-            "The GPU ran out of memory. Lower batch_size or the input kind's hidden_channels, run "
-            'fewer fits on it at once, or set device="cpu".'
-        ) from error
+    return method(networks, **design).float()

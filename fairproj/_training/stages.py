@@ -10,11 +10,12 @@ from typing import Any
 from fairproj._training.batches import Data
 from fairproj._training.callbacks import KeepBest, Progress
 from fairproj._training.checkpoints import Checkpoint
+from fairproj._training.guests import copies
 from fairproj._training.net import StageNet
 from fairproj._training.state import plain_items
 from fairproj.nn.model import Model
 
-_BOOKKEEPING = ("batches", "epoch", "train_batch_count")
+_BOOKKEEPING = ("batches", "epoch", "train_batch_count", "train_loss_best", "valid_loss_best")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def run_stages(
             lr=schedule.learning_rate,
             max_epochs=schedule.max_epochs,
             batch_size=schedule.batch_size,
-            callbacks=[*own, *callbacks, *[Progress(stage.prefix)] * verbose],
+            callbacks=[*own, *copies(callbacks), *[Progress(stage.prefix)] * verbose],
             device=data.x.device,
             verbose=int(verbose),
         )

@@ -12,12 +12,15 @@ from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
-from fairproj.nn.bias import MONITOR, squared_correlations
+from fairproj.nn.bias import MONITOR, centred_on, squared_correlations
+from fairproj.nn.dependence import explained
 from fairproj.nn.discriminative import Discriminative
 from fairproj.nn.layers import perceptron
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
 
 _HIDDEN = 16
+_LINEAR_WEIGHT = 5.0
+_THIRD_RATE = 0.1  # a faster third step only turns the code, and undoes the first
 
 
 class _BRNetModel(Discriminative):
@@ -34,7 +37,11 @@ class _BRNetModel(Discriminative):
         self.control, self.n_heads = control, len(task["indicators"])
         widths = [latent_dim, _HIDDEN, 1]
         self.bias_heads = perceptron(widths, networks.generator, members=self.n_heads)
-        self.weights |= {"bias_heads": 1.0, "bias_correlation": fairness_weight}
+        self.weights |= {
+            "linear_bias": _LINEAR_WEIGHT * fairness_weight,
+            "bias_heads": 1.0,
+            "bias_correlation": fairness_weight,
+        }
 
     def stages(self) -> list[Stage]:
         predictor = [self.encoder, self.target_head, self.decoder]
@@ -42,7 +49,7 @@ class _BRNetModel(Discriminative):
         if self.is_fair:
             updates += [
                 Update(self._fit_heads, self.weights, [self.bias_heads]),
-                Update(self._defeat_heads, self.weights, [self.encoder]),
+                Update(self._defeat_heads, self.weights, [self.encoder], rate=_THIRD_RATE),
             ]
         return [Stage(updates, MONITOR)]
 
@@ -58,7 +65,11 @@ class _BRNetModel(Discriminative):
     def _predict(self, batch: Batch) -> Terms:
         code = self.encoder(batch.seen)
         batch.kept["code"] = code.detach()
-        return self.supervised(code, batch, self._rows(batch))
+        terms = self.supervised(code, batch, rows := self._rows(batch))
+        if self.is_fair:
+            among = centred_on(code, rows), centred_on(batch.s, rows)
+            terms["linear_bias"] = explained(*among, batch.generator)
+        return terms
 
     def _fit_heads(self, batch: Batch) -> Terms:
         rows, errors = self._rows(batch), self._guess(batch.kept["code"]) - batch.s
@@ -79,16 +90,17 @@ class _BRNet(Supervised):
     column fits that column; and the encoder lowers those heads' squared correlations.
     ``transform`` and ``encode`` both return the code.
 
-    Departures from the paper: the three steps share one learning rate and one batch, which is not
-    balanced by class; and early stopping watches the score's correlations with the attributes
-    beside its loss. The paper has no decoder. Ours learns from 16 rows of each batch and does not
-    change the code, so it shows only what the code happens to keep.
+    Departures from the paper: the first step also pays for the attributes' R² on the code, which
+    is a linear head solved exactly, because the encoder outruns the heads that learn; the third
+    step has a tenth of the learning rate; the steps share one batch, which is not balanced by
+    class; and early stopping watches the score's correlations with the attributes beside its loss.
+    The paper has no decoder. Ours learns from 16 rows of each batch and does not change the code,
+    so it shows only what the code happens to keep.
 
     Parameters
     ----------{control}
     fairness_weight : float, default=1.0
-        Zero leaves out the second and third steps. Other values all act alike, because each step
-        has its own Adam optimiser.
+        The weight of that R². Zero also leaves out the second and third steps.
     latent_dim : int, default=32
         The size of the code.
     {attributes}

@@ -13,13 +13,21 @@ from fairproj._base.limited import Criterion, Limited, Selecting
 from fairproj._base.predictors import Classifying
 from fairproj._data.labels import Labels
 from fairproj.methods._subspaces import Subspaces
+from fairproj.nn.dependence import given
 from fairproj.nn.downstream import Downstream, Mixing, TwoStageVAE
 from fairproj.nn.heads import HEAD_WEIGHTS, AttributeGuess, Heads
 from fairproj.nn.losses import reverse_gradient, target_loss
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
-from fairproj.nn.variational import BOUND, TotalCorrelation, small_network
+from fairproj.nn.variational import (
+    BOUND,
+    UNSUPERVISED_LEAST_VALUES,
+    TotalCorrelation,
+    small_network,
+)
 
 Mutual = Literal[Mixing, "absent"]
+
+_LEAK_WEIGHT = 10.0  # times γλ
 
 
 class _FDVAEModel(TwoStageVAE):
@@ -48,8 +56,17 @@ class _FDVAEModel(TwoStageVAE):
         self.attribute_adversary = small_network(latent_dim, self.guess.width, generator)
         self.heads = Heads(width, self.task, generator) if with_heads else None
         mixing = "unused" if mutual == "absent" else mutual
+        # Where y goes with s, a subspace can hide one from Eq. 5's adversary only by holding the
+        # other in reverse. So each adversary must find more than its subspace's own label tells.
+        self.is_conditional = self.task.within_target and not with_heads
+        self.least_values = 0 if with_heads else UNSUPERVISED_LEAST_VALUES
         self.downstream = Downstream(
-            self.blocks, self.task, generator, mixing=mixing, reversal=fairness_weight
+            self.blocks,
+            self.task,
+            generator,
+            mixing=mixing,
+            reversal=fairness_weight,
+            within_target=self.is_conditional,
         )
         # Eq. 7. The adversaries learn at γ, and their reversed gradients carry λ.
         self.weights = {
@@ -58,6 +75,7 @@ class _FDVAEModel(TwoStageVAE):
             "attribute": decorrelation_weight * (fairness_weight > 0),
             "target_adversary": decorrelation_weight,
             "attribute_adversary": decorrelation_weight,
+            "leak": _LEAK_WEIGHT * decorrelation_weight * fairness_weight,
             # A large encoder learns the heads only if they outweigh the sampling noise of Eq. 1.
             **(HEAD_WEIGHTS if networks.cross_fitted else dict.fromkeys(HEAD_WEIGHTS, 300.0)),
         }
@@ -84,7 +102,14 @@ class _FDVAEModel(TwoStageVAE):
         score = self.target_classifier(z_t)
         batch.kept["score"] = score.detach()
         leak_to_t = self.attribute_adversary(reverse_gradient(z_t, self.reversal))
-        leak_to_p = self.target_adversary(reverse_gradient(z_p, self.reversal))
+        if self.is_conditional:
+            leak_to_t, z_shown = leak_to_t + self.guess.from_class(batch), given(z_p, batch.s)
+            # The adversary sees only draws, and `encode` returns the means, which have no noise.
+            y = given(batch.y[:, -self.task.n_scores :], batch.s)
+            terms["leak"] = (y.T @ mean.split(self.blocks, dim=1)[1] / len(y)).square().sum()
+        else:
+            z_shown = z_p
+        leak_to_p = self.target_adversary(reverse_gradient(z_shown, self.reversal))
         return {
             **terms,
             "total_correlation": self.total_correlation(code, batch),  # Eq. 3
@@ -111,13 +136,15 @@ class FDVAEClassifier(Classifying, Subspaces, Selecting, Limited):
     likelihood is Gaussian, attributes may be continuous or several, and prediction uses the
     posterior mean. β is left out, as it has no effect under Adam. On raw pixels the divergence
     and the total correlation weigh up to 20 times less, or a short training ignores the labels.
+    With no solve, under separation, z_t is cleared of the attributes within each class, z_p of y
+    at fixed attributes, and the second stage also pays for its score's correlations there.
 
     Parameters
     ----------
     {limit}
     criterion : {"separation", "independence"}, default="separation"
         Limit the decisions' correlations within each class, which is equalized odds, or the
-        probabilities' over all rows. The paper's losses are the same under both.
+        probabilities' over all rows. With no solve, "independence" gives the paper's own losses.
     {selection}
     fairness_weight : float, default=2.0
         λ, the weight of the adversaries. Zero takes the attributes out of the paper's losses.

@@ -14,13 +14,15 @@ from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.labels import Labels
 from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, score_terms
-from fairproj.nn.dependence import MutualInformation, mean_discrepancy
+from fairproj.nn.dependence import MutualInformation, explained, mean_discrepancy
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import gaussian_divergence
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
 from fairproj.nn.variational import VAE, Posterior, small_network
 
 Penalty = Literal["auto", "mmd", "mutual_information"]
+
+_LINEAR_WEIGHT = 5.0
 
 
 class _VFAEModel(VAE):
@@ -54,6 +56,7 @@ class _VFAEModel(VAE):
             "target": target_weight,
             "score_bias": target_weight * BIAS_WEIGHT * (penalty is not None),
             "dependence": fairness_weight,
+            "linear_dependence": _LINEAR_WEIGHT * fairness_weight,
         }
 
     def score(self, code: Tensor) -> Tensor:
@@ -94,12 +97,15 @@ class _VFAEModel(VAE):
         shift = (
             (batch.s - self.attribute_means) @ self.attribute_shift.weight if self.penalty else 0
         )
-        code, terms = self._bound(self.encoder(batch.seen), y, shift, batch)
+        mean = self.encoder(batch.seen)
+        code, terms = self._bound(mean, y, shift, batch)
         terms |= score_terms(self.score(code), batch)
         if self.penalty == "mmd":
             terms["dependence"] = mean_discrepancy(code, batch.s)
         elif self.penalty:
             terms["dependence"] = self.information(code, batch)
+            # Of the means, since `predict` has no noise for an attribute to hide under.
+            terms["linear_dependence"] = explained(mean, batch.s, batch.generator)
         return terms
 
 
@@ -115,7 +121,8 @@ class _VFAE(Supervised):
     need them; they reach the decoder as a learned shift of the code; the MMD is exact on each
     batch, with a bandwidth that follows the code's spread; unlabelled rows take the expected y,
     not a draw; y may be a number; and early stopping watches the score's correlations with the
-    attributes. The mutual-information form is the projection paper's VFAE-MI.
+    attributes. The mutual-information form is the projection paper's VFAE-MI; we add
+    the attributes' R² on the code to it, because the encoder outruns MINE's critic.
 
     Parameters
     ----------

@@ -33,7 +33,7 @@ def erase(images: Tensor, share: float, generator: Generator) -> Tensor:
     """Set a rectangle of each image to zero. It may reach over the edge."""
 
     def covered(side: int) -> Tensor:
-        centres = torch.rand(len(images), 1, generator=generator, device=images.device) * side
+        centres = images.new_empty(len(images), 1).uniform_(generator=generator) * side
         return (torch.arange(side, device=images.device) + 0.5 - centres).abs() < share * side / 2
 
     rows, columns = map(covered, images.shape[1:3])

@@ -10,15 +10,19 @@ from fairproj.nn.model import Batch, Terms
 # The best epoch for y alone is the least fair one, and an adversary's loss also rises when the
 # adversary is merely behind. So the score's own correlations are watched, but never trained on.
 MONITOR = ("target", "score_bias")
-BIAS_WEIGHT = 2.0
+BIAS_WEIGHT = 5.0
 
 
 def squared_correlations(a: Tensor, s: Tensor, rows: Tensor | None = None) -> Tensor:
     """Return r² between the columns of `a` and of `s`, on the rows where a 0/1 column is 1."""
-    if rows is not None:
-        share = rows / rows.sum().clamp(min=1)
-        a, s = ((values - share.T @ values) * rows for values in (a, s))
-    return correlations(a, s).square()
+    return correlations(centred_on(a, rows), centred_on(s, rows)).square()
+
+
+def centred_on(values: Tensor, rows: Tensor | None) -> Tensor:
+    """Return values whose correlations are those of the rows where a 0/1 column is 1."""
+    if rows is None:
+        return values
+    return (values - (rows / rows.sum().clamp(min=1)).T @ values) * rows
 
 
 def score_terms(score: Tensor, batch: Batch, rows: Tensor | None = None) -> Terms:

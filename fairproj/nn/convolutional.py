@@ -106,7 +106,8 @@ def _flatten(maps: Tensor) -> Tensor:
 
 
 def _kernel(shape: Sequence[int], fan_in: int, generator: Generator) -> nn.Parameter:
-    return nn.Parameter(torch.randn(*shape, generator=generator) * math.sqrt(2 / fan_in))
+    draws = torch.randn(*shape, generator=generator, dtype=torch.float32)
+    return nn.Parameter(draws * math.sqrt(2 / fan_in))
 
 
 def _levels(shape: Sequence[int], hidden_channels: Sequence[int]) -> list[tuple[int, ...]]:

@@ -1,4 +1,4 @@
-"""Two measures of how much a code depends on the attributes."""
+"""Measures of how much a code depends on the attributes."""
 
 from __future__ import annotations
 
@@ -7,10 +7,37 @@ import math
 import torch
 from torch import Generator, Tensor, nn
 
+from fairproj.nn.losses import correlations
 from fairproj.nn.model import Batch, Terms, Update
 from fairproj.nn.variational import small_network
 
 _AVERAGING_RATE = 0.01
+_RIDGE = 1e-3  # under a larger one, the code hides an attribute between two nearly equal dimensions
+_ROWS_A_DIMENSION = 3
+
+
+def explained(code: Tensor, labels: Tensor, generator: Generator) -> Tensor:
+    """Return the R² of each column of `labels` on the code, summed.
+
+    This is the best linear critic, solved afresh on each batch. An encoder outruns a critic that
+    learns: it turns the code until the critic is wrong, and keeps all that it knew.
+    """
+    if (size := max(len(code) // _ROWS_A_DIMENSION, 1)) < code.shape[1]:
+        order = code.new_empty(code.shape[1]).uniform_(generator=generator).argsort()
+        code = code.index_select(1, order[:size])
+    r = correlations(code, labels)
+    return (r * _ridge(correlations(code, code), r)).sum()
+
+
+def given(values: Tensor, known: Tensor) -> Tensor:
+    """Return what a linear regression on the `known` columns leaves of the values."""
+    values, known = values - values.mean(0), known - known.mean(0)
+    return values - known @ _ridge(known.T @ known, known.T @ values)
+
+
+def _ridge(products: Tensor, targets: Tensor) -> Tensor:
+    penalty = _RIDGE * torch.eye(len(products), dtype=products.dtype, device=products.device)
+    return torch.linalg.solve_ex(products + penalty, targets).result  # `solve` waits for a check
 
 
 def mean_discrepancy(code: Tensor, group: Tensor) -> Tensor:
@@ -58,8 +85,7 @@ class MutualInformation(nn.Module):
         paired, unpaired = self._judge(batch.kept["code"], batch)
         held = unpaired.detach()
         if self.training:
-            self.log_average = torch.logaddexp(
-                self.log_average + math.log1p(-_AVERAGING_RATE), held + math.log(_AVERAGING_RATE)
-            )
+            old = self.log_average + math.log1p(-_AVERAGING_RATE)
+            self.log_average.copy_(old.logaddexp(held + math.log(_AVERAGING_RATE)))
         # The value is the bound's. The gradient divides by a moving average, not the batch's mean.
         return {"critic": held + (unpaired - held) * (held - self.log_average).exp() - paired}

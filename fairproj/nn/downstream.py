@@ -7,6 +7,7 @@ from typing import Literal
 
 from torch import Generator, Tensor, nn
 
+from fairproj.nn.dependence import explained, given
 from fairproj.nn.heads import AttributeGuess
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import reverse_gradient, target_loss
@@ -15,12 +16,14 @@ from fairproj.nn.variational import VAE, small_network
 
 Mixing = Literal["reencoded", "raw", "unused"]
 
+_LINEAR_WEIGHT = 10.0
+
 
 class Downstream(nn.Module):
     """Classify a `clean` part of the code plus a `mixed` part: re-encoded, raw, or not at all.
 
     The re-encoder f is trained against an adversary to keep what tells of the target and not of
-    the attributes: FD-VAE's Eq. 8.
+    the attributes: FD-VAE's Eq. 8. With `within_target` that is so within each class.
     """
 
     def __init__(
@@ -31,12 +34,17 @@ class Downstream(nn.Module):
         *,
         mixing: Mixing = "unused",
         reversal: float = 0,
+        within_target: bool = False,
     ) -> None:
         super().__init__()
-        self.mixing, self.reversal = mixing, reversal
+        self.mixing, self.reversal, self.within_target = mixing, reversal, within_target
         width, mixed_width = widths[0], widths[-1]
         self.classifier = small_network(width, task.n_scores, generator)
+        self.weights = {"target": 1.0}
         if mixing == "reencoded":
+            self.weights["adversary"] = 1.0
+            if within_target:
+                self.weights["linear_bias"] = _LINEAR_WEIGHT * reversal
             self.guess = AttributeGuess(task, by_class=False)
             self.reencoder = Linear(mixed_width, width, generator)
             self.adversary = small_network(width, self.guess.width, generator)
@@ -55,6 +63,10 @@ class Downstream(nn.Module):
         terms = {"target": target_loss(score, batch.y)}
         if self.mixing == "reencoded":
             leak = self.adversary(reverse_gradient(self.reencoder(mixed), self.reversal))
+            if self.within_target:
+                leak = leak + self.guess.from_class(batch)
+                left = given(score, batch.y), given(batch.s, batch.y)
+                terms["linear_bias"] = explained(*left, batch.generator)
             terms["adversary"] = self.guess.loss(leak, batch)
         return terms
 
@@ -91,6 +103,5 @@ class TwoStageVAE(VAE):
         def terms(batch: Batch) -> Terms:
             return self.downstream.terms(*self.parts(self.downstream_code(batch)), batch)
 
-        names = ["target", "adversary"] if self.downstream.mixing == "reencoded" else ["target"]
-        update = Update(terms, dict.fromkeys(names, 1.0), [self.downstream])
+        update = Update(terms, self.downstream.weights, [self.downstream])
         return Stage([update], ["target"] if stops else [], prefix="downstream_", on_code=True)

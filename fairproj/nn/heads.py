@@ -31,6 +31,11 @@ class AttributeGuess(nn.Module):
             outputs = (guesses * batch.y[:, :, None]).sum(1)
         return attribute_loss(outputs, batch.s, self.indicators, batch.known)
 
+    def from_class(self, batch: Batch) -> Tensor:
+        """Return the outputs that each row's class alone would lead to."""
+        means = batch.y @ ((batch.y.T @ batch.s + 0.5) / (batch.y.sum(0)[:, None] + 1))
+        return torch.where(self.indicators, means.logit(1e-6), means)
+
     def means(self, outputs: Tensor) -> Tensor:
         return torch.where(self.indicators.repeat(self.n_guesses), outputs.sigmoid(), outputs)
 

@@ -18,13 +18,17 @@ class Linear(nn.Module):
         super().__init__()
         stack = () if members is None else (members,)
         bound = max(n_in, 1) ** -0.5
-        weight = torch.empty(*stack, n_in, n_out).uniform_(-bound, bound, generator=generator)
-        self.weight = nn.Parameter(weight)
+        self.weight = uniform((*stack, n_in, n_out), bound, generator)
         self.bias = nn.Parameter(torch.zeros(*stack, 1, n_out))
 
     def forward(self, x: Tensor) -> Tensor:
         product = torch.addmm if self.weight.ndim == 2 else torch.baddbmm
         return product(self.bias, x, self.weight)
+
+
+def uniform(shape: Sequence[int], bound: float, generator: Generator) -> nn.Parameter:
+    weight = torch.empty(*shape, dtype=torch.float32)
+    return nn.Parameter(weight.uniform_(-bound, bound, generator=generator))
 
 
 def perceptron(

@@ -18,7 +18,7 @@ from torch import Generator, Tensor, nn
 
 from fairproj.geometry.hierarchy import SPIRAL_LENGTH, Level
 from fairproj.nn.kernels import biased_elu, linear
-from fairproj.nn.layers import Linear
+from fairproj.nn.layers import Linear, uniform
 from fairproj.nn.sparse import SparseMatrix
 
 # On the CPU a batch is cut until no temporary has more values than this. Larger ones fall out of
@@ -79,10 +79,7 @@ class _Convolution(nn.Module):
     def __init__(self, n_in: int, n_out: int, values_per_mesh: int, generator: Generator) -> None:
         super().__init__()
         bound = math.sqrt(6 / (SPIRAL_LENGTH * n_in + n_out))  # Xavier, over the whole spiral
-        weight = torch.empty(SPIRAL_LENGTH, n_out, n_in).uniform_(
-            -bound, bound, generator=generator
-        )
-        self.weight = nn.Parameter(weight)
+        self.weight = uniform((SPIRAL_LENGTH, n_out, n_in), bound, generator)
         self.bias = nn.Parameter(torch.zeros(n_out))
         self.chunk_size = next((n for n in _CHUNK_SIZES if n * values_per_mesh <= _CHUNK_VALUES), 1)
 
