@@ -10,7 +10,8 @@ import trimesh
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from vtkmodules.util.numpy_support import vtk_to_numpy
-from vtkmodules.vtkIOLegacy import vtkPolyDataReader
+from vtkmodules.vtkFiltersCore import vtkAppendFilter
+from vtkmodules.vtkIOLegacy import vtkPolyDataReader, vtkPolyDataWriter, vtkUnstructuredGridWriter
 from vtkmodules.vtkIOPLY import vtkPLYReader
 
 from fairproj.datasets import make_faces
@@ -169,6 +170,35 @@ def test_other_joblib_backends(tmp_path, backend, n_files):
     with parallel_config(backend=backend):
         vertices, _ = read_meshes(paths, n_jobs=2, verbose=False)
     assert_array_equal(vertices[:, 0, 0], range(n_files))
+
+
+@pytest.mark.parametrize("version", [42, 51])
+@pytest.mark.parametrize("file_type", [1, 2], ids=["text", "binary"])
+@pytest.mark.parametrize("as_grid", [False, True])
+def test_what_vtk_writes_around_the_geometry_is_passed_over(tmp_path, as_grid, file_type, version):
+    text = TEXTS["vtk"].replace("6 float", "6 double") + "LINES 1 3\n2 0 5\n"
+    text += "POINT_DATA 6\nSCALARS depth float\nLOOKUP_TABLE default\n1 2 3 4 5 6\n"
+    fields = "FIELD FieldData 2\nSPACE 1 1 string\nLPS\nPoints 1 2 int\n4 5\nPOINTS"
+    source = save(tmp_path / "a.vtk", text.replace("POINTS", fields))
+    mesh = read_with_vtk(vtkPolyDataReader(), source)
+    if as_grid:
+        (append := vtkAppendFilter()).SetInputData(mesh)
+        append.Update()
+        append.GetOutput().SetFieldData(mesh.GetFieldData())
+        mesh = append.GetOutput()
+    mesh.GetPoints().GetData().GetRange(-1)  # VTK saves the range that it has cached.
+    mesh.GetPoints().GetData().SetComponentName(1, "y")
+    (writer := vtkUnstructuredGridWriter() if as_grid else vtkPolyDataWriter()).SetInputData(mesh)
+    writer.SetFileName(str(path := tmp_path / "b.vtk"))
+    writer.SetFileType(file_type)
+    writer.SetFileVersion(version)
+    writer.Write()
+    assert all(word in path.read_bytes() for word in (b"METADATA", b"SPACE"))
+    assert (b"OFFSETS" in path.read_bytes()) == (version == 51)
+
+    vertices, faces = read_meshes(path)
+    assert_array_equal(vertices, [HOUSE])
+    assert_array_equal(faces, [[0, 1, 2], [0, 2, 3], [3, 2, 4]])
 
 
 def test_vtk_strips_keep_their_winding(tmp_path):

@@ -1,7 +1,6 @@
 """GIFTI surfaces and maps, through nibabel."""
 
 import gzip
-import re
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,6 +10,8 @@ from numpy.typing import NDArray
 
 from fairproj._extras import import_optional
 from fairproj.io._files import FixableError
+from fairproj.io._gifti_sizes import check_sizes
+from fairproj.io._inflation import chunks
 from fairproj.io._names import hemisphere
 
 _POINTS, _TRIANGLES = "pointset", "triangle"
@@ -69,11 +70,12 @@ def write_gifti_maps(path: Path, maps: NDArray) -> None:
 
 
 def _read_arrays(path: Path) -> list[tuple[str, NDArray]]:
-    data = gzip.decompress(path.read_bytes()) if _is_compressed(path) else path.read_bytes()
-    if re.search(rb"Encoding\s*=\s*.ExternalFileBinary", data):
-        raise FixableError("It keeps its data in another file. Save it as GZipBase64Binary.")
-    # From bytes, so that a file can never have another one read in its place.
-    image = _gifti().GiftiImage.from_bytes(data)
+    reader = _gifti().GiftiImage
+    with gzip.open(path) if _is_compressed(path) else path.open("rb") as file:
+        check_sizes(path, chunks(path, file))
+        file.seek(0)
+        # From bytes, so that a file can never have another one read in its place.
+        image = reader.from_bytes(file.read())
     if image is None or any(array.data is None for array in image.darrays):
         raise ValueError("It holds no GIFTI data.")
     intents = import_optional("nibabel.nifti1", "Reading GIFTI files").intent_codes.label

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fairproj._extras import import_optional
 from fairproj.io._files import FixableError
+from fairproj.io._inflation import allowed_bytes, chunks
 
 _VERSION = b"\0\0\0\1"
 _HEADER_BYTES = 284
@@ -18,7 +19,7 @@ _FOLDED_SIZES = {40_962, 163_842}
 
 
 def read_mgh(path: Path) -> NDArray:
-    with (gzip.open if _is_compressed(path) else open)(path, "rb") as file:
+    with gzip.open(path) if _is_compressed(path) else path.open("rb") as file:
         start = file.read(_HEADER_BYTES)
         if len(start) < _HEADER_BYTES or not start.startswith(_VERSION):
             raise ValueError("It does not start with an MGH header.")
@@ -32,10 +33,13 @@ def read_mgh(path: Path) -> NDArray:
                 f"It is a volume of shape {tuple(grid)}, but maps on a surface have the shape "
                 "(vertices, 1, 1, frames). Sample it onto the surface with mri_vol2surf."
             )
-        # Not by the declared size, which damage can make huge. Only the end verifies the checksum.
-        data = file.read()
-    dtype = header.get_data_dtype()
-    if len(data) < n_frames * n_vertices * dtype.itemsize:
+        dtype = header.get_data_dtype()
+        n_bytes, data = n_frames * n_vertices * dtype.itemsize, bytearray()
+        # A file that declares too much is refused either way, so none of it need be kept.
+        wanted = n_bytes if n_bytes <= allowed_bytes(path) else 0
+        for chunk in chunks(path, file):  # Only the end verifies the checksum.
+            data += chunk[: wanted - len(data)]
+    if len(data) < n_bytes:
         raise ValueError(f"It ends before its {n_frames} frames of {n_vertices} values do.")
     return np.frombuffer(data, dtype, n_frames * n_vertices).reshape(n_frames, n_vertices)
 

@@ -1,7 +1,6 @@
-"""Legacy VTK files, through VTK's own package."""
+"""Legacy VTK files as triangles. VTK's own package writes them."""
 
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,33 +13,22 @@ from numpy.typing import NDArray
 
 from fairproj._extras import import_optional
 from fairproj.io._common import triangulate
+from fairproj.io._vtk_sections import read_sections
 
-_READERS = {b"POLYDATA": "vtkPolyDataReader", b"UNSTRUCTURED_GRID": "vtkUnstructuredGridReader"}
+_NO_CELLS = np.empty(0, np.int64), np.empty(0, np.int64)
 _POINTS_AND_LINES = [1, 2, 3, 4]
 _POLYGONS = [5, 7, 9]
 _OUTPUT_WINDOW_LOCK = Lock()
 
 
 def read_vtk(path: Path) -> tuple[NDArray, NDArray]:
-    # Without a last newline, VTK fills the rest of an unfinished array with whatever is in memory.
-    data = path.read_bytes().removeprefix(BOM_UTF8).lstrip() + b"\n"
-    body = data.split(b"\n", 2)[-1]  # The second line is a title, which may hold any keyword.
-    dataset = re.search(rb"(?im)^[ \t]*DATASET\s+(POLYDATA|UNSTRUCTURED_GRID)", body)
-    if not dataset:
-        raise ValueError("It holds no legacy VTK dataset of type POLYDATA or UNSTRUCTURED_GRID.")
-    if re.search(rb"(?im)^CELLS\s", body) and not re.search(rb"(?i)CELL_TYPES", body):
-        raise ValueError("It has CELLS but ends before their CELL_TYPES.")
-    reader = getattr(_vtk("vtkIOLegacy"), _READERS[dataset[1].upper()])()
-    reader.ReadFromInputStringOn()
-    reader.SetBinaryInputString(data, len(data))
-    with _raising_complaints(ValueError):
-        reader.Update()
-
-    mesh = reader.GetOutput()
-    if not mesh.GetNumberOfPoints():
+    sections = read_sections(path.read_bytes())
+    if not len(sections.get("POINTS", ())):
         raise ValueError("It has no vertices.")
-    faces = _polydata_triangles(mesh) if mesh.IsA("vtkPolyData") else _grid_triangles(mesh)
-    return _to_numpy(mesh.GetPoints().GetData()), faces
+    polygons = triangulate(*sections.get("POLYGONS", _NO_CELLS))
+    strips = _strip_triangles(*sections.get("TRIANGLE_STRIPS", _NO_CELLS))
+    cells = _grid_triangles(*sections.get("CELLS", _NO_CELLS), sections.get("CELL_TYPES", ()))
+    return sections["POINTS"], np.vstack([polygons, strips, cells])
 
 
 def write_vtk(path: Path, vertices: NDArray, faces: NDArray, values: NDArray | None) -> None:
@@ -64,17 +52,17 @@ def write_vtk(path: Path, vertices: NDArray, faces: NDArray, values: NDArray | N
     writer.SetFileName(str(path))
     writer.SetFileTypeToBinary()
     writer.SetFileVersion(42)  # Programs built on VTK 8 cannot read the default, 5.1.
-    with _raising_complaints(OSError):
+    with _raising_complaints():
         writer.Write()
 
 
 def _vtk(module: str) -> ModuleType:
-    return import_optional(f"vtkmodules.{module}", "Reading or writing VTK files")
+    return import_optional(f"vtkmodules.{module}", "Writing VTK files")
 
 
 @contextmanager
-def _raising_complaints(error: type[Exception]) -> Iterator[None]:
-    """Raise what VTK would only print before going on with half a mesh."""
+def _raising_complaints() -> Iterator[None]:
+    """Raise what VTK would only print before going on with half a file."""
     core = _vtk("vtkCommonCore")
     window = core.vtkStringOutputWindow()
     with _OUTPUT_WINDOW_LOCK:
@@ -87,11 +75,7 @@ def _raising_complaints(error: type[Exception]) -> Iterator[None]:
     if report := window.GetOutput():
         # The first line is a place in VTK's source code.
         complaint = re.sub(r"^vtk\w+ \(\w+\): ", "", str(report).splitlines()[1])
-        raise error(f"VTK reports: {complaint.partition(' for file:')[0].strip(' .!')}.")
-
-
-def _to_numpy(array: Any) -> NDArray:
-    return _vtk("util.numpy_support").vtk_to_numpy(array).copy()
+        raise OSError(f"VTK reports: {complaint.partition(' for file:')[0].strip(' .!')}.")
 
 
 def _cell_array(cells: NDArray) -> Any:
@@ -101,26 +85,21 @@ def _cell_array(cells: NDArray) -> Any:
     return array
 
 
-def _corners_and_sizes(cells: Any) -> tuple[NDArray, NDArray]:
-    return _to_numpy(cells.GetConnectivityArray()), np.diff(_to_numpy(cells.GetOffsetsArray()))
-
-
-def _polydata_triangles(mesh: Any) -> NDArray:
-    corners, sizes = _corners_and_sizes(mesh.GetStrips())
+def _strip_triangles(corners: NDArray, sizes: NDArray) -> NDArray:
     # A strip is a fan whose hub moves along, and every second triangle of it is wound backwards.
     fans = triangulate(np.arange(len(corners)), sizes)
     strips = fans[:, 1:2] + np.where((fans[:, 1:2] - fans[:, :1]) % 2, [-1, 0, 1], [0, -1, 1])
-    return np.vstack([triangulate(*_corners_and_sizes(mesh.GetPolys())), corners[strips]])
+    return corners[strips]
 
 
-def _grid_triangles(mesh: Any) -> NDArray:
-    if not mesh.GetNumberOfCells():
-        return np.empty((0, 3), dtype=np.int64)
-    types = np.array([mesh.GetCellType(cell) for cell in range(mesh.GetNumberOfCells())])
+def _grid_triangles(corners: NDArray, sizes: NDArray, types: NDArray) -> NDArray:
+    if len(sizes) and not len(types):
+        raise ValueError("It has CELLS but ends before their CELL_TYPES.")
+    if len(types) != len(sizes):
+        raise ValueError(f"It has {len(sizes)} CELLS, but {len(types)} CELL_TYPES.")
     if len(others := np.setdiff1d(types, _POINTS_AND_LINES + _POLYGONS)):
         raise ValueError(
             f"Its cells of VTK type {others[0]} are not polygons: use ParaView's Extract Surface."
         )
-    corners, sizes = _corners_and_sizes(mesh.GetCells())
     is_polygon = np.isin(types, _POLYGONS)
     return triangulate(corners[np.repeat(is_polygon, sizes)], sizes[is_polygon])
