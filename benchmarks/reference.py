@@ -1,16 +1,22 @@
-"""The reference tasks, peers and textbook network, from the folder beside the checkout."""
+"""The reference tasks, peers and textbook network, from the folder that `--data` names.
+
+docs/data.md gives its layout, and each data set's source.
+"""
 
 import sys
-from pathlib import Path
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
-if not SHARED.is_dir():
-    sys.exit(f"The benchmarks need the reference data and peers in {SHARED}.")
+from reporting import SHARED
+
+if missing := [name for name in ("data", "yardstick") if not (SHARED / name).is_dir()]:
+    sys.exit(
+        f"This benchmark needs the reference folder, but {SHARED} has no {' or '.join(missing)}. "
+        "Pass --data FOLDER; docs/data.md says what it holds."
+    )
 sys.path.insert(0, str(SHARED / "yardstick"))
 
-import gaps  # noqa: E402
-import peers  # noqa: E402
-import tasks  # noqa: E402
-import textbook  # noqa: E402
+import gaps
+import peers
+import tasks
+import textbook
 
 __all__ = ["SHARED", "gaps", "peers", "tasks", "textbook"]

@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
+from argparse import ArgumentParser
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 OUTPUT = Path(__file__).with_name("output")  # figures, and the fits that a command resumes from
+
+
+def _take_data_folder() -> Path:
+    """Move `--data FOLDER` from the command line to the environment, which subprocesses inherit."""
+    beside = Path(__file__).resolve().parents[2] / "shared"
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--data", type=Path, default=os.environ.get("FAIRPROJ_DATA", beside))
+    given, sys.argv[1:] = parser.parse_known_args()
+    folder = given.data.expanduser().resolve()
+    os.environ["FAIRPROJ_DATA"] = str(folder)
+    return folder
+
+
+SHARED = _take_data_folder()
 
 
 def run(*parts: Callable[[], None]) -> None:
