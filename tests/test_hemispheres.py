@@ -128,6 +128,7 @@ def from_columns(**options):
     ],
 )
 def test_refusals_leave_no_figure_open(draw, message):
+    plt.close("all")  # The doctests leave theirs open.
     with pytest.raises(ValueError, match=message):
         draw()
     assert not plt.get_fignums()

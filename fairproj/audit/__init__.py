@@ -96,6 +96,23 @@ def audit(
     Returns
     -------
     report : AuditReport
+
+    Examples
+    --------
+    A model that never sees sex can still fail the four-fifths rule:
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from fairproj.audit import audit
+    >>> from fairproj.datasets import make_applicants
+    >>> from fairproj.limits import ImpactRatio
+    >>> frame, repaid = make_applicants(1000, random_state=0)
+    >>> X, sex = frame[["income"]] / 1e4, frame["sex"]
+    >>> model = LogisticRegression().fit(X[:500], repaid[:500])
+    >>> rule = {"limits": ImpactRatio(0.8), "selection_rate": 0.3}
+    >>> report = audit(model, X[500:], sensitive_features=sex[500:], **rule)
+    >>> report.verdicts[["attribute", "achieved", "verdict"]].round(2)
+      attribute  achieved  verdict
+    0       sex      0.35  not met
     """
     model, _ = unwrap(estimator)
     if y is None and criterion == "separation":

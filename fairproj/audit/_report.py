@@ -33,6 +33,22 @@ class AuditReport:
         The results in plain words.
     model, criterion : str
     confidence : float
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from fairproj.audit import audit
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = Ridge().fit(X[:200], y[:200])
+    >>> report = audit(model, X[200:], y[200:], sensitive_columns="age")
+    >>> report.flagged  # the predictions follow age
+    True
+    >>> report.to_frame().query("section == 'quality'")[["metric", "estimate"]].round(2)
+                    metric  estimate
+    0                   R²      0.37
+    1  mean absolute error     54.05
+    >>> page = report.to_html()
     """
 
     def __init__(

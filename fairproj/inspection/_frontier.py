@@ -96,6 +96,22 @@ def frontier(
         The columns are ``model``, ``max_correlation`` (NaN for the others), ``quality`` and
         ``bias``. Its ``attrs`` name the last two. With limits that are not numbers, ``limit``,
         ``bound`` and ``met``, from each point's ``limits_``, take the place of ``max_correlation``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from fairproj import FairRegressor
+    >>> from fairproj.inspection import frontier
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> model = FairRegressor(
+    ...     Ridge(), attribute_estimator=Ridge(), sensitive_columns=["age"], random_state=0
+    ... ).fit(X[:300], y[:300])
+    >>> table = frontier(model, X[:300], y[:300], X[300:], y[300:], limits=[0.01, 0.1, 1])
+    >>> list(table)
+    ['model', 'max_correlation', 'quality', 'bias']
+    >>> table["quality"].is_monotonic_increasing, table["bias"].is_monotonic_increasing
+    (True, True)
     """
     model = require(final_step(estimator), "reproject")
     points = list(limits) if isinstance(limits, Iterable) else [limits]

@@ -52,6 +52,19 @@ def probe_subspaces(
         A row for each subspace, and a column for ``"y"`` and for each attribute. Classes and
         groups are scored by balanced accuracy, where chance is one over their number, and
         numbers by R², where chance is zero.
+
+    Examples
+    --------
+    >>> from fairproj import FDVAEClassifier
+    >>> from fairproj.datasets import make_applicants
+    >>> from fairproj.inspection import probe_subspaces
+    >>> frame, repaid = make_applicants(600, random_state=0)
+    >>> X, sex = frame.drop(columns=["sex", "race"]), frame["sex"]
+    >>> model = FDVAEClassifier(max_correlation=None, max_epochs=2, random_state=0)
+    >>> model = model.fit(X[:400], repaid[:400], sensitive_features=sex[:400])
+    >>> scores = probe_subspaces(model, X[400:], repaid[400:], sensitive_features=sex[400:])
+    >>> list(scores.index), list(scores.columns)
+    (['target', 'protected', 'mutual'], ['y', 'sex'])
     """
     check_aligned(X=X, y=y, sensitive_features=sensitive_features)
     target = as_frame(y, "y")

@@ -33,6 +33,17 @@ def write_mesh(
         as the point data ``values``, for ParaView. PLY holds a number as ``quality``, for
         MeshLab, and a vector as ``value_x``, ``value_y`` and ``value_z`` with its length as
         ``quality``. The other formats refuse values: see :func:`write_vertex_values`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from fairproj.io import write_mesh
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "a.obj")
+    ...     write_mesh(path, [[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]])
+    ...     path.read_text().splitlines()
+    ['v 0 0 0', 'v 1 0 0', 'v 0 1 0', 'f 1 2 3']
     """
     path = Path(path).expanduser()
     file_format = MESHES.of(path)

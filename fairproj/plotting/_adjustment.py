@@ -28,6 +28,22 @@ class AdjustmentDisplay:
     ----------
     axes_ : ndarray of matplotlib Axes
     figure_ : matplotlib Figure
+
+    Examples
+    --------
+    >>> from fairproj import ProjectionFairRegressor
+    >>> from fairproj.datasets import make_faces
+    >>> from fairproj.inputs import Mesh
+    >>> from fairproj.plotting import AdjustmentDisplay
+    >>> data = make_faces(200, resolution=8, random_state=0)
+    >>> X, bmi, S = data.vertices, data.traits["bmi"], data.traits[["height", "female"]]
+    >>> model = ProjectionFairRegressor(inputs=Mesh(data.faces), max_epochs=1, random_state=0)
+    >>> model = model.fit(X, bmi, sensitive_features=S)
+    >>> display = AdjustmentDisplay.from_estimator(
+    ...     model, X, bmi, 20, 28, per="target", sensitive_features=S, units="mm"
+    ... )
+    >>> list(display.panels)
+    ['Unadjusted', '+ height', '+ female']
     """
 
     def __init__(self, panels: Mapping[str, EffectDisplay]) -> None:

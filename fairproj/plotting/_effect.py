@@ -61,7 +61,8 @@ class EffectDisplay:
     >>> from fairproj.plotting import EffectDisplay
     >>> data = make_faces(1)
     >>> display = EffectDisplay(data.template, data.faces, data.effects["female"], units="mm")
-    >>> display.plot(view=(1, 0, 2)).figure_.savefig("female.png")  # doctest: +SKIP
+    >>> display.plot(view=(1, 0, 2)).values_.shape  # along each vertex's normal
+    (1089,)
     """
 
     def __init__(

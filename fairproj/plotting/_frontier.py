@@ -30,6 +30,20 @@ class FrontierDisplay:
     ----------
     ax_ : matplotlib Axes
     figure_ : matplotlib Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from fairproj import FairRegressor
+    >>> from fairproj.plotting import FrontierDisplay
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> model = FairRegressor(
+    ...     Ridge(), attribute_estimator=Ridge(), sensitive_columns=["age"], random_state=0
+    ... ).fit(X[:300], y[:300])
+    >>> display = FrontierDisplay.from_estimator(model, X[:300], y[:300], X[300:], y[300:])
+    >>> display.ax_.get_xlabel()
+    'Held-out largest |correlation|'
     """
 
     def __init__(self, table: pd.DataFrame) -> None:

@@ -59,6 +59,20 @@ class HemisphereDisplay:
         The one Axes that holds all four panels.
     figure_ : matplotlib Figure
     colorbar_ : matplotlib Colorbar or None
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.spatial import ConvexHull
+    >>> from fairproj.plotting import HemisphereDisplay
+    >>> ball = np.random.default_rng(0).standard_normal((100, 3))
+    >>> ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    >>> vertices = np.vstack([ball - [1, 0, 0], ball + [1, 0, 0]])  # left, then right
+    >>> faces = np.vstack([ConvexHull(ball).simplices + first for first in (0, 100)])
+    >>> thinning = -0.1 * vertices[:, 1].clip(0)
+    >>> display = HemisphereDisplay(vertices, faces, thinning, units="mm").plot()
+    >>> print(display.left_.sum())
+    100
     """
 
     def __init__(

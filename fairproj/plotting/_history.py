@@ -36,6 +36,17 @@ class HistoryDisplay:
     axes_ : dict of str to matplotlib Axes
         By term.
     figure_ : matplotlib Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from fairproj import ProjectionFairRegressor
+    >>> from fairproj.plotting import HistoryDisplay
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> model = ProjectionFairRegressor(sensitive_columns=["age"], max_epochs=3, random_state=0)
+    >>> display = HistoryDisplay.from_estimator(model.fit(X, y), terms=["loss", "correlation"])
+    >>> list(display.axes_)
+    ['loss', 'correlation']
     """
 
     def __init__(self, history: Sequence[Mapping[str, float]]) -> None:

@@ -35,6 +35,16 @@ class ImageStripDisplay:
     ----------
     ax_ : matplotlib Axes
     figure_ : matplotlib Figure
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fairproj.plotting import ImageStripDisplay
+    >>> distance = np.hypot(*np.mgrid[-16:16, -16:16])
+    >>> frames = [255 * (distance < radius) for radius in (4, 8, 12)]
+    >>> display = ImageStripDisplay(frames, [4, 8, 12]).plot(title="Radius")
+    >>> [label.get_text() for label in display.ax_.get_xticklabels()]
+    ['4', '8', '12']
     """
 
     def __init__(

@@ -54,6 +54,16 @@ class TraversalDisplay:
         The one Axes that holds the whole strip.
     figure_ : matplotlib Figure
     colorbar_ : matplotlib Colorbar or None
+
+    Examples
+    --------
+    >>> from fairproj.datasets import make_faces
+    >>> from fairproj.plotting import TraversalDisplay
+    >>> data, bmi = make_faces(1, resolution=16), [18, 24, 30]
+    >>> frames = [data.template + (value - 24) * data.effects["bmi"] for value in bmi]
+    >>> display = TraversalDisplay(frames, data.faces, bmi, units="mm")
+    >>> display.plot(show_change=True, title="BMI").values_.shape
+    (3, 256)
     """
 
     def __init__(
