@@ -3,7 +3,12 @@
 from typing import Any
 
 project = html_title = "fairproj"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+]
 html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 3
@@ -13,6 +18,17 @@ autodoc_typehints = "none"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 strip_signature_backslash = True  # or fitted attributes lose their last underscore
+# The build runs the examples, unless it is given `-D plot_gallery=0`. The tests run them too.
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    "filename_pattern": ".",
+    "ignore_pattern": "dask_search",  # It has no picture, and scale.md shows it.
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "show_signature": False,
+}
 
 
 def skip_plumbing(app: Any, what: str, name: str, member: Any, *_: Any) -> bool | None:

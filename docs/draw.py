@@ -1,6 +1,9 @@
 """Draw the manual's figures: `python docs/draw.py`."""
 
+import runpy
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -12,6 +15,12 @@ from fairproj.inputs import Mesh
 from fairproj.plotting import AdjustmentDisplay, FrontierDisplay
 
 HERE = Path(__file__).parent
+
+
+def draw_approvals() -> None:
+    with TemporaryDirectory() as folder:
+        runpy.run_path(str(HERE.parent / "examples/lending.py"))["main"](folder=Path(folder))
+        shutil.copy(Path(folder, "lending.png"), HERE / "approvals.png")
 
 
 def draw_adjustment() -> None:
@@ -41,5 +50,6 @@ def draw_frontier() -> None:
 
 
 if __name__ == "__main__":
+    draw_approvals()
     draw_adjustment()
     draw_frontier()

@@ -1,10 +1,15 @@
-"""Approve three applicants in ten under the four-fifths rule, and write the page that shows it.
+"""
+Lending under the four-fifths rule
+==================================
 
-The applicants are simulated. Run it as `python examples/lending.py`.
+Approve three applicants in ten, and write the page that shows the rule on new applicants.
+
+The applicants are simulated. Run it as ``python examples/lending.py``, with the ``plot`` extra.
 """
 
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
@@ -20,7 +25,7 @@ LIMITS = [ImpactRatio(0.8)]
 APPROVED = 0.3
 
 
-def main(n_past=6000, n_new=24_000, folder=Path()):
+def main(n_past=6000, n_new=24_000, folder=Path("output")):
     past, repaid_past = make_applicants(n_past, random_state=0)
     new, repaid_new = make_applicants(n_new, random_state=1)
 
@@ -51,12 +56,36 @@ def main(n_past=6000, n_new=24_000, folder=Path()):
         ),
         "fair": audit(fair, X, repaid_new, sensitive_features=attributes),
     }
+    folder.mkdir(exist_ok=True)
     for name, report in reports.items():
         report.to_html(page := folder / f"lending-{name}.html")
         accuracy = report.to_frame().query("metric == 'accuracy'")["estimate"].item()
         print(f"\nThe {name} model has an accuracy of {accuracy:.3f}. Its page is {page}.")
         print(report.verdicts[["attribute", "verdict", "achieved", "lower", "upper"]].round(3))
+    draw(reports).savefig(folder / "lending.png", dpi=110)
     return reports
+
+
+def draw(reports):
+    """Draw each group's approval rate, and four fifths of its attribute's highest."""
+    figure, axes = plt.subplots(ncols=2, sharey=True, figsize=(8, 2.5), layout="constrained")
+    titles = ["The lender's model, blind to sex and race", f"Held to {LIMITS[0]}"]
+    for ax, title, report in zip(axes, titles, reports.values(), strict=True):
+        for attribute in ATTRIBUTES:
+            groups = report.impact[report.impact["attribute"] == attribute]
+            names = groups["group"] if attribute == "sex" else "race " + groups["group"]
+            floor = LIMITS[0].at_least * groups["rate"].max()
+            colors = ["#d55e00" if rate < floor else "#56b4e9" for rate in groups["rate"]]
+            bars = ax.bar(names, groups["rate"], color=colors)
+            ax.bar_label(bars, fmt="{:.0%}", label_type="center")
+            span = bars[0].get_x(), bars[-1].get_x() + bars[-1].get_width()
+            line = ax.hlines(floor, *span, colors="black", linestyles="dashed", linewidth=1)
+        ax.set(title=title, yticks=[])
+        ax.margins(y=0.12)
+        ax.spines[["left", "top", "right"]].set_visible(False)
+    axes[0].set_ylabel("New applicants approved")
+    axes[1].legend([line], ["four fifths of the highest rate"], frameon=False, loc="upper right")
+    return figure
 
 
 if __name__ == "__main__":

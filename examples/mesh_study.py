@@ -1,9 +1,12 @@
-"""From a folder of registered scans and a CSV to cross-validated scores and a heatmap.
+"""
+Faces, from scans to a heatmap
+==============================
 
-    python examples/mesh_study.py [FOLDER]
+From a folder of registered scans and a CSV to cross-validated scores and the effect of BMI.
 
-FOLDER holds the scans and covariates.csv, with the columns file, bmi, height and female. If it
-does not exist, it is made and filled with simulated faces. Needs the `mesh` extra.
+Run it as ``python examples/mesh_study.py [FOLDER]``, with the ``mesh`` extra. FOLDER holds the
+scans and covariates.csv, with the columns file, bmi, height and female. If it does not exist, it
+is made and filled with simulated faces.
 """
 
 import sys
@@ -34,7 +37,7 @@ def simulate_study(folder: Path, n_scans: int = 400) -> None:
 def study(folder: Path, **parameters: object) -> None:
     covariates = pd.read_csv(folder / "covariates.csv")
     # The paths come from the table, so each scan is certain to meet its own row.
-    vertices, faces = read_meshes([folder / file for file in covariates["file"]])
+    vertices, faces = read_meshes([folder / file for file in covariates["file"]], verbose=False)
     bmi, confounders = covariates["bmi"], covariates[["height", "female"]]
 
     model = ProjectionFairRegressor(inputs=Mesh(faces, align=True), random_state=0, **parameters)
@@ -68,4 +71,5 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "output/scans")
     if not folder.exists():
         simulate_study(folder)
-    study(folder)
+    # A few epochs are enough for the demonstration.
+    study(folder, max_epochs="auto" if len(sys.argv) > 1 else 3)

@@ -1,11 +1,14 @@
-"""Cortical thickness from 20 sites and repeated visits: from the files to an audit and a map.
+"""
+Cortical thickness at 20 sites
+==============================
 
-    python examples/multi_site.py [FOLDER]
+From FreeSurfer files of repeated visits, through a grouped search, to an audit and a map of age.
 
-FOLDER holds a thickness file for each hemisphere of each visit, the surfaces lh.pial and rh.pial,
-and visits.csv with the columns visit, person, site, sex and age. If it does not exist, it is made
-and filled with a simulated study. Needs the `neuro` and `plot` extras. With a few hundred people at
-20 sites the fits warn, rightly, that so few cannot show the limit for site.
+Run it as ``python examples/multi_site.py [FOLDER]``, with the ``neuro`` and ``plot`` extras. FOLDER
+holds a thickness file for each hemisphere of each visit, the surfaces lh.pial and rh.pial, and
+visits.csv with the columns visit, person, site, sex and age. If it does not exist, it is made and
+filled with a simulated study. With a few hundred people at 20 sites the fits warn, rightly, that so
+few cannot show the limit for site.
 """
 
 import sys
@@ -105,4 +108,5 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "output/sites")
     if not folder.exists():
         simulate_study(folder)
-    study(folder)
+    # A few epochs are enough for the demonstration.
+    study(folder, max_epochs="auto" if len(sys.argv) > 1 else 3)

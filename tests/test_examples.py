@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -12,12 +13,20 @@ from fairproj.io import read_meshes, read_vertex_values
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def test_quickstart(capsys):
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+def test_quickstart(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     results = runpy.run_path(str(EXAMPLES / "quickstart.py"))["results"]
     ordinary, fair = results.values()
     assert abs(fair["r with age"]) < 0.1 < abs(ordinary["r with age"])
     assert fair["R2"] > 0.2
     assert "fairproj" in capsys.readouterr().out
+    assert (tmp_path / "output/quickstart.png").exists()
 
 
 def test_mesh_study(tmp_path, capsys):

@@ -1,6 +1,9 @@
 import runpy
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import numpy as np
+
 EXAMPLE = Path(__file__).parents[1] / "examples" / "lending.py"
 
 
@@ -9,6 +12,9 @@ def test_the_limit_mends_what_the_lenders_own_model_fails(tmp_path):
     assert set(reports["unconstrained"].verdicts["verdict"]) == {"not met"}
     assert "not met" not in set(reports["fair"].verdicts["verdict"])
     assert reports["fair"].verdicts["achieved"].min() > 0.75
-    for name, report in reports.items():
+    plt.close(figure := plt.gcf())
+    for ax, (name, report) in zip(figure.axes, reports.items(), strict=True):
+        rates = report.impact.query("attribute in ['sex', 'race']")["rate"]
+        np.testing.assert_allclose([bar.get_height() for bar in ax.patches], rates)
         assert 0.27 < report.impact["selected"].sum() / report.impact["rows"].sum() < 0.33
         assert "<h2>Verdicts</h2>" in (tmp_path / f"lending-{name}.html").read_text("utf-8")

@@ -23,7 +23,7 @@ def run(page, names):
 def test_the_readme():
     run(ROOT / "README.md", names := {})
     assert names["model"].limits_["met"].all()
-    assert "not met" not in set(names["report"].verdicts["verdict"])
+    assert set(names["report"].verdicts["verdict"]) == {"met"}
 
 
 def test_the_manual(tmp_path, monkeypatch):
@@ -37,5 +37,8 @@ def test_the_manual(tmp_path, monkeypatch):
     pages = re.findall(r"^[a-z-]+$", (ROOT / "docs/index.md").read_text(), re.MULTILINE)
     names = {}
     for page in (ROOT / "docs" / f"{name}.md" for name in pages if name != "api"):
-        run(page, names)
+        # Where a lender or an epidemiologist starts, nothing may come from an earlier page.
+        own = {} if page.stem in {"any-model", "sites"} else names
+        run(page, own)
+        names.update(own)
     assert all(Path(name).exists() for name in ("audit.html", "effect.png", "bmi.vtk"))
