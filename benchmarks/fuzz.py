@@ -73,6 +73,7 @@ def fuzz(path: Path, seconds: int, seed: int, counts: list[int]) -> None:
     sample = gzip.decompress(sample) if is_packed else sample
 
     def attempt(data: bytes) -> None:
+        path.unlink()  # Some file systems wait for the disk when a file is overwritten.
         path.write_bytes(gzip.compress(data, 1) if is_packed else data)
         counts[0] += 1
         if kind := fault(path):

@@ -89,6 +89,13 @@ def test_a_wrong_count_is_not_believed(tmp_path, name, right, wrong, message):
         SAMPLES[name].read(path)
 
 
+@pytest.mark.parametrize("name", ["lh.pial", "binary.vtk"])
+def test_a_signalling_nan_is_refused_without_a_warning(tmp_path, name):
+    (path := tmp_path / name).write_bytes(whole(path).replace(struct.pack(">f", 9), b"\x7f\x81ab"))
+    with pytest.raises(ValueError, match=f"{name}.*must be finite"):
+        read_meshes(path)
+
+
 def bombs(tmp_path):
     zeros, mgh = bytes(32 * MIB), whole(tmp_path / "a.mgh")
     packed = b"<Data>%s</Data>" % base64.b64encode(zlib.compress(zeros))

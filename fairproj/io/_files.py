@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 from xml.parsers.expat import ExpatError
 
+import numpy as np
+
 T = TypeVar("T")
 
 # On a damaged file, a parser fails with whatever error it happens to meet.
@@ -41,7 +43,9 @@ def read_file(path: Path, read: Callable[[Path], T]) -> T:
     try:
         if not path.stat().st_size:
             raise ValueError("It is empty.")
-        return read(path)
+        # Damaged bits make casts warn. What they give is checked afterwards.
+        with np.errstate(invalid="ignore", over="ignore"):
+            return read(path)
     except FixableError as error:
         raise ValueError(f"Cannot read '{path}'. {error}") from None
     except _DAMAGE as error:

@@ -27,7 +27,7 @@ def read_vtk(path: Path) -> tuple[NDArray, NDArray]:
         raise ValueError("It has no vertices.")
     polygons = triangulate(*sections.get("POLYGONS", _NO_CELLS))
     strips = _strip_triangles(*sections.get("TRIANGLE_STRIPS", _NO_CELLS))
-    cells = _grid_triangles(*sections.get("CELLS", _NO_CELLS), sections.get("CELL_TYPES", ()))
+    cells = _grid_triangles(sections.get("CELL_TYPES", ()), *sections.get("CELLS", _NO_CELLS))
     return sections["POINTS"], np.vstack([polygons, strips, cells])
 
 
@@ -92,7 +92,7 @@ def _strip_triangles(corners: NDArray, sizes: NDArray) -> NDArray:
     return corners[strips]
 
 
-def _grid_triangles(corners: NDArray, sizes: NDArray, types: NDArray) -> NDArray:
+def _grid_triangles(types: NDArray, corners: NDArray, sizes: NDArray) -> NDArray:
     if len(sizes) and not len(types):
         raise ValueError("It has CELLS but ends before their CELL_TYPES.")
     if len(types) != len(sizes):

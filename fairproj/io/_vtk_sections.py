@@ -97,8 +97,7 @@ class _Cursor:
             start = data.find(b"\n", self.position) + 1 or len(data)
             self.position = start + count * dtype.itemsize
             if self.position <= len(data):
-                with np.errstate(invalid="ignore"):
-                    return np.frombuffer(data, dtype, count, start).astype(wide)
+                return np.frombuffer(data, dtype, count, start).astype(wide)
         elif len(words := data[self.position :].split(None, min(count, len(data)))) >= count:
             self.position = len(data) - sum(map(len, words[count:]))
             return np.array(words[:count], dtype=object).astype(wide)
