@@ -14,7 +14,8 @@ early_stopping : bool, default=True
 validation_fraction : float, default=0.2
     The share of the labelled rows that a network does not train on. Zero holds none out.
 callbacks : list of skorch callbacks, default=None
-    They see ``train_loss``, ``valid_loss`` and the other columns of ``history_``.
+    A fit works on copies, which see ``train_loss``, ``valid_loss`` and the other columns of
+    ``history_``.
 checkpoint_dir : str or path, default=None
     A folder in which the training is saved after each epoch. The same fit, run again, resumes from
     there. Different fits may share it. ``random_state=None`` then acts as a fixed seed.
@@ -54,6 +55,8 @@ history_ : list of dict
     For each epoch, every loss term and the validation rows' quality and correlations.
 n_epochs_ : int
     The number of epochs that ran, in the longest stage.
+stopped_by_ : {"max_epochs", "stalled", "no_gain", "callback"}
+    What ended the training. "no_gain" means that the network added nothing to its linear start.
 inputs_ : input kind
     A fitted copy of ``inputs``.""",
     "fitted_attributes": """\

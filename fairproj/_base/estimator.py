@@ -18,8 +18,10 @@ from fairproj._data.folds import Folds, Split, draw_split
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
 from fairproj._training import Inputs, train
+from fairproj._training.magnitudes import load_magnitudes
 from fairproj._training.network import Method, Network
 from fairproj._training.rows import is_file_backed
+from fairproj._training.trial import Baseline
 from fairproj.inputs import Table
 from fairproj.inputs._kind import InputKind
 
@@ -104,12 +106,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         inputs = Inputs(kind, read, kind._training_rows(X, read, device), is_file_backed(X))
         return Study(inputs, labels, split, seed, rng)
 
-    def _train(self, study: Study, weights: np.ndarray) -> None:
+    def _train(self, study: Study, weights: np.ndarray, baseline: Baseline | None = None) -> None:
         """Train the network, drawing each row by its weight."""
         labels, split = study.labels, study.split
         checkpoint = find_checkpoint(self, study.seed, study.inputs.rows, labels)
         schedule = self._schedule(self.inputs_._pace(int(labels.labelled.sum())), split, checkpoint)
-        self._network, self.history_ = train(
+        self._network, (self.history_, self.stopped_by_) = train(
             type(self)._model_class,
             self._design(labels),
             study.inputs,
@@ -117,6 +119,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
             split,
             schedule,
             study.rng,
+            baseline,
         )
         self.n_epochs_ = len(self.history_)
 
@@ -138,6 +141,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
     def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
         if saved := fitted.get("_network"):
             fitted["_network"] = Network.load(saved, type(self)._model_class, fitted["inputs_"])
+        if saved := fitted.get("_magnitudes"):
+            fitted["_magnitudes"] = load_magnitudes(saved)
         return fitted
 
     def _from_format_1(self, flat: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairproj._arguments import check_choice, check_number
 from fairproj._base.footprint import recognise
-from fairproj._base.outputs import Features, Outputs
+from fairproj._base.outputs import Outputs
 from fairproj._base.reprojection import Reprojecting
 from fairproj._base.supervised import Supervised
 from fairproj._data.folds import Split, draw_split
@@ -148,8 +148,7 @@ class Limited(Reprojecting, Supervised):
         return {**super()._design(labels), "with_heads": self._limits() is not None}
 
     def _held_out(self, X: Any, labels: Labels, *, for_solve: bool = True) -> Outputs:
-        features = Features(self._network, self.inputs_, for_solve)
-        outputs = features.outputs_on(self._read(X)[0], labels)
+        outputs = self._features(for_solve).outputs_on(self._read(X)[0], labels)
         if not for_solve:
             return outputs
 
@@ -158,7 +157,7 @@ class Limited(Reprojecting, Supervised):
             return split, split.valid
 
         split, note = recognise(self._footprint, outputs.code, redraw)
-        return outputs.unmemorised(split) if split else replace(outputs, note=note)
+        return outputs.unmemorised(self._folds) if split else replace(outputs, note=note)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

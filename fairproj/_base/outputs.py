@@ -13,7 +13,7 @@ from torch import Tensor
 from fairproj._base.footprint import MEMORISED
 from fairproj._base.reprojection import HeldOut
 from fairproj._data.duplicates import warn_of_duplicates
-from fairproj._data.folds import Split
+from fairproj._data.folds import Folds, crossed, draw_split
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
 from fairproj._effects.frames import Effects
@@ -21,6 +21,7 @@ from fairproj._effects.paths import Paths, find_paths
 from fairproj._effects.regression import Regression
 from fairproj._limits.rule import Rule, read_out, to_scores
 from fairproj._limits.trust import can_trust
+from fairproj._training.magnitudes import with_sizes
 from fairproj._training.network import Network
 from fairproj.inputs._kind import InputKind
 
@@ -29,6 +30,10 @@ _SOME_VALUES = 128
 UNTRUSTED = (
     "the network's outputs were dropped, as the held-out rows did not show that they help and are "
     "not memorised, so the prediction is linear in X"
+)
+SIZES_ONLY = (
+    "the convolutions' outputs were dropped, as the held-out rows did not show that they help and "
+    "are not memorised, so the prediction is from X and the sizes of some deformations"
 )
 
 
@@ -39,6 +44,7 @@ class Features:
     network: Network
     kind: InputKind
     for_solve: bool
+    magnitudes: Network | None
 
     def learned(self, code: Tensor) -> Tensor:
         heads, score = getattr(self.network.model, "heads", None), self.network.model.score(code)
@@ -48,7 +54,11 @@ class Features:
         return torch.cat([code if heads is None else heads(code), score], 1)
 
     def linear(self, x: np.ndarray) -> np.ndarray:
-        return self.kind._linear_view(x) if self.for_solve else x[:, :0]
+        """Return the linear view, and then whatever the sizes of its scores add."""
+        view = self.kind._linear_view(x) if self.for_solve else x[:, :0]
+        if self.for_solve and self.magnitudes:
+            return np.hstack([view, self.magnitudes.encode(view)])
+        return view
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.hstack([self.network.pool(self.learned, x), self.linear(x)])
@@ -74,8 +84,9 @@ class Outputs(HeldOut):
     code: np.ndarray
     pooled: np.ndarray
 
-    def unmemorised(self, split: Split) -> Self:
+    def unmemorised(self, folds: Folds) -> Self:
         """Return these outputs, which are of the training rows, as new rows would have them."""
+        split = draw_split(folds, self.labels)[0]
         features, labels = self.features, self.labels
         if split.members > 1:
             folds = features.learned, split.valid, self.read
@@ -85,11 +96,15 @@ class Outputs(HeldOut):
         train, valid = split.train[0], split.valid[0]
         if not features.kind._has_linear_view:
             return replace(self, rows=valid)
+        linear = self.linear
+        if sizes := features.magnitudes:
+            linear = with_sizes(linear[:, : sizes.n_values], sizes, crossed(folds, labels))
         weights = labels.weights / labels.weights[self.rows].mean()
-        known = self.learned, self.linear, labels.y, labels.filled_s
+        known = self.learned, linear, labels.y, labels.filled_s
         if can_trust(*known, train, valid, weights=weights):
-            return self
-        return replace(self, learned=0 * self.learned, note=UNTRUSTED)
+            return replace(self, linear=linear)
+        note = SIZES_ONLY if sizes else UNTRUSTED
+        return replace(self, learned=0 * self.learned, linear=linear, note=note)
 
     def warn_of_duplicates(self) -> None:
         network, features = self.features.network, self.linear

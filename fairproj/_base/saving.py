@@ -23,7 +23,9 @@ FIELDS = (
     "_folds",
     "_footprint",
     "_network",
+    "_magnitudes",
     "history_",
+    "stopped_by_",
     "n_epochs_",
     "_is_solved",
     "_rule",
@@ -37,8 +39,9 @@ _UNMEASURED = "the model was saved before limits were reported; reproject measur
 def pack(state: dict[str, Any]) -> dict[str, Any]:
     """Return an estimator's state with no torch object in it."""
     parameters, fitted = state["parameters"], state["fitted"]
-    if "_network" in fitted:
-        fitted["_network"] = fitted["_network"].save()
+    for name in ("_network", "_magnitudes"):
+        if fitted.get(name):
+            fitted[name] = fitted[name].save()
     if isinstance(parameters["device"], torch.device):
         parameters["device"] = str(parameters["device"])
     if isinstance(parameters["checkpoint_dir"], os.PathLike):
@@ -54,6 +57,7 @@ def migrate(flat: dict[str, Any]) -> dict[str, Any]:
         flat["requests"] = requests | {"fit": requests["fit"] | {"groups": True}}
     if "weights" not in flat:
         return flat
+    flat["stopped_by_"] = None
     flat["_network"] = {
         "weights": flat.pop("weights"),
         "design": flat.pop("_model_arguments"),

@@ -25,12 +25,16 @@ from fairproj._base.reading import (
     warn_of_attributes,
 )
 from fairproj._data.balancing import unconfound
+from fairproj._data.blocks import by_blocks
+from fairproj._data.folds import crossed
 from fairproj._data.labels import Gaps, Labels, read_labels
 from fairproj._effects.frames import Per, find_frames
 from fairproj._effects.paths import Direction
 from fairproj._limits.advice import report
 from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import as_it_is, read_out
+from fairproj._training.magnitudes import find_magnitudes, with_sizes
+from fairproj._training.trial import Baseline
 from fairproj.limits import Limit
 
 
@@ -42,6 +46,7 @@ class Supervised(Estimator):
     semi_supervised: bool = False
 
     _uses_attributes: ClassVar[bool] = True
+    _magnitudes = None  # or a Network; a model of format 1 has none
     # Groups are asked for, or a search that routes them to its splitter would refuse to run.
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
 
@@ -85,14 +90,16 @@ class Supervised(Estimator):
                 only_held_out = split.valid.size and not self.inputs_._has_linear_view
                 check_solvable(self, limits, labels, split.valid[0] if only_held_out else None)
 
-            self._train(study, self._training_weights(labels))
+            self._magnitudes, baseline = None, None
+            if limits is not None and self.inputs_._starts_linear and split.valid.size:
+                baseline = self._fit_baseline(study)
+            self._train(study, self._training_weights(labels), baseline)
 
-            features = Features(self._network, self.inputs_, for_solve=limits is not None)
-            outputs = features.outputs_on(study.inputs.read, labels)
+            outputs = self._features(limits is not None).outputs_on(study.inputs.read, labels)
             self._footprint = leave_footprint(outputs.code, split.valid)
             if groups is None and labels.attributes.kinds:
                 outputs.warn_of_duplicates()
-            self._conclude(outputs if limits is None else outputs.unmemorised(split))
+            self._conclude(outputs if limits is None else outputs.unmemorised(self._folds))
         return self
 
     def traverse(
@@ -185,6 +192,18 @@ class Supervised(Estimator):
         checkpoint = find_checkpoint(self, old.seed, old.inputs.rows, old.labels)
         return old if checkpoint and checkpoint.path.exists() else study("keep")
 
+    def _fit_baseline(self, study: Study) -> Baseline:
+        """Fit what is quick, from the linear view, for the costly network to beat."""
+        labels, kind, folds = study.labels, self.inputs_, crossed(self._folds, study.labels)
+        read, n_rows = study.inputs.read, len(labels.y)
+        view = by_blocks(lambda rows: kind._linear_view(read(rows)), n_rows, kind.n_values_)
+        if sizes := find_magnitudes(view, labels, folds, study.seed):
+            self._magnitudes, view = sizes, with_sizes(view, sizes, folds)
+        return Baseline.of(view, labels, study.split)
+
+    def _features(self, for_solve: bool) -> Features:
+        return Features(self._network, self.inputs_, for_solve, self._magnitudes)
+
     def _training_weights(self, labels: Labels) -> np.ndarray:
         # From raw pixels a network learns the easiest cue first, and under a skew that is the
         # attribute. Where there is a linear view, the solve has all of X to undo that with.
@@ -214,7 +233,7 @@ class Supervised(Estimator):
         return self._network.pool(self._network.model.represent, x)
 
     def _rule_on(self, x: np.ndarray) -> np.ndarray:
-        return read_out(self._rule, Features(self._network, self.inputs_, self._is_solved)(x))
+        return read_out(self._rule, self._features(self._is_solved)(x))
 
     def _outputs(self, X: Any) -> np.ndarray:
         read, n_rows = self._read(X)

@@ -64,6 +64,11 @@ def draw_split(folds: Folds, labels: Labels) -> tuple[Split, np.random.Generator
     ), rng
 
 
+def crossed(folds: Folds, labels: Labels) -> Split:
+    """Return a split with a member for each fold, even if the one that was drawn has none."""
+    return draw_split({**folds, "cross_fit": True}, labels)[0]
+
+
 def line_up(labels: Labels, rng: np.random.Generator) -> np.ndarray:
     """Return each row's place, when the groups stand in order of y and ties at random.
 

@@ -30,11 +30,15 @@ def can_trust(
         predicted = apply(Ridge(features[train], seen).regress(truth[train]), features)
         return ((truth - predicted) ** 2).sum(1)
 
-    def at_worst(values: np.ndarray) -> float:
-        centre = mean(values[valid], unseen)
-        variance = mean((values[valid] - centre) ** 2, unseen)
-        return float(centre + 2 * np.sqrt(variance / effective_size(unseen)))
-
-    helps = at_worst(errors(np.hstack([learned, linear]), y) - errors(linear, y)) < 0
+    with_it, without = errors(np.hstack([learned, linear]), y), errors(linear, y)
     alone = errors(learned, np.hstack([y, s]))
-    return helps and at_worst(alone) < (1 + _TOLERATED_OPTIMISM) * float(mean(alone[train], seen))
+    tolerated = (1 + _TOLERATED_OPTIMISM) * mean(alone[train], seen)
+    helps = is_lower(with_it[valid], without[valid], unseen)
+    return helps and is_lower(alone[valid], tolerated, unseen)
+
+
+def is_lower(errors: np.ndarray, others: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether the rows' mean error is below the others' by two standard errors."""
+    centre = mean(errors - others, weights)
+    variance = mean((errors - others - centre) ** 2, weights)
+    return bool(centre + 2 * np.sqrt(variance / effective_size(weights)) < 0)

@@ -16,7 +16,9 @@ from fairproj._training.ambient import plain_torch
 from fairproj._training.batches import Data
 from fairproj._training.network import Method, Network, build
 from fairproj._training.rows import Rows
-from fairproj._training.stages import Schedule, run_stages
+from fairproj._training.stages import Log, Schedule, run_stages
+from fairproj._training.trial import Baseline, Trial
+from fairproj.nn.model import Predictor
 
 if TYPE_CHECKING:
     from fairproj.inputs._kind import InputKind
@@ -40,8 +42,9 @@ def train(
     split: Split,
     schedule: Schedule,
     rng: np.random.Generator,
-) -> tuple[Network, list[dict[str, Any]]]:
-    """Return the trained network, and a row of history for each epoch."""
+    baseline: Baseline | None = None,
+) -> tuple[Network, Log]:
+    """Train a network. One that starts from PCA must soon beat that, or the `baseline` for y."""
     kind, device = inputs.kind, inputs.rows.device
 
     def send(values: np.ndarray) -> torch.Tensor:
@@ -60,11 +63,15 @@ def train(
             vary=kind._vary,
         )
         model = build(method, design, kind, split.members, _generator(rng, "cpu"))
-        history = run_stages(model, data, schedule, labels.attributes.columns)
+        # A method with no solve has only its network to predict with.
+        can_spare = baseline is not None or not isinstance(model, Predictor)
+        may_stop = schedule.patience is not None and split.valid.size and kind._starts_linear
+        trial = Trial(model, data, baseline) if can_spare and may_stop else None
+        log = run_stages(model, data, schedule, labels.attributes.columns, trial)
     network = Network(model, design, split.members, kind.n_values_)
     if split.members > 1:
         network.refit_decoder(inputs.read, len(labels.y))
-    return network, history
+    return network, log
 
 
 def _generator(rng: np.random.Generator, device: torch.device | str) -> Generator:

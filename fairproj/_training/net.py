@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -110,20 +111,27 @@ class StageNet(NeuralNet):
         """Return the averaged weights' losses, quality and correlations on the held-out rows."""
         size = max(self.batch_size, BATCH_CELLS // (self.data.x.width * self.data.split.members))
         means, seen = _RunningMeans(), []
-        training_weights = [weight.clone() for weight in self.step_.weights]
-        self.load_weights(self.step_.average)
-        self.module_.eval()
-        for batch in self.data.validation_batches(size):
-            terms = {k: v for update in self.stage.updates for k, v in update.terms(batch).items()}
-            means.add({"loss": self._monitored(self.stage.updates[0], terms), **terms})
-            if "score" in batch.kept:
-                seen.append((batch.kept["score"], batch.y, batch.s))
-        self.load_weights(training_weights)
+        updates = self.stage.updates
+        with self.averaged():
+            for batch in self.data.validation_batches(size):
+                terms = {k: v for update in updates for k, v in update.terms(batch).items()}
+                means.add({"loss": self._monitored(updates[0], terms), **terms})
+                if "score" in batch.kept:
+                    seen.append((batch.kept["score"], batch.y, batch.s))
         row = means.row("valid")
         if seen:
             score, y, s = map(torch.cat, zip(*seen, strict=True))
             row |= describe_scores(score, y, s, self.columns, self.data.known)
         return row
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Put the model as it would be if the training ended now."""
+        training_weights = [weight.clone() for weight in self.step_.weights]
+        self.load_weights(self.step_.average)
+        self.module_.eval()
+        yield
+        self.load_weights(training_weights)
 
     def averaged_weights(self) -> list[Tensor]:
         return [weight.clone() for weight in self.step_.average]
@@ -137,7 +145,7 @@ class StageNet(NeuralNet):
         load(self.step_.average, state["average"])
         self.step_.count.fill_(state["n_steps"])
         self.history.extend(state["history"])
-        # The progress bar comes last, and may be there in only one of the two runs.
+        # The trial and the progress bar come last, and may be there in only one of the two runs.
         for (_, callback), saved in zip(self.callbacks_, state["callbacks"], strict=False):
             restore_callback(callback, saved)
 

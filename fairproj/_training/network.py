@@ -57,10 +57,12 @@ class Network:
     @plain_torch(gradients=False)
     def load(cls, saved: dict[str, Any], method: Method, kind: InputKind) -> Self:
         model = build(method, saved["design"], kind, saved["members"], Generator())
+        return cls.around(model, saved, kind.n_values_)
+
+    @classmethod
+    def around(cls, model: Model, saved: dict[str, Any], n_values: int) -> Self:
         model.load_state_dict({name: torch.tensor(a) for name, a in saved["weights"].items()})
-        return cls(
-            model, saved["design"], saved["members"], kind.n_values_, saved["decoder_offset"]
-        )
+        return cls(model, saved["design"], saved["members"], n_values, saved["decoder_offset"])
 
     def blocks(self, n_rows: int) -> Iterator[slice]:
         return blocks(n_rows, self.n_values * self.members)

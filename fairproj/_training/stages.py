@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairproj._training.batches import Data
 from fairproj._training.callbacks import KeepBest, Progress
@@ -13,6 +13,7 @@ from fairproj._training.checkpoints import Checkpoint
 from fairproj._training.guests import copies
 from fairproj._training.net import StageNet
 from fairproj._training.state import plain_items
+from fairproj._training.trial import Trial
 from fairproj.nn.model import Model
 
 _BOOKKEEPING = ("batches", "epoch", "train_batch_count", "train_loss_best", "valid_loss_best")
@@ -27,33 +28,41 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     patience: int | None  # epochs; None runs them all
-    slack: float
-    callbacks: Sequence[Any]
-    verbose: bool
-    checkpoint: Checkpoint | None
+    slack: float = 0
+    callbacks: Sequence[Any] = ()
+    verbose: bool = False
+    checkpoint: Checkpoint | None = None
+
+
+class Log(NamedTuple):
+    history: list[dict[str, Any]]  # a row an epoch, with the stages side by side
+    stopped_by: str | None  # what ended the first stage, unless an old checkpoint did not say
 
 
 def run_stages(
-    model: Model, data: Data, schedule: Schedule, columns: Sequence[str]
-) -> list[dict[str, Any]]:
-    """Run the model's stages in place. Return a row an epoch, with the stages side by side."""
+    model: Model, data: Data, schedule: Schedule, columns: Sequence[str], trial: Trial | None = None
+) -> Log:
+    """Run the model's stages in place, with the first one on `trial`."""
     history: list[dict[str, Any]] = []
     callbacks, verbose, checkpoint = schedule.callbacks, schedule.verbose, schedule.checkpoint
-    first, unfinished = 0, None
+    first, unfinished, stopped_by = 0, None, None
     if checkpoint and (saved := checkpoint.load()):
         model.load_state_dict(saved["model"])
         data.restore(saved["data"])
         history, first, unfinished = saved["history"], saved["stage"], saved["net"]
+        stopped_by = saved.get("stopped_by")
 
     def save(stage: int, net: StageNet | None) -> None:
         if checkpoint:
             state = {"model": model.state_dict(), "data": data.state(), "net": net and net.state()}
-            checkpoint.save(state | {"stage": stage, "history": list(map(plain_items, history))})
+            state |= {"history": list(map(plain_items, history)), "stopped_by": stopped_by}
+            checkpoint.save(state | {"stage": stage})
 
     for index, stage in list(enumerate(model.stages()))[first:]:
         own: list[Any] = []
         if schedule.patience is not None and stage.monitor and data.split.valid.size:
             own.append(KeepBest(schedule.patience, 0 if stage.on_code else schedule.slack))
+        last = [trial] * bool(trial and not index) + [Progress(stage.prefix)] * verbose
         net = StageNet(
             model,
             stage,
@@ -63,13 +72,14 @@ def run_stages(
             lr=schedule.learning_rate,
             max_epochs=schedule.max_epochs,
             batch_size=schedule.batch_size,
-            callbacks=[*own, *copies(callbacks), *[Progress(stage.prefix)] * verbose],
+            callbacks=[*own, *copies(callbacks), *last],
             device=data.x.device,
             verbose=int(verbose),
         )
-        net.run(unfinished if index == first else None, partial(save, index, net))
+        reason = net.run(unfinished if index == first else None, partial(save, index, net))
+        stopped_by = stopped_by if index else reason
         history += [{"epoch": epoch + 1} for epoch in range(len(history), len(net.history))]
         for row, logged in zip(history, net.history, strict=False):
             row |= {stage.prefix + k: v for k, v in logged.items() if k not in _BOOKKEEPING}
         save(index + 1, None)
-    return history
+    return Log(history, stopped_by)

@@ -12,6 +12,7 @@ from fairproj._data.table import Reader
 
 _OVERSAMPLING = 10
 _PASSES = 5
+_BLOCKS_AT_ONCE = 2
 _BENDING_COMPONENTS = 6
 _BENDING_ROWS = 4000
 
@@ -25,11 +26,14 @@ def leading_components(
     """
     size = min(count + _OVERSAMPLING, n_rows, n_values)
     basis = np.random.default_rng(rng.integers(2**31)).standard_normal((n_values, size))
-    for _ in range(_PASSES):
+    for left in reversed(range(_PASSES)):
+        # The last pass mends the rounding of the others, which single precision makes much faster.
+        basis = basis.astype(np.float32 if left else np.float64)
         product = np.zeros_like(basis)
-        for x in map(read, blocks(n_rows, n_values)):
+        for rows in blocks(n_rows, n_values // _BLOCKS_AT_ONCE):
+            x = read(rows).astype(basis.dtype, copy=False)
             product += x.T @ (x @ basis)
-        basis = qr(product, mode="economic", overwrite_a=True)[0]
+        basis = qr(product, mode="economic", overwrite_a=True, check_finite=False)[0]
     scores = np.vstack([read(rows) @ basis for rows in blocks(n_rows, n_values)])
     _, singular, turn = np.linalg.svd(scores, full_matrices=False)
     turn = turn[:count][singular[:count] > 1e-4 * singular[0]]  # the rest is rounding

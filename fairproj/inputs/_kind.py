@@ -50,6 +50,11 @@ class InputKind(Saved, ABC):
         return True
 
     @property
+    def _starts_linear(self) -> bool:
+        """Whether the network is a costly addition to a linear path that could do without it."""
+        return self._has_linear_view and not self._cross_fits
+
+    @property
     def _keeps_values(self) -> bool:
         """Whether each value of a standardised row is one of X's own."""
         return True
