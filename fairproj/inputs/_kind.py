@@ -77,6 +77,9 @@ class InputKind(Saved, ABC):
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
         """Learn X's statistics. The encoded `y` is NaN on unlabelled rows, or has no columns."""
 
+    def _warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
+        """Warn of training rows that lie far out. Their `positions` are as the user gave them."""
+
     def _check_shape(self, X: Any) -> None:
         """Refuse what counting X's columns would miss."""
 
@@ -89,7 +92,7 @@ class InputKind(Saved, ABC):
         return Rows(
             lambda rows: read(rows).astype(np.float32),
             nn.Identity(),
-            len(X),
+            X.shape[0],
             self.n_values_,
             device,
         )
