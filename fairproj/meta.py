@@ -24,7 +24,6 @@ from fairproj._base.reading import (
     take_attributes,
     unchanged_on_failure,
     warn_of_attributes,
-    without,
 )
 from fairproj._base.reprojection import HeldOut, Reprojecting
 from fairproj._crossfit.agreement import is_unstable, seems_trained_on
@@ -34,8 +33,9 @@ from fairproj._crossfit.members import cross_fit, of_fold, out_of_fold, pooled, 
 from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
 from fairproj._crossfit.tasks import attribute_tasks, target_task
 from fairproj._crossfit.view import View
+from fairproj._data.containers import column_names, plain, take_rows, unmasked, without
 from fairproj._data.duplicates import warn_of_duplicates
-from fairproj._data.frames import count_rows, take_rows
+from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
@@ -78,8 +78,9 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
     Parameters
     ----------
     estimator : {what}, default=None
-        Any model, Pipeline or search. None is a boosting model that takes a frame as it comes. A
-        ``FrozenEstimator`` is used as it is, so fit on rows that it has not seen.
+        Any model, Pipeline or search. None is a boosting model that takes a frame as it comes, or
+        a linear model for a wide sparse matrix. A ``FrozenEstimator`` is used as it is, so fit on
+        rows that it has not seen.
     limits : limit or list of limits, default=None
         From `fairproj.limits`. They hold together. None is ``Correlation(0.01)``.
     cv : int or splitter, default=5
@@ -200,8 +201,8 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
             folds = draw_folds(self.cv, X, labels, seed)
             numbers = fold_of_rows(folds, len(labels.y))
             check_solvable(self, limits, labels, np.flatnonzero(numbers >= 0))
-            self._view = view = View.learn(X, labels.y, self.estimator)
-            matrix, linear = view.read(X, len(labels.y))
+            self._view = view = View.learn(X, labels, self.estimator)
+            _, matrix, linear = view.read(X, for_model=False)
             if groups is None and labels.attributes.kinds:
                 warn_of_duplicates(linear)
 
@@ -244,6 +245,11 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
                 f"estimator must be None or a scikit-learn {kind}, such as a Pipeline that ends in "
                 f"one; got {model!r}. Limits go in limits=."
             )
+        if any(_is_estimator(m) and get_tags(m).input_tags.pairwise for m in (model, guesser)):
+            raise ValueError(
+                "A model of precomputed kernels or distances cannot be held to a limit, since the "
+                "last step reads X's columns as features. Let the model compute them from X."
+            )
         if not (guesser is None or (_is_estimator(guesser) and not is_frozen(guesser))):
             raise ValueError(
                 "attribute_estimator must be None, or a scikit-learn classifier or regressor that "
@@ -251,7 +257,8 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
             )
 
     def _features_of(self, X: Any, *, must_be_table: bool) -> Any:
-        X = without(X, self._not_features)
+        X = unmasked(without(X, self._not_features))
+        X = X if hasattr(X, "shape") else plain(X)
         can_be_cut = hasattr(X, "shape") or isinstance(X, list | tuple)
         return as_table(X) if must_be_table or not can_be_cut else X
 
@@ -273,11 +280,10 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
 
     def _read(self, X: Any) -> tuple[Any, np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        X = self._features_of(
-            X, must_be_table=bool(self._view.columns) and not hasattr(X, "columns")
-        )
+        is_table = bool(self._view.columns) and not column_names(X)
+        X = self._features_of(X, must_be_table=is_table or self.estimator is None)
         check_columns(self, X, reset=False)
-        return X, *self._view.read(X, count_rows("X", X))
+        return self._view.read(X, for_model=not all(m["on_matrix"] for m in self._members))
 
     def _marks(self, X: Any, matrix: np.ndarray, linear: np.ndarray) -> np.ndarray:
         """Return numbers by which the rows can be known again."""
@@ -331,9 +337,19 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        takes = replace(tags.input_tags, allow_nan=True, sparse=True, categorical=True)
         if _is_estimator(self.estimator):
-            tags.input_tags = replace(get_tags(self.estimator).input_tags)
+            own = get_tags(self.estimator)
+            takes = replace(own.input_tags, pairwise=False)
+            tags.target_tags.positive_only = own.target_tags.positive_only
+            if tags.classifier_tags and own.classifier_tags:
+                tags.classifier_tags.multi_class = own.classifier_tags.multi_class
+        if _is_estimator(self.attribute_estimator):  # it gets the same X
+            also = get_tags(self.attribute_estimator).input_tags
+            takes.allow_nan &= also.allow_nan
+            takes.sparse &= also.sparse
+            takes.positive_only |= also.positive_only
+        tags.input_tags = takes
         return tags
 
     def _pack(self, state: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
 from tests.samples import MAIN, confounded, output, quick, quick_fit, target_for
 
 X, Y, S = confounded(300)
+DAYS = pd.date_range("2020", periods=300)
 each_main = pytest.mark.parametrize("cls", MAIN)
 
 
@@ -63,7 +64,7 @@ def test_sensitive_columns_are_never_features(cls):
         (X, S, {"device": "cuda:99"}, "not available"),
         (X.assign(dose=["1,5", "2,5", "3"] * 100), S, {}, "'dose' holds numbers read as text"),
         (X.assign(dose=["?", *map(str, range(299))]), S, {}, "'dose' holds numbers read as text"),
-        (X.assign(day=pd.date_range("2020", periods=300)), S, {}, "'day' holds dates"),
+        (X.assign(day=DAYS.strftime("%d/%m/%Y")), S, {}, "'day' holds dates.*pd.to_datetime"),
         (X.assign(name=[f"p{i}" for i in X.index]), S, {}, "'name' has 300 distinct"),
         (X.assign(test=X["test"].mask(X.index == 7, np.inf)), S, {}, "'test' holds inf.*row 7"),
         (X.assign(face=list(np.zeros((300, 4, 3)))), S, {}, "'face' holds arrays.*Combined"),
@@ -95,8 +96,8 @@ def test_bad_targets(cls, y, parameters, message):
 def test_a_failed_fit_leaves_the_fitted_model():
     model = regress()
     before = model.predict(X)
-    with pytest.raises(ValueError, match="dates"):
-        model.fit(X.assign(day=pd.Timestamp(0)), -Y, sensitive_features=S)
+    with pytest.raises(ValueError, match="infinity"):
+        model.fit(X.assign(dose=np.inf), -Y, sensitive_features=S)
     np.testing.assert_array_equal(model.predict(X), before)
 
 

@@ -82,6 +82,6 @@ def test_sizes_past_the_limits_are_refused_unread(inputs, shape, message):
 
 
 def test_too_many_levels_in_all_are_refused():
-    X = pd.DataFrame(dict.fromkeys(range(101), pd.Categorical(range(1000))))
-    with pytest.raises(ValueError, match="101,000 numeric columns and levels"):
+    X = pd.DataFrame(dict.fromkeys(range(2001), pd.Categorical(range(50))))
+    with pytest.raises(ValueError, match="100,050 numeric columns and levels"):
         Autoencoder().fit(X)

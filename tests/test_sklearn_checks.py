@@ -2,6 +2,7 @@ import dataclasses
 import inspect
 
 import pytest
+from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 from fairproj.methods import SupervisedVAEClassifier
@@ -19,10 +20,13 @@ pytestmark = [
 @estimator_checks.parametrize_with_checks(
     [cls() if cls in AT_DEFAULTS else cls(max_epochs=15) for cls in ESTIMATORS],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "repeated rows fall in other minibatches"
+        f"check_sample_weight_equivalence_on_{form}_data": "repeated rows fall in other minibatches"
+        for form in ("dense", "sparse")
     },
 )
-def test_check_estimator(estimator, check):
+def test_check_estimator(estimator, check, request):
+    if "sparse" in request.node.name:  # a fit for each of many formats, and none is scored
+        estimator = clone(estimator).set_params(max_epochs=1)
     check(estimator)
 
 

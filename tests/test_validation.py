@@ -98,7 +98,7 @@ def test_allowed_missing_values_blank_all_of_an_attributes_columns():
         ([[1, 2], [3]], "holds lists"),
         (pd.DataFrame([[0, 1]], columns=["sex", "sex"]), "duplicate names: 'sex'"),
         (pd.Series([1, 2, np.inf], name="age"), "'age' holds infinity in 1"),
-        (pd.date_range("2020", periods=3, name="born"), "'born' holds dates"),
+        (pd.Series([date(2020, 1, 1), "soon"], name="born"), "'born' holds dates"),
         (pd.Series(["1,5", "2,5", "3"], name="dose"), "'dose' holds numbers read as text"),
         ([31, 45, "?"], "read as text, with '\\?'"),
         (pd.Series([f"p{i}" for i in range(30)], name="id"), "'id' has 30 levels in 30 rows"),

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from fairproj._base import saving
 from fairproj._base.fingerprints import find_checkpoint
 from fairproj._base.parameters import Parameters
-from fairproj._base.reading import check_columns, without
+from fairproj._base.reading import check_columns
+from fairproj._data.containers import unmasked, without
 from fairproj._data.folds import Folds, Split, draw_split
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
@@ -22,7 +23,7 @@ from fairproj._training.magnitudes import load_magnitudes
 from fairproj._training.network import Method, Network
 from fairproj._training.rows import is_file_backed
 from fairproj._training.trial import Baseline
-from fairproj.inputs import Table
+from fairproj.inputs import Combined, Image, Mesh, Table
 from fairproj.inputs._kind import InputKind
 
 
@@ -57,7 +58,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
     def decode(self, Z: Any) -> Any:
         """Return the inputs that the codes stand for, in X's own shape and units."""
         check_is_fitted(self)
-        Z = check_array(Z, dtype=np.float64, input_name="Z")
+        Z = check_array(unmasked(Z), dtype=np.float64, input_name="Z")
         if Z.shape[1] != self._network.code_width:
             raise ValueError(
                 f"Z has {Z.shape[1]} columns, but this model's code has "
@@ -96,6 +97,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         check_columns(self, X, reset=True)
         kind._device = str(device)
         kind._learn(X, labels.y, rng)
+        kind._warn_of_strays(X, labels.kept)
         self._folds = Folds(
             generator=dict(rng.bit_generator.state),
             validation_fraction=float(self.validation_fraction),
@@ -128,11 +130,16 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
         X = self.inputs_._accept(without(X, self._not_features))
         self.inputs_._check_shape(X)
         check_columns(self, X, reset=False)
-        return self.inputs_._read(X), len(X)
+        return self.inputs_._read(X), X.shape[0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = getattr(self.inputs, "_allows_nan", True)
+        takes, kind = tags.input_tags, Table() if self.inputs is None else self.inputs
+        takes.allow_nan = getattr(kind, "_allows_nan", True)
+        takes.sparse = isinstance(kind, Table)
+        takes.categorical = isinstance(kind, Table | Combined)
+        takes.two_d_array = not isinstance(kind, Image | Combined)
+        takes.three_d_array = isinstance(kind, Image | Mesh)
         return tags
 
     def _pack(self, state: dict[str, Any]) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import validate_data
 
+from fairproj._data.containers import column_names, plain
 from fairproj._data.frames import preview, take_columns
 from fairproj._data.labels import Labels
 from fairproj._data.targets import Target
@@ -45,11 +45,6 @@ def take_attributes(X: Any, sensitive_features: Any, sensitive_columns: Any) -> 
     return columns, columns.columns.tolist()
 
 
-def without(X: Any, columns: list) -> Any:
-    has_any = isinstance(X, pd.DataFrame) and columns
-    return X.drop(columns=columns, errors="ignore") if has_any else X
-
-
 def warn_of_attributes(estimator: Any, X: Any, labels: Labels) -> None:
     if not labels.attributes.kinds:
         warnings.warn(
@@ -58,7 +53,7 @@ def warn_of_attributes(estimator: Any, X: Any, labels: Labels) -> None:
             NoSensitiveFeaturesWarning,
             stacklevel=3,
         )
-    elif both := [name for name in getattr(X, "columns", []) if name in labels.attributes.kinds]:
+    elif both := [name for name in column_names(X) if name in labels.attributes.kinds]:
         warnings.warn(
             f"X has {preview(both)} among its features, so predictions will need and use the "
             "attribute itself. Drop it from X, or name it in sensitive_columns instead.",
@@ -83,9 +78,9 @@ def target_of(estimator: Any) -> Target:
 
 def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:
     """Remember X's columns, or refuse others."""
-    validate_data(estimator, X, skip_check_array=True, reset=reset)
+    validate_data(estimator, X := plain(X), skip_check_array=True, reset=reset)
     # scikit-learn checks the columns only if their names are strings.
-    names = [str(name) for name in getattr(X, "columns", [])]
+    names = [str(name) for name in column_names(X)]
     if reset:
         estimator._columns = names
     elif names and estimator._columns and names != estimator._columns:

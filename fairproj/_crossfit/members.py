@@ -16,7 +16,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from fairproj._crossfit.folds import Folds
 from fairproj._crossfit.models import is_frozen
-from fairproj._data.frames import take_rows
+from fairproj._data.containers import take_rows, unmasked
+from fairproj._data.frames import count_rows
 
 _SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
 
@@ -123,9 +124,9 @@ def _is_by_row(value: Any, n_rows: int) -> bool:
 
 def _outputs(members: Members, model: Any, X: Any) -> np.ndarray:
     if isinstance(model, DummyClassifier | DummyRegressor):
-        X = np.zeros((X.shape[0] if hasattr(X, "shape") else len(X), 1))
+        X = np.zeros((count_rows("X", X), 1))
     if (classes := members["classes"]) is None:
-        outputs = np.asarray(model.predict(X), dtype=np.float64)
+        outputs = np.asarray(unmasked(model.predict(X)), dtype=np.float64)
         return _finite(outputs.reshape(len(outputs), 1), model)
     # A fold may lack a rare class.
     place = (np.asarray(model.classes_)[:, None] == classes).astype(np.float64)

@@ -44,7 +44,10 @@ def linear_after(estimator: Any, *, classes: bool) -> Any:
     if isinstance(inner, Pipeline) and len(inner) > 1:
         steps = [FrozenEstimator(inner[:-1]) if is_frozen(estimator) else inner[:-1]]
     model = LogisticRegression(max_iter=1000) if classes else Ridge()
-    return make_pipeline(*steps, SimpleImputer(keep_empty_features=True), MaxAbsScaler(), model)
+    # With no estimator X is wide and sparse, and means would be taken a column at a time.
+    strategy = "constant" if estimator is None else "mean"
+    imputer = SimpleImputer(strategy=strategy, keep_empty_features=True)
+    return make_pipeline(*steps, imputer, MaxAbsScaler(), model)
 
 
 def is_frozen(estimator: Any) -> bool:

@@ -43,8 +43,12 @@ def target_task(
             )
     if estimator is not None:
         return Task(seeded(estimator, seed), truth, known, False, True, params, routed=True)
-    model = boosting(len(truth), view.categorical, classes=target.classes is not None)
-    return Task(seeded(model, seed), truth, known, True, True, params | _weights(model, labels))
+    classes, on_matrix = target.classes is not None, bool(view.columns)
+    model = linear_after(None, classes=classes)
+    if on_matrix:
+        model = boosting(len(truth), view.categorical, classes=classes)
+    params = params | _weights(model, labels)
+    return Task(seeded(model, seed), truth, known, on_matrix, True, params)
 
 
 def attribute_tasks(

@@ -8,12 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from fairproj._crossfit.columns import columns_read
 from fairproj._data.blocks import by_blocks
-from fairproj._data.columns import learn_levels, read_numbers
-from fairproj._data.table import Encoding, as_table, parse
+from fairproj._data.columns import POOLED, learn_column, read_numbers
+from fairproj._data.containers import by_position, plain_column, with_numbers
+from fairproj._data.frames import count_rows
+from fairproj._data.labels import Labels
+from fairproj._data.pooling import MOST_RARE, is_narrow
+from fairproj._data.ranges import learn_sparse_fences, without_far
+from fairproj._data.table import Encoding, as_table
 
 _MAX_LINEAR = 2000  # values in a row; the solve's time grows as the cube of this
 _MAX_CATEGORIES = 255  # that boosting takes as such
@@ -27,34 +32,40 @@ class View:
     encoding: Encoding | None = None
     scale: float = 0.0  # of the linear view; 0 if there is none
     is_whole: bool = False  # whether it has every column that the model reads
+    fills: np.ndarray | None = None  # the numeric columns' means; whole where their values are
+    sparse: np.ndarray | None = None  # the two fences and the mean, of an X that stays sparse
 
     @classmethod
-    def learn(cls, X: Any, y: np.ndarray, model: Any) -> Self:
+    def learn(cls, X: Any, labels: Labels, model: Any) -> Self:
         """With no `model` of the user's, all of X must be a table."""
-        if model is None:
-            frame = pd.DataFrame(as_table(X))
-            used = columns = list(range(frame.shape[1]))
-        elif issparse(X) or len(getattr(X, "shape", None) or np.shape(X[:1])) != 2:
+        if model is not None and len(getattr(X, "shape", None) or np.shape(X[:1])) != 2:
             return cls([])
-        else:
-            frame = pd.DataFrame(as_table(X))
+        if issparse(table := as_table(X)) and not (model is None and is_narrow(table)):
+            sums = np.bincount(table.indices, np.nan_to_num(table.data), table.shape[1])
+            return cls([], sparse=np.vstack([learn_sparse_fences(table), sums / table.shape[0]]))
+        frame = _as_frame(table)
+        used = columns = list(range(frame.shape[1]))
+        if model is not None:
             used = sorted(columns_read(model, frame))
             columns = [position for position in used if _is_readable(frame.iloc[:, position])]
         if not columns:
             return cls([])
-        table = frame.iloc[:, columns]
-        encoding, scale = Encoding.learn(table), 0.0
+        encoding, numbers, codes = Encoding.learn(frame.iloc[:, columns], labels.y)
+        encoding.warn_of_strays(frame.iloc[:, columns], labels.kept)
+        scale = 0.0
         if encoding.width <= _MAX_LINEAR:
-            scale = encoding.view_scale(encoding.reader(*parse(table, encoding.levels)), y)
-        return cls(columns, encoding, scale, columns == used)
+            scale = encoding.view_scale(encoding.reader(numbers, codes), labels.y)
+        is_pooled = any(POOLED in levels for levels in encoding.levels if levels)
+        fills = np.where((numbers % 1 > 0).any(0), encoding.mean, encoding.mean.round())
+        return cls(columns, encoding, scale, columns == used and not is_pooled, fills)
 
     def save(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Self:
-        encoding = saved["encoding"] and Encoding(**saved["encoding"])
-        return cls(saved["columns"], encoding, saved["scale"], saved["is_whole"])
+        encoding: Any = saved["encoding"] and Encoding(**saved["encoding"])
+        return cls(**saved | {"encoding": encoding})
 
     @property
     def categorical(self) -> list[bool]:
@@ -63,26 +74,53 @@ class View:
         sizes = [len(own) for own in levels if own is not None]
         return [False] * (len(levels) - len(sizes)) + [size <= _MAX_CATEGORIES for size in sizes]
 
-    def read(self, X: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the numbers and the levels' codes as a matrix for trees, and the linear view."""
-        if self.encoding is None:
-            return np.empty((n_rows, 0)), np.empty((n_rows, 0))
-        numbers, codes = parse(
-            pd.DataFrame(as_table(X)).iloc[:, self.columns], self.encoding.levels
-        )
+    def read(self, X: Any, *, for_model: bool) -> tuple[Any, np.ndarray, np.ndarray]:
+        """Return X, its numbers and its levels' codes as a matrix for trees, and the linear view.
+
+        A user's model may take no gaps, so `for_model` puts the column's mean in X wherever we
+        read a number as missing because it is too far out.
+        """
+        n_rows = count_rows("X", X)
+        if self.sparse is not None:
+            rows = as_table(X if issparse(X) else csr_array(as_table(X)))
+            screened = without_far(rows, self.sparse[:2], self.sparse[2], range(rows.shape[1]))
+            X = X if screened is rows else type(X)(screened) if issparse(X) else screened
+        if (encoding := self.encoding) is None:
+            return X, np.empty((n_rows, 0)), np.empty((n_rows, 0))
+        frame = _as_frame(as_table(X))
+        is_all = len(self.columns) == frame.shape[1]
+        numbers, codes, far = encoding.parse(frame if is_all else frame.iloc[:, self.columns])
+        if for_model and self.fills is not None and far.any():
+            places = np.take(self.columns, encoding.numeric)
+            X = with_numbers(
+                X.toarray() if issparse(X) else X,
+                {int(places[k]): (far[:, k], self.fills[k]) for k in np.flatnonzero(far.any(0))},
+            )
         matrix = np.hstack([numbers, np.where(codes < 0, np.nan, codes)])
         if not self.scale:
-            return matrix, matrix[:, :0]
-        linear = by_blocks(self.encoding.reader(numbers, codes), n_rows, self.encoding.width)
+            return X, matrix, matrix[:, :0]
+        linear = by_blocks(encoding.reader(numbers, codes), n_rows, encoding.width)
         linear *= self.scale
-        return matrix, linear
+        return X, matrix, linear
+
+
+def _as_frame(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    values = table.toarray() if issparse(table) else table
+    return pd.DataFrame(values, by_position(len(values)), copy=False)
 
 
 def _is_readable(column: pd.Series) -> bool:
+    """Whether it holds numbers or a few levels. The user's model knows the rest better."""
     try:
         with warnings.catch_warnings(action="ignore"):  # `Encoding.learn` will give them
-            if learn_levels(column.name, column) is None:
-                read_numbers(column.name, column)
-    except (TypeError, ValueError):  # free text, dates, IDs: the user's model knows them better
+            levels, unit = learn_column(column := plain_column(column))
+            if levels is None and unit is None:
+                read_numbers(column)
+    except (TypeError, ValueError):
         return False
-    return True
+    if levels is None:
+        return unit is None
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+    return len(levels) <= (MOST_RARE if is_declared else np.clip(len(column) / 2, 50, MOST_RARE))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairproj._data.frames import as_frame, holds_numbers, is_missing, preview, take_columns
 from fairproj._data.text import check_text, is_level_a_row
+from fairproj._data.times import read_days, unit_of
 
 _MAX_LEVELS = 100
 
@@ -107,6 +108,8 @@ def _read(name: str, column: pd.Series, allow_missing: bool) -> pd.Series:
             'Drop those rows, or fill them in, for instance with a level "unknown".'
         )
     present = column[~missing]
+    if unit := unit_of(present):
+        present = pd.Series(read_days(name, present, unit), present.index)
     read = _read_numbers if holds_numbers(present) else _read_levels
     return read(name, present).reindex(column.index)
 

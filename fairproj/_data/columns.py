@@ -9,26 +9,92 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairproj._data.frames import has_missing, preview
+from fairproj._data.frames import is_missing, preview
 from fairproj._data.text import check_text
+from fairproj._data.times import unit_of
 
-_MAX_LEVELS = 1000
+POOLED = "<rare>"  # the level that stands for the rare ones, and for new ones
+
+_ID_SHARE = 0.9  # distinct values a row
+_FEW_ROWS = 32  # looking each one up is then quicker than factorising
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 
 
-def learn_levels(name: Hashable, column: pd.Series) -> list[Any] | None:
-    """Return a categorical column's levels, with None for missing, or None if it holds numbers."""
-    if _holds_numbers(name, column):
-        return None
+def learn_column(column: pd.Series) -> tuple[list[Any] | None, str | None]:
+    """Return a column's levels, or None if it is read as numbers; and its unit, if it is time."""
+    if _holds_numbers(column.name, column):
+        return None, None
+    if unit := unit_of(column):
+        return None, unit
+    return _learn_levels(column.name, column), None
+
+
+def read_levels(column: pd.Series, levels: list[Any]) -> np.ndarray:
+    """Return each row's position among the levels; -1 for a new level, unless some are pooled."""
+    positions = dict(zip(levels, range(len(levels)), strict=True))
+    if len(column) <= _FEW_ROWS:
+        codes, values = np.arange(len(column)), column.tolist()
+    else:
+        codes, distinct = column.array.factorize()
+        values = distinct.tolist()
+    gap = positions.get(None, -1)
+    found = np.array([*(positions.get(value, -1) for value in values), gap])
+    if len(others := np.flatnonzero(found[:-1] < 0)):
+        known = [(level, position) for level, position in positions.items() if level is not None]
+        exact = {_exact(level): position for level, position in known}
+        loose = {_loose(level): position for level, position in known}
+        new = positions.get(POOLED, -1)
+        odd = pd.Series([values[position] for position in others], dtype=object)
+        found[others] = [
+            gap if missing else exact.get(_exact(value), loose.get(_loose(value), new))
+            for value, missing in zip(odd, is_missing(odd), strict=True)
+        ]
+    return found[codes]
+
+
+def read_numbers(column: pd.Series) -> np.ndarray:
+    """Return floats, with NaN for what is missing."""
+    name = column.name
+    if column.dtype.kind not in "biuf":
+        column = column.astype(object)
+        if not _holds_numbers(name, column):
+            if unit := unit_of(column):
+                raise ValueError(
+                    f"Column {name!r} held numbers in fit, but now holds {unit}. Pass it as in fit."
+                )
+            check_text(name, column.mask(is_missing(column)))
+        column = column.mask(is_missing(column))
+        numbers = pd.to_numeric(column, errors="coerce")
+        if (unread := numbers.isna() & column.notna()).any():
+            raise ValueError(
+                f"Column {name!r} held numbers in fit, but now holds "
+                f"{preview(column[unread].unique())}. Convert it with pd.to_numeric."
+            )
+        column = numbers
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    check_finite(name, values)
+    return values
+
+
+def check_finite(name: Hashable, values: np.ndarray) -> None:
+    if (infinite := np.isinf(values)).any():
+        raise ValueError(
+            f"Column {name!r} holds infinity, first in row {infinite.argmax()}. "
+            "Replace it with NaN or a finite number."
+        )
+
+
+def _learn_levels(name: Hashable, column: pd.Series) -> list[Any]:
+    """Return the levels, with None for missing."""
     check_text(name, column)
-    missing = has_missing(column.to_frame())
+    missing = is_missing(column)
     counts = column[~missing].astype(object).value_counts()
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if len(counts) > _MAX_LEVELS or (not declared and len(counts) > max(len(column) / 2, 50)):
+    if not declared and len(counts) > max(_ID_SHARE * len(column), 50):
         raise ValueError(
             f"Column {name!r} has {len(counts)} distinct values in {len(column)} rows, such as "
-            f"{preview(counts.index)}, like an ID or free text. Drop it, or merge its values into "
-            f'at most {_MAX_LEVELS} levels and mark them with .astype("category").'
+            f"{preview(counts.index)}, like an ID or free text. Drop it or, if they are levels, "
+            'say so with .astype("category").'
         )
     # The commonest spelling stands for those that look like it.
     spellings: dict[str, list[Any]] = {}
@@ -44,41 +110,6 @@ def learn_levels(name: Hashable, column: pd.Series) -> list[Any] | None:
     if declared:
         levels.sort(key=column.cat.categories.get_loc)
     return [*map(_plain, levels)] + [None] * bool(missing.any())
-
-
-def read_levels(column: pd.Series, levels: list[Any]) -> np.ndarray:
-    """Return each row's position among the levels; -1 for a level that is new."""
-    known = [(position, level) for position, level in enumerate(levels) if level is not None]
-    exact = {_exact(level): position for position, level in known}
-    loose = {_loose(level): position for position, level in known}
-    codes, values = column.factorize()
-    found = [exact.get(_exact(value), loose.get(_loose(value), -1)) for value in values]
-    positions = np.array([*found, -1])[codes]
-    positions[has_missing(column.to_frame())] = len(known) if len(levels) > len(known) else -1
-    return positions
-
-
-def read_numbers(name: Hashable, column: pd.Series) -> np.ndarray:
-    """Return floats, with NaN for what is missing."""
-    if column.dtype.kind not in "biuf":
-        column = column.astype(object)
-        column = column.mask(has_missing(column.to_frame()))
-        if not _holds_numbers(name, column):
-            check_text(name, column)
-        numbers = pd.to_numeric(column, errors="coerce")
-        if (unread := numbers.isna() & column.notna()).any():
-            raise ValueError(
-                f"Column {name!r} held numbers in fit, but now holds "
-                f"{preview(column[unread].unique())}. Convert it with pd.to_numeric."
-            )
-        column = numbers
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    if (infinite := np.isinf(values)).any():
-        raise ValueError(
-            f"Column {name!r} holds infinity, first in row {infinite.argmax()}. "
-            "Replace it with NaN or a finite number."
-        )
-    return values
 
 
 def _holds_numbers(name: Hashable, column: pd.Series) -> bool:
@@ -97,7 +128,7 @@ def _holds_numbers(name: Hashable, column: pd.Series) -> bool:
                 f"Column {name!r}: each argument must be a string or a number, "
                 f"not {type(value).__name__}."
             )
-    return pd.api.types.infer_dtype(column[~has_missing(column.to_frame())]) in _NUMERIC
+    return pd.api.types.infer_dtype(column[~is_missing(column)]) in _NUMERIC
 
 
 def _plain(level: Any) -> Any:

@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from fairproj._data.containers import has_index, plain, plain_column
+
 # Blank fields, and what a missing value turns into when it is cast to text.
 _BLANKS = {"", "nan", "NaN", "<NA>"}
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
@@ -23,6 +25,8 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
             f"{name} is a dict, which cross-validation cannot split by row. "
             f"Pass pd.DataFrame({name})."
         )
+    # A mask is read below, where whole numbers can stay whole.
+    data = data if isinstance(data, np.ma.MaskedArray) else plain(data)
     if isinstance(data, pd.MultiIndex):
         frame, names = data.to_frame(allow_duplicates=True), data.names
     elif isinstance(data, pd.DataFrame):
@@ -30,20 +34,28 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
     elif isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         frame, names = pd.Series(data).to_frame(), [getattr(data, "name", None)]
     else:
+        data = data.toarray() if issparse(data) else data
         # Without dtype=object, one string in a list would turn its numbers and NaNs into text.
         array = np.asanyarray(data, dtype=object if isinstance(data, list | tuple) else None)
         if array.ndim not in (1, 2):
             got = f"shape {array.shape}" if array.ndim else type(data).__name__
             raise ValueError(f"{name} must hold one value, or one row, a sample; got {got}.")
-        frame = pd.DataFrame(array).infer_objects()
+        frame = pd.DataFrame(np.ma.getdata(array))
+        if np.ma.is_masked(array):
+            frame = frame.convert_dtypes() if array.dtype.kind in "biu" else frame
+            frame = frame.mask(np.ma.getmaskarray(array).reshape(frame.shape))
+        frame = frame.infer_objects()
         names = getattr(data, "columns", [None] * frame.shape[1])
-    return frame.reset_index(drop=True).set_axis(pd.Index(list(names), dtype=object), axis=1)
+    frame = frame.reset_index(drop=True)
+    for position in np.flatnonzero([isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes]):
+        frame.isetitem(position, plain_column(frame.iloc[:, position]))
+    return frame.set_axis(pd.Index(list(names), dtype=object), axis=1)
 
 
 def take_columns(X: Any, names: str | Iterable[Hashable]) -> pd.DataFrame:
     """Return the named columns or index levels of X."""
     wanted = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not isinstance(X, pd.DataFrame):
+    if not isinstance(X := plain(X), pd.DataFrame):
         raise ValueError(
             f"X must be a DataFrame to look up sensitive_columns={wanted}; got "
             f"{type(X).__name__}. In a Pipeline, keep the names with "
@@ -63,7 +75,7 @@ def check_aligned(**named: Any) -> None:
         raise ValueError(
             f"Found inconsistent numbers of samples: {found}. Select the same rows from each."
         )
-    indexed = [name for name, data in given.items() if isinstance(data, pd.Series | pd.DataFrame)]
+    indexed = [name for name, data in given.items() if has_index(data)]
     for name in indexed[1:]:
         first = indexed[0]
         if not _same_rows(given[first].index, given[name].index):
@@ -95,10 +107,16 @@ def holds_numbers(column: pd.Series) -> bool:
     return np.timedelta64 not in types and all(issubclass(kind, _NUMBER_TYPES) for kind in types)
 
 
+def without_decimals(column: pd.Series) -> pd.Series:
+    """Return a column of Decimals, as databases give them, as floats."""
+    is_decimal = column.dtype == object and pd.api.types.infer_dtype(column) == "decimal"
+    return column.astype(np.float64) if is_decimal else column
+
+
 def preview(values: Iterable[Any], limit: int = 5) -> str:
     """Show the first few values, for an error message."""
-    plain = [str(value) if isinstance(value, np.str_) else value for value in values]
-    shown = pd.Series(plain, dtype=object).infer_objects().tolist()
+    values = [str(value) if isinstance(value, np.str_) else value for value in values]
+    shown = pd.Series(values, dtype=object).infer_objects().tolist()
     return ", ".join(map(repr, shown[:limit])) + (", ..." if len(shown) > limit else "")
 
 
@@ -111,7 +129,7 @@ def count_rows(name: str, data: Any) -> int:
 def _take_column(X: pd.DataFrame, name: Hashable) -> pd.Series | pd.DataFrame:
     if name in X.columns:
         return X[name].reset_index(drop=True)
-    levels = [level for level in X.index.names if level is not None]
+    levels = [level for level in X.index.names if level is not None] if has_index(X) else []
     if name in levels:
         return pd.Series(X.index.get_level_values(name))
     known = [*X.columns, *levels]
@@ -131,14 +149,3 @@ def _same_rows(first: pd.Index, second: pd.Index) -> bool:
         any(fewer.get_level_values(i).equals(more.get_level_values(j)) for j in range(more.nlevels))
         for i in range(fewer.nlevels)
     )
-
-
-def take_rows(data: Any, rows: np.ndarray) -> Any:
-    """Return some rows by position, in the container that they came in."""
-    if isinstance(data, list | tuple):
-        return [data[row] for row in rows]
-    if isinstance(data, pd.DataFrame | pd.Series):
-        return data.iloc[rows]
-    if issparse(data):
-        return data.tocsr()[rows]
-    return data[rows] if hasattr(data, "__getitem__") else np.asarray(data)[rows]

@@ -10,9 +10,11 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from fairproj._data.attributes import Attributes, encode_attributes
-from fairproj._data.frames import as_frame, check_aligned, count_rows, take_rows
+from fairproj._data.containers import plain, take_rows
+from fairproj._data.frames import as_frame, check_aligned, count_rows
 from fairproj._data.groups import read_groups
 from fairproj._data.moments import inverse_spread, standardise
+from fairproj._data.ranges import row_names, warn_of_strays
 from fairproj._data.targets import Target, encode_target, is_unlabelled
 from fairproj._data.weights import read_weights
 from fairproj.exceptions import FairnessWarning
@@ -62,9 +64,10 @@ class Labels:
 def read_weights_alone(X: Any, sample_weight: Any) -> tuple[Any, Labels]:
     """Return the rows of X that have a weight, for a model with no target."""
     check_aligned(X=X, sample_weight=sample_weight)
-    weights, X = _keep_weighted(sample_weight, X)
+    weights, kept, X = _keep_weighted(sample_weight, X)
     empty, labelled = np.empty((len(weights), 0)), np.ones(len(weights), dtype=bool)
-    return X, Labels(empty, empty, labelled, Target(), Attributes.none(len(empty)), weights, None)
+    nobody = Attributes.none(len(empty))
+    return X, Labels(empty, empty, labelled, Target(), nobody, weights, None, kept=kept)
 
 
 def read_labels(
@@ -86,12 +89,13 @@ def read_labels(
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given = {"y": y, "sensitive_features": sensitive_features, "groups": groups}
     check_aligned(X=X, **given, sample_weight=sample_weight)
-    n_given = count_rows("X", X)
-    weights, X, y, sensitive_features, groups = _keep_weighted(sample_weight, X, *given.values())
+    weights, kept, X, y, sensitive_features, groups = _keep_weighted(
+        sample_weight, X, *given.values()
+    )
 
     # Through a frame, so that a list's NaN among strings stays a NaN, and integers stay integers.
     frame = as_frame(y, "y")
-    if np.asarray(y, dtype=object).ndim == 2:
+    if np.asarray(plain(y), dtype=object).ndim == 2:
         column_or_1d(np.empty(frame.shape), warn=True)
     labelled = ~is_unlabelled(frame, classes=classes and bool(semi_supervised))
     if not (labelled.all() or semi_supervised):
@@ -121,23 +125,24 @@ def read_labels(
         values = attributes.values[cells]
         s[cells] = standardise(values) if attributes.kinds[name] == "continuous" else values
         _warn_if_determined(encoded[rows], values, name)
-    kept = None if len(frame) == n_given else np.flatnonzero(np.asarray(sample_weight))
     numbers = None if classes else frame.iloc[:, 0].where(labelled).astype(np.float64).to_numpy()
+    if numbers is not None:
+        warn_of_strays(numbers[:, None], ["y"], row_names(y, kept, len(numbers)))
     return X, Labels(
         encoded, s, labelled, target, attributes, weights, read_groups(groups), numbers, kept
     )
 
 
 def _keep_weighted(sample_weight: Any, X: Any, *others: Any) -> tuple[Any, ...]:
-    """Return the weights, X and the others, without the rows that weigh nothing."""
+    """Return the weights, `Labels.kept`, X and the others, less the rows that weigh nothing."""
     weights = read_weights(sample_weight, n_rows := count_rows("X", X))
     if weights is None:
-        return np.ones(n_rows), X, *others
+        return np.ones(n_rows), None, X, *others
     weights /= weights.max()
     if weights.all():
-        return weights, X, *others
+        return weights, None, X, *others
     rows = np.flatnonzero(weights)
-    return tuple(None if a is None else take_rows(a, rows) for a in (weights, X, *others))
+    return weights[rows], rows, *(None if a is None else take_rows(a, rows) for a in (X, *others))
 
 
 def _warn_if_determined(y: np.ndarray, columns: np.ndarray, name: str) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from fairproj._data.frames import as_frame, has_missing, preview
+from fairproj._data.frames import as_frame, has_missing, preview, without_decimals
 from fairproj._data.moments import standardise
 
 _MAX_CLASSES = 100
@@ -34,7 +34,7 @@ def encode_target(
     y: pd.Series, *, classes: bool, some_unlabelled: bool = False
 ) -> tuple[np.ndarray, Target]:
     """Check and encode a y that has no missing values."""
-    values = pd.Series(y.to_numpy()).infer_objects().to_numpy()
+    values = pd.Series(without_decimals(y).to_numpy()).infer_objects().to_numpy()
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold real numbers or classes.")
     if classes:

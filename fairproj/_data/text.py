@@ -21,7 +21,7 @@ _TIME_TYPES = (date, time, timedelta, np.datetime64, np.timedelta64, pd.Period)
 
 
 def check_text(name: Hashable, column: pd.Series) -> None:
-    """Refuse a non-numeric column that holds dates, or numbers read as text."""
+    """Refuse a column of levels that holds dates, or numbers read as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
     levels = pd.Series(column.dropna().unique())
@@ -65,6 +65,6 @@ def is_level_a_row(n_levels: int, n_rows: int) -> bool:
 
 def _date_error(name: Hashable, levels: pd.Series) -> ValueError:
     return ValueError(
-        f"Column {name!r} holds dates or durations, such as {levels.iloc[0]}. Convert it to a "
-        "number, such as an age in years or the days since a start, or leave it out."
+        f"Column {name!r} holds dates or durations that cannot all be read as such, like "
+        f"{levels.iloc[0]}. Convert it with pd.to_datetime or pd.to_timedelta, or leave it out."
     )

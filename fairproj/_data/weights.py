@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fairproj._data.containers import plain
 from fairproj._data.frames import as_frame, check_aligned, holds_numbers, preview
 
 
@@ -13,7 +14,7 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.flo
     """Check the weights and return them as a new array; None stays None."""
     if sample_weight is None:
         return None
-    given = np.asarray(sample_weight)
+    given = np.asarray(plain(sample_weight))
     if given.shape != (n_rows,):
         raise ValueError(
             f"sample_weight has shape {given.shape}, but there are {n_rows} rows. Pass one weight "

@@ -11,7 +11,8 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_array
 
 from fairproj._data.attributes import Attributes, encode_attributes
-from fairproj._data.frames import check_aligned, count_rows, preview, take_rows
+from fairproj._data.containers import plain, take_rows, unmasked
+from fairproj._data.frames import as_frame, check_aligned, count_rows, preview
 from fairproj._data.groups import read_groups
 from fairproj._data.targets import Target
 from fairproj._data.weights import weighted_rows
@@ -97,8 +98,9 @@ def read_sample(
     weights, (y, attributes, groups) = weighted_rows(sample_weight, **given)
     if (n_rows := count_rows("sensitive_features", attributes)) < _LEAST_ROWS:
         raise ValueError(f"An audit needs at least {_LEAST_ROWS} rows; got {n_rows}.")
+    X = unmasked(X)
     if weights is not None and len(weights) < len(sample_weight):
-        X = take_rows(X, np.flatnonzero(sample_weight))
+        X = take_rows(X, np.flatnonzero(plain(sample_weight)))
     encoded = encode_attributes(attributes, allow_missing=True)
     if constant := [name for name, column in encoded.frame.items() if column.nunique() == 1]:
         or_missing = " or missing" * bool(encoded.frame[constant[0]].isna().any())
@@ -165,12 +167,12 @@ def _read_regressor(estimator: Any, X: Any, y: Any, pos_label: Any) -> dict[str,
             "selection_rate selects the highest predictions."
         )
     if y is not None:
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y").reshape(len(y), -1)
+        y = check_array(as_frame(y, "y"), dtype=np.float64, input_name="y")
         if y.shape[1] > 1 or not np.ptp(y):
             raise ValueError(
                 "y must be one column of numbers that vary. Audit one target at a time."
             )
-    raw = np.asarray(estimator.predict(X))
+    raw = np.asarray(unmasked(estimator.predict(X)))
     if raw.size > len(raw):
         raise ValueError(f"The predictions have shape {raw.shape}. Audit one target at a time.")
     outputs = read_outputs(raw)

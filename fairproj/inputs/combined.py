@@ -11,6 +11,7 @@ import torch
 from sklearn.base import clone
 from torch import Generator, Tensor, nn
 
+from fairproj._data.containers import plain
 from fairproj._data.frames import preview
 from fairproj._data.table import Reader
 from fairproj.inputs._kind import InputKind, Pace
@@ -40,6 +41,15 @@ class Combined(InputKind):
         Fitted copies of ``parts``.
     table_ : Table or None
         The fitted kind of the other columns, if there are any.
+
+    Examples
+    --------
+    >>> from fairproj.methods import Autoencoder
+    >>> landmarks = np.random.default_rng(0).random((30, 5, 2))
+    >>> X = pd.DataFrame({"jaw": list(landmarks), "age": range(30)})
+    >>> model = Autoencoder(inputs=Combined({"jaw": Mesh(None)}), max_epochs=1).fit(X)
+    >>> model.reconstruct(X)["jaw"][0].shape
+    (5, 2)
     """
 
     _fields = ("columns_", "parts_", "table_", "sizes_", "n_values_", "scales_")
@@ -94,7 +104,7 @@ class Combined(InputKind):
                 'parts must map columns to meshes or images, as in {"face": Mesh(faces)}; '
                 f"got {self.parts!r}. The other columns are a table without being named."
             )
-        if not isinstance(X, pd.DataFrame):
+        if not isinstance(X := plain(X), pd.DataFrame):
             raise ValueError(
                 f"Combined needs a DataFrame with the columns {preview(self.parts)}; got "
                 f'{type(X).__name__}. In a Pipeline, use set_output(transform="pandas").'
@@ -128,6 +138,10 @@ class Combined(InputKind):
         # Each part's squared error counts by its own precision, not by its number of values.
         shares = np.array([kind._precision for kind in self._kinds]) / self._precision
         self.scales_ = np.sqrt(shares * self.n_values_ / self.sizes_).tolist()
+
+    def _warn_of_strays(self, X: pd.DataFrame, positions: np.ndarray | None) -> None:
+        if self.table_ is not None:
+            self.table_._warn_of_strays(X.drop(columns=list(self.parts_)), positions)
 
     def _read(self, X: pd.DataFrame) -> Reader:
         readers = []

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import csr_array, issparse
 from sklearn.tree import DecisionTreeRegressor
 from torch import Generator, nn
 
-from fairproj._data.table import Encoding, Reader, as_table, parse
+from fairproj._data.pooling import choose_columns, is_narrow
+from fairproj._data.table import Encoding, Reader, as_table
+from fairproj._data.times import from_days
 from fairproj.inputs._kind import InputKind, Pace, check_widths
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
 
@@ -21,11 +23,12 @@ _MAX_TREE_ROWS = 100_000
 
 
 class Table(InputKind):
-    """An array or a DataFrame as it comes: strings, categories, booleans, gaps, any scale.
+    """An array, a sparse matrix or a frame as it comes: text, categories, dates, gaps, any scale.
 
-    Numbers are standardised, and a missing one becomes its column's mean with an indicator beside
-    it. Other columns get an indicator a level; a level first seen in ``predict`` counts as the
-    average of the known ones.
+    Numbers, dates and durations are standardised. A missing one becomes its column's mean with an
+    indicator beside it, and so does one far outside the training range, with a warning. Other
+    columns get an indicator a level; a level first seen in ``predict`` counts as the average of
+    the known ones. Where there are over 1,000 rare levels, most are pooled.
 
     Parameters
     ----------
@@ -35,7 +38,16 @@ class Table(InputKind):
     Attributes
     ----------
     levels_ : list
-        For each column its levels, or None if it holds numbers.
+        For each column that is read, its levels, or None if it holds numbers. The level
+        ``"<rare>"`` stands for the pooled ones.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairproj.methods import Autoencoder
+    >>> X = pd.DataFrame({"age": [31, None, 58, 44], "town": ["Ayr", "Ely", "Ayr", None]})
+    >>> Autoencoder(inputs=Table(hidden_channels=(8,)), max_epochs=1).fit(X).inputs_.levels_
+    [None, ['Ayr', 'Ely', None]]
     """
 
     _fields = (
@@ -50,7 +62,16 @@ class Table(InputKind):
         "step_columns_",
         "step_thresholds_",
         "view_scale_",
+        "_fences",
+        "_units",
+        "_chosen",
+        "_n_columns",
     )
+
+    _fences: np.ndarray | None = None
+    _units: list[str | None] | None = None
+    _chosen: np.ndarray | None = None  # the columns that are read, of a wide sparse matrix
+    _n_columns = 0
 
     def __init__(self, *, hidden_channels: Sequence[int] = (64, 64)) -> None:
         self.hidden_channels = hidden_channels
@@ -64,16 +85,30 @@ class Table(InputKind):
 
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
         self.columns_ = X.columns.tolist() if isinstance(X, pd.DataFrame) else None
-        encoding = Encoding.learn(X)
-        self.levels_, self.gaps_, self.mean_, self.scale_, self.frequencies_ = astuple(encoding)
-        self.n_values_ = encoding.width
-        numbers, codes = parse(X, self.levels_)
+        self._n_columns = X.shape[1]
+        self._chosen = choose_columns(X, y) if issparse(X) and not is_narrow(X) else None
+        encoding, numbers, codes = Encoding.learn(self._dense(X), y)
+        self.levels_, self._units, self.gaps_ = encoding.levels, encoding.units, encoding.gaps
+        self.mean_, self.scale_, self._fences = encoding.mean, encoding.scale, encoding.fences
+        self.frequencies_, self.n_values_ = encoding.frequencies, encoding.width
         self._learn_steps(encoding.standardise(numbers), y, rng)
         self.view_scale_ = encoding.view_scale(encoding.reader(numbers, codes), y)
 
+    def _warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
+        self._encoding.warn_of_strays(self._dense(X), positions)
+
     @property
     def _encoding(self) -> Encoding:
-        return Encoding(self.levels_, self.gaps_, self.mean_, self.scale_, self.frequencies_)
+        learned = self.levels_, self.gaps_, self.mean_, self.scale_, self.frequencies_
+        return Encoding(*learned, self._fences, self._units)
+
+    def _dense(self, X: Any) -> Any:
+        """Return the columns that are read, under the names that they have in X."""
+        if self._chosen is None:
+            return X.toarray(order="F") if issparse(X) else X
+        if issparse(X):
+            return pd.DataFrame(X[:, self._chosen].toarray("F"), columns=self._chosen, copy=False)
+        return pd.DataFrame(X).iloc[:, self._chosen]
 
     def _learn_steps(self, numbers: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         """Find where y jumps along each numeric column."""
@@ -88,7 +123,12 @@ class Table(InputKind):
         self.step_thresholds_ = np.concatenate([[], *thresholds])
 
     def _read(self, X: Any) -> Reader:
-        return self._encoding.reader(*parse(X, self.levels_))
+        encoding = self._encoding
+        if not issparse(X) or encoding.spans or any(self._units or []):
+            return encoding.reader(*encoding.parse(self._dense(X))[:2])
+        if self._chosen is None:
+            return encoding.sparse_reader(X, np.arange(X.shape[1]))
+        return encoding.sparse_reader(X[:, self._chosen], self._chosen)
 
     def _split(self, x: np.ndarray) -> list[np.ndarray]:
         """Return each numeric column in its own units, and each other one as its levels' shares."""
@@ -98,15 +138,23 @@ class Table(InputKind):
         return [next(numbers if levels is None else shares) for levels in self.levels_]
 
     def _restore(self, x: np.ndarray) -> Any:
-        frame = pd.DataFrame(
-            {
-                index: values if levels is None else [levels[i] for i in values.argmax(1)]
-                for index, (values, levels) in enumerate(
-                    zip(self._split(x), self.levels_, strict=True)
-                )
-            }
-        )
+        columns: dict[int, Any] = {}
+        units = self._units or [None] * len(self.levels_)
+        for index, values in enumerate(self._split(x)):
+            if (levels := self.levels_[index]) is not None:
+                columns[index] = [levels[position] for position in values.argmax(1)]
+            else:
+                columns[index] = from_days(values, unit) if (unit := units[index]) else values
+        frame = pd.DataFrame(columns)
+        if self._chosen is not None:
+            return csr_array(frame.to_numpy()) @ self._placing
         return frame.to_numpy() if self.columns_ is None else frame.set_axis(self.columns_, axis=1)
+
+    @property
+    def _placing(self) -> csr_array:
+        """The matrix that puts the chosen columns back in their places."""
+        count = len(self.levels_)
+        return csr_array((np.ones(count), (range(count), self._chosen)), (count, self._n_columns))
 
     def _difference(self, x: np.ndarray) -> Any:
         changes = []
@@ -117,6 +165,8 @@ class Table(InputKind):
                 binary = len(levels) - (None in levels) == 2
                 change = change[1] if binary else np.abs(change).sum() / 2
             changes.append(change)
+        if self._chosen is not None:
+            return np.array(changes) @ self._placing
         return np.array(changes) if self.columns_ is None else pd.Series(changes, self.columns_)
 
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
