@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator, PredefinedSplit, check_cv
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from fairproj._data.containers import take_rows
 from fairproj._data.frames import as_frame, check_aligned, has_missing, preview, take_columns
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.text import MAX_NUMERIC_LEVELS
@@ -202,8 +202,8 @@ class SemiSupervisedSplit:
         if isinstance(self.cv, Iterable | PredefinedSplit):
             rows, splits = np.arange(len(is_labelled)), cv.split()
         else:
-            groups = None if groups is None else _safe_indexing(groups, labelled)
-            rows, splits = labelled, cv.split(_safe_indexing(X, labelled), targets, groups)
+            groups = None if groups is None else take_rows(groups, labelled)
+            rows, splits = labelled, cv.split(take_rows(X, labelled), targets, groups)
         for train, test in splits:
             yield np.union1d(rows[train], unlabelled), np.setdiff1d(rows[test], unlabelled)
 

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from fairproj._base.reading import remember_labels, selection_of, without
+from fairproj._base.reading import remember_labels, selection_of
+from fairproj._data.containers import without
 from fairproj._data.frames import preview, take_columns
 from fairproj._data.labels import Labels, read_labels
 from fairproj._limits.binding import correlation_limits, criterion_of, read_limits

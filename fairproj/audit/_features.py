@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairproj._data.containers import plain
 from fairproj._data.moments import standardise
 
 _MOST_CELLS = 5_000_000
@@ -16,7 +17,7 @@ _LEVELS = ("string", "categorical", "boolean", "datetime64")
 def cheap_matrix(X: Any) -> np.ndarray:
     """Return standardised columns, or none if X is large or is not a plain array or table."""
     nothing = np.empty((0, 0))
-    if not isinstance(X, np.ndarray | pd.DataFrame) or X.size > _MOST_CELLS:
+    if not isinstance(X := plain(X), np.ndarray | pd.DataFrame) or X.size > _MOST_CELLS:
         return nothing
     if X.size == len(X):  # one column, such as a rounded score, repeats by itself
         return nothing

@@ -15,6 +15,7 @@ from sklearn.metrics import get_scorer, make_scorer, precision_score
 
 from fairproj._base.reading import selection_of, target_of
 from fairproj._data.attributes import find_attributes
+from fairproj._data.containers import plain, unmasked
 from fairproj._data.frames import check_aligned
 from fairproj._data.labels import read_labels
 from fairproj._limits.binding import bind, bounds_decisions
@@ -126,6 +127,9 @@ def frontier(
     measured = next((own[0] for own in asked if own), Correlation(1))
     attributes = find_attributes(X_test, sensitive_features_test, None, model)
     check_aligned(X_test=X_test, y_test=y_test, sensitive_features_test=attributes)
+    # scikit-learn's scorers and transformers would read what lies under a mask.
+    X, X_test = unmasked(X), unmasked(X_test)
+    y_test, sample_weight_test = plain(y_test), plain(sample_weight_test)
     scoring_name, scorer = _quality(scoring, model, measured)
     bias_name, measure_bias = _bias(bias, model, measured)
     weighted = {} if sample_weight_test is None else {"sample_weight": sample_weight_test}
