@@ -7,10 +7,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from fairproj._wrappers import favourable_class
+from fairproj._wrappers import favourable_class, unwrap
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._histograms import Histograms
-from fairproj.audit._model import limits_on_decisions, unwrap
+from fairproj.audit._model import limits_on_decisions
 from fairproj.audit._resampling import LEAST_FOR_AN_INTERVAL, Row
 from fairproj.audit._sample import Sample
 
