@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fairproj._data.attributes import encode_attributes
-from fairproj._data.frames import as_frame, check_aligned, has_missing
+from fairproj._data.frames import as_frame, check_aligned, has_missing, without_decimals
 from fairproj._data.text import check_text
 from fairproj._data.weights import weighted_rows
 from fairproj.exceptions import FairnessWarning
@@ -95,6 +95,11 @@ def max_abs_correlation(
     -------
     float
         From 0 to 1. Independent variables give about ``1 / sqrt(n_samples)``, not 0.
+
+    Examples
+    --------
+    >>> round(max_abs_correlation(None, [1.0, 3.0, 2.0], sensitive_features=[20, 40, 60]), 2)
+    0.5
     """
     correlations = prediction_correlations(
         y_true, y_pred, sensitive_features=sensitive_features, sample_weight=sample_weight
@@ -110,6 +115,7 @@ def read_outputs(y_pred: ArrayLike) -> pd.DataFrame:
             f"y_pred is missing or infinite in {bad} of {len(outputs)} rows. Check the model, "
             "or drop those rows."
         )
+    outputs = outputs.apply(without_decimals)
     if not all(map(pd.api.types.is_numeric_dtype, outputs.dtypes)):
         if outputs.shape[1] > 1:
             raise ValueError("y_pred has several columns, not all numeric. Score one at a time.")

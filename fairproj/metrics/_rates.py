@@ -75,6 +75,14 @@ def equalized_odds_gap(
     -------
     float
         From 0 to 1. NaN, with a warning, if a group has no positives or no negatives.
+
+    Examples
+    --------
+    >>> y_true, y_pred, sex = [1, 0, 1, 0], [1, 0, 1, 1], list("FFMM")
+    >>> equalized_odds_gap(y_true, y_pred, sensitive_features=sex)
+    0.5
+    >>> equalized_odds_gap(y_true, y_pred, sensitive_features=sex, agg="worst_case")
+    1.0
     """
     if agg not in ("mean", "worst_case"):
         raise ValueError(f'agg must be "mean" or "worst_case"; got {agg!r}.')
@@ -113,6 +121,11 @@ def equalized_accuracy_score(
     -------
     float
         From 0 to 1; greater is better. NaN, with a warning, if a group lacks a class.
+
+    Examples
+    --------
+    >>> equalized_accuracy_score([1, 0, 1, 0], [1, 0, 1, 1], sensitive_features=list("FFMM"))
+    0.75
     """
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     recalls = [decisions.true_positive_rates(c) for c in decisions.positives]
@@ -142,6 +155,11 @@ def demographic_parity_gap(
     -------
     float
         From 0 to 1.
+
+    Examples
+    --------
+    >>> demographic_parity_gap(None, [1, 0, 1, 1], sensitive_features=list("FFMM"))
+    0.5
     """
     y_true = y_pred if y_true is None else y_true
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from inspect import signature
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from fairproj._data.containers import unmasked
 from fairproj._data.frames import check_aligned, preview, take_columns
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.weights import weighted_rows
@@ -80,6 +81,10 @@ def fairness_scorer(
     return _FairnessScorer(name, sensitive_columns, options)
 
 
+class _NoCurveError(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr` on a scorer goes on working."""
+
+
 @dataclass(repr=False, eq=False)
 class _FairnessScorer:
     name: str
@@ -98,6 +103,7 @@ class _FairnessScorer:
     ) -> float:
         attributes = self._find_attributes(X, sensitive_features)
         check_aligned(X=X, y=y_true, sensitive_features=attributes)
+        X = unmasked(X)
         if self.name in _OF_SCORES:
             y_pred = predict_outputs(estimator, X)
         elif isinstance(estimator, BaseEstimator) and is_regressor(estimator):
@@ -106,7 +112,7 @@ class _FairnessScorer:
         else:
             _, (_, counted) = weighted_rows(sample_weight, sensitive_features=attributes, y=y_true)
             check_labelled(estimator, counted)
-            y_pred = np.asarray(estimator.predict(X))
+            y_pred = np.asarray(unmasked(estimator.predict(X)))
         options = dict(self.options)
         if self.name not in _OF_SCORES and self.name != "equalized_accuracy":
             options.setdefault("pos_label", favourable_class(estimator))
@@ -155,6 +161,15 @@ class _FairnessScorer:
         # With routing off, a search asks this of every scorer before it passes its weights on.
         return True
 
+    @property
+    def _score_func(self) -> NoReturn:
+        # What a threshold's tuner asks a scorer for first.
+        raise _NoCurveError(
+            f"{self!r} cannot tune a threshold: selecting everybody or nobody would win. To hold a "
+            "limit at a cut-off of your choice, use "
+            "FairClassifier(model, limits=..., selection_rate=...)."
+        )
+
     def _find_attributes(self, X: Any, sensitive_features: ArrayLike | None) -> ArrayLike:
         if self.sensitive_columns is not None:
             if sensitive_features is not None:
@@ -175,8 +190,8 @@ def predict_outputs(estimator: BaseEstimator, X: Any) -> ArrayLike:
     """Return the finest output that the model has."""
     for method in ("predict_proba", "decision_function"):
         if hasattr(estimator, method):
-            return np.asarray(getattr(estimator, method)(X))
-    predicted = np.asarray(estimator.predict(X))
+            return np.asarray(unmasked(getattr(estimator, method)(X)))
+    predicted = np.asarray(unmasked(estimator.predict(X)))
     # Class labels have no order, even when they are numbers.
     is_labels = hasattr(estimator, "classes_") and predicted.ndim == 1
     return pd.Categorical(predicted) if is_labels else predicted
