@@ -15,6 +15,7 @@ from fairproj.metrics import max_abs_correlation
 from fairproj.plotting import AdjustmentDisplay, EffectDisplay, TraversalDisplay
 from tests.samples import quick, quick_fit
 from tests.shared import SHARED, needs_shared
+from tests.test_geometry import sphere
 
 DATA = make_faces(3000, resolution=13, random_state=0)
 FACES, TEMPLATE = DATA.faces, DATA.template
@@ -125,11 +126,12 @@ def test_values_on_a_template(values):
     ("vertices", "faces"),
     [
         (V[:, [0, 1, 13, 14]], [[0, 1, 2], [1, 3, 2]]),
+        (V[:, :12], sphere(12)[1]),
         (np.hstack([V, V[:, :1] + 500]), FACES),
         (np.hstack([V, V + 500]), np.vstack([FACES, FACES + len(TEMPLATE)])),
         (V, np.where(np.arange(len(FACES))[:, None] % 3, FACES, FACES[:, ::-1])),
     ],
-    ids=["tiny", "unused vertex", "two components", "flipped"],
+    ids=["tiny", "twelve vertices", "unused vertex", "two components", "flipped"],
 )
 def test_awkward_meshes(vertices, faces):
     model = quick(Autoencoder, inputs=Mesh(faces)).fit(vertices)
