@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fairproj._arguments import check_choice
+from fairproj._data.containers import unmasked
 from fairproj._data.frames import preview
 from fairproj._data.targets import Target
 from fairproj._effects.paths import Direction, Paths, walk
@@ -67,7 +68,7 @@ def find_frames(
 
 def read_targets(targets: Any, target: Target, label: Any, per: Per) -> tuple[np.ndarray, int]:
     """Return the targets in the encoded y's units, and the column of y that they are about."""
-    values = np.atleast_1d(np.asarray(targets, dtype=np.float64))
+    values = np.atleast_1d(np.asarray(unmasked(targets), dtype=np.float64))
     if values.ndim != 1 or not values.size or not np.isfinite(values).all():
         raise ValueError(f"targets must be a list of finite numbers; got {targets!r}.")
     if target.classes is None:
