@@ -33,7 +33,7 @@ from fairproj._crossfit.members import cross_fit, of_fold, out_of_fold, pooled, 
 from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
 from fairproj._crossfit.tasks import attribute_tasks, target_task
 from fairproj._crossfit.view import View
-from fairproj._data.containers import column_names, plain, take_rows, unmasked, without
+from fairproj._data.containers import column_names, for_scikit_learn, take_rows, without
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
@@ -257,8 +257,7 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
             )
 
     def _features_of(self, X: Any, *, must_be_table: bool) -> Any:
-        X = unmasked(without(X, self._not_features))
-        X = X if hasattr(X, "shape") else plain(X)
+        X = for_scikit_learn(without(X, self._not_features))
         can_be_cut = hasattr(X, "shape") or isinstance(X, list | tuple)
         return as_table(X) if must_be_table or not can_be_cut else X
 

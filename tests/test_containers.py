@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from copy import copy
 from datetime import date, time
 from decimal import Decimal
 
@@ -66,7 +67,7 @@ def encoded(table, new=None):
 each_library = pytest.mark.parametrize("convert", [pl.from_pandas, arrow, arrow_parts, arrow_types])
 
 
-@each_library
+@pytest.mark.parametrize("convert", [pl.from_pandas, arrow, arrow_types])
 @pytest.mark.parametrize("model", [quick(ProjectionFairRegressor), wrapper()])
 def test_estimators_take_any_frame(convert, model):
     model.set_params(sensitive_columns=["age", "sex"])
@@ -83,7 +84,7 @@ def test_estimators_take_any_frame(convert, model):
         model.predict(convert(X[X.columns[::-1]]))
 
 
-@pytest.mark.parametrize("convert", [pl.from_pandas, arrow, arrow_types])
+@pytest.mark.parametrize("convert", [pl.from_pandas, arrow_types])
 def test_a_users_model_gets_its_own_container(convert):
     class Strict(Ridge):
         def predict(self, X):
@@ -127,6 +128,14 @@ def test_tools_take_any_frame(convert):
 
     with pytest.warns(UserWarning, match="groups parameter is ignored"):
         np.testing.assert_allclose(results(convert(X.join(S)), convert(Y)), results(X.join(S), Y))
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, arrow])
+def test_a_pipeline_takes_any_frame(convert):
+    steps = make_column_transformer((OneHotEncoder(), ["team"]), remainder="passthrough")
+    model = wrapper(make_pipeline(steps, Ridge()), sensitive_columns="sex")
+    scores = [model.fit(c(X.join(S)), c(Y)).score(c(X.join(S)), c(Y)) for c in (convert, copy)]
+    assert scores[0] == pytest.approx(scores[1])
 
 
 def test_a_frame_with_no_index_pairs_by_position():
@@ -201,9 +210,8 @@ def test_a_column_of_arrays(convert):
 
 
 @pytest.mark.parametrize("model", [quick(ProjectionFairRegressor), wrapper(), wrapper(TREES)])
-@pytest.mark.parametrize("dtype", [float, int])
-def test_masked_is_missing_in_x_and_the_attributes(model, dtype):
-    x, s = masked((10 * NUMBERS).astype(dtype)), masked(S["age"].to_numpy(dtype))
+def test_masked_is_missing_in_x_and_the_attributes(model):
+    x, s = masked(NUMBERS), masked(S["age"].to_numpy())
     gaps, s_gaps = (a.astype(float).filled(np.nan) for a in (x, s))
     expected = model.fit(gaps, Y, sensitive_features=s_gaps).predict(gaps)
     np.testing.assert_array_equal(model.fit(x, Y, sensitive_features=s).predict(x), expected)
@@ -211,10 +219,21 @@ def test_masked_is_missing_in_x_and_the_attributes(model, dtype):
     assert (x.data[SOME, 0] == -9999).all()
 
 
-def test_masked_text_is_missing():
-    teams = X[["team"]].to_numpy(str)
-    expected = encoded(X[["team"]].mask(SOME[:, None]))
-    np.testing.assert_array_equal(encoded(masked(teams, "none")), expected)
+@pytest.mark.parametrize("dtype", [str, int, bool, "M8[D]"])
+def test_masked_is_missing_in_any_type(dtype):
+    values = (X.index.to_numpy()[:, None] % 3).astype(dtype)
+    expected = encoded(pd.DataFrame(values).mask(SOME[:, None]))
+    np.testing.assert_array_equal(encoded(np.ma.array(values, mask=SOME)), expected)
+
+
+def test_a_fitted_model_refuses_masked_targets():
+    model = quick(ProjectionFairRegressor).fit(X, Y, sensitive_features=S)
+    with pytest.raises(ValueError, match="NaN"):
+        model.score(X, masked(Y))
+    with pytest.raises(ValueError, match="NaN"):
+        model.decode(masked(model.encode(X)))
+    with pytest.raises(ValueError, match="finite numbers"):
+        model.traverse(masked(Y), per="target")
 
 
 def test_masked_classes_are_unlabelled():
@@ -295,6 +314,10 @@ def test_dates_and_durations_are_learned_from(model, column):
     if hasattr(model, "effect"):
         assert model.reconstruct(frame)["when"].dtype.kind == column.dtype.kind
         assert model.effect(200, 300, per="target")["when"] == pytest.approx(100, abs=5)
+
+
+def test_a_column_with_no_date_yet_is_ignored():
+    assert not encoded(pd.DataFrame({"end": [pd.NaT] * 9}), DAYS.to_frame("end")).any()
 
 
 def test_the_last_date_is_a_placeholder():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from fairproj._data.containers import plain
 from fairproj._limits.rule import Rule, merits, to_scores
 
 
@@ -19,6 +20,10 @@ class Regressing(RegressorMixin):
         """Predict y, in its own units."""
         return self._outputs(X)[:, 0] * self._y_scale + self._y_mean
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions."""
+        return super().score(X, plain(y), plain(sample_weight))  # it would read under a mask
+
 
 class Classifying(ClassifierMixin):
     _outputs: Any
@@ -29,6 +34,10 @@ class Classifying(ClassifierMixin):
         """Predict one of ``classes_``: the most probable, unless a selection rate is set."""
         outputs = self._outputs(X)
         return self.classes_[merits(self._rule, outputs).argmax(1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of the predictions."""
+        return super().score(X, plain(y), plain(sample_weight))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each of ``classes_``.

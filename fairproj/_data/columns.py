@@ -22,7 +22,7 @@ _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 
 def learn_column(column: pd.Series) -> tuple[list[Any] | None, str | None]:
     """Return a column's levels, or None if it is read as numbers; and its unit, if it is time."""
-    if _holds_numbers(column.name, column):
+    if column.dtype.kind not in "Mm" and _holds_numbers(column.name, column):
         return None, None
     if unit := unit_of(column):
         return None, unit
@@ -71,7 +71,9 @@ def read_numbers(column: pd.Series) -> np.ndarray:
                 f"{preview(column[unread].unique())}. Convert it with pd.to_numeric."
             )
         column = numbers
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    # Naming the gap's value costs more than reading a row, and numpy's own types need none.
+    gap = {} if isinstance(column.dtype, np.dtype) else {"na_value": np.nan}
+    values = column.to_numpy(dtype=np.float64, **gap)
     check_finite(name, values)
     return values
 

@@ -47,6 +47,12 @@ def unmasked(data: Any) -> Any:
     return np.where(data.mask, gap, data.data)[()]
 
 
+def for_scikit_learn(X: Any) -> Any:
+    """Return X as it came, unless it is masked or Arrow's, which scikit-learn misreads."""
+    is_polars = (wrapped := _foreign(X)) is not None and wrapped.implementation.is_polars()
+    return X if is_polars else plain(X)
+
+
 def by_position(n_rows: int) -> pd.Index:
     """Return an index for a container that has none. No other is checked against it."""
     return pd.RangeIndex(n_rows, name=_BY_POSITION)
@@ -132,7 +138,8 @@ def _values(column: Any) -> Any:
     # Column by column, since polars' own way to pandas needs pyarrow.
     dtype = column.dtype
     if dtype == nw.Enum or dtype == nw.Categorical:
-        is_ordered = nw.is_ordered_categorical(column)
+        is_arrow = column.implementation.is_pyarrow()
+        is_ordered = nw.is_ordered_categorical(column) if is_arrow else dtype == nw.Enum
         levels = column.cat.get_categories().to_list() if is_ordered else None
         return pd.Categorical(column.to_list(), levels, ordered=is_ordered)
     if dtype.is_decimal():
