@@ -24,11 +24,11 @@ LONGEST = 360  # seconds, so that the whole command ends within ten minutes
 class EpochTimer(Callback):
     """An epoch ends by reading its losses, so by then the GPU has finished it."""
 
-    def on_train_begin(self, net: Any, **_: Any) -> None:
-        self.ends_: list[float] = []
+    def __init__(self) -> None:
+        self.ends: list[float] = []
 
     def on_epoch_end(self, net: Any, **_: Any) -> None:
-        self.ends_.append(time.perf_counter())
+        self.ends.append(time.perf_counter())
 
 
 def textbook_step(template: np.ndarray, repeats: int = 100) -> float:
@@ -56,7 +56,7 @@ def main() -> None:
     Autoencoder(max_epochs=6, validation_fraction=0, callbacks=[timer], **options).fit(
         data.vertices
     )
-    epoch = float(np.median(np.diff(timer.ends_)))
+    epoch = float(np.median(np.diff(timer.ends)))
     ours = epoch / -(-MESHES // BATCH)
     row(torch.cuda.get_device_name(), "Textbook step, ms", "Our step, ms", "Ratio")
     row("", 1000 * theirs, 1000 * ours, theirs / ours)

@@ -19,11 +19,11 @@ from fairproj.methods import Autoencoder
 class StepTimer(Callback):
     """Time whole steps, from drawing the batch to averaging the weights."""
 
-    def on_train_begin(self, net: Any, **_: Any) -> None:
-        self.ends_: list[float] = []
+    def __init__(self) -> None:
+        self.ends: list[float] = []
 
     def on_batch_end(self, net: Any, **_: Any) -> None:
-        self.ends_.append(time.perf_counter())
+        self.ends.append(time.perf_counter())
 
 
 def main() -> None:
@@ -36,7 +36,7 @@ def main() -> None:
         theirs, timer = textbook.step_seconds(cohort.vertices[0]), StepTimer()
         options = {"batch_size": 64, "max_epochs": 2, "validation_fraction": 0, "device": "cpu"}
         Autoencoder(inputs=Mesh(cohort.faces), callbacks=[timer], **options).fit(cohort.vertices)
-        ours = float(np.median(np.diff(timer.ends_)))
+        ours = float(np.median(np.diff(timer.ends)))
         row(round_ + 1, theirs, ours, f"{theirs / ours:.1f}")
 
 

@@ -10,14 +10,14 @@ import faces
 import numpy as np
 import pandas as pd
 from faces import TEST, TRAIN
-from reference import SHARED, tasks, textbook
+from reference import SHARED, tasks
 from reporting import peak_gib, row, run
 from scipy.linalg import null_space
 from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
 
-from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj import FairRegressor, ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.datasets import make_faces
 from fairproj.inputs import Mesh
 from fairproj.methods import Autoencoder
@@ -47,12 +47,41 @@ def cohort() -> None:
             *(faces.correlations(p, S[TEST]) for p in predictions),
             faces.cosine(model.effect(*faces.ends(y)), data.effects[target]),
             faces.vertex_error(model.reconstruct, X[TEST]),
-            f"{seconds:.0f} s",
+            f"{seconds:.0f} s, {model.n_epochs_} epochs, {model.stopped_by_}",
         )
     print(f"Peak memory {peak_gib():.2f} GiB, for {X[TRAIN].nbytes / 2**30:.2f} GiB of input.")
     print(f"PCA's vertex error: {faces.pca_error(X[TRAIN], X[TEST], 32):.3f} mm.")
-    epoch = textbook.step_seconds(X[0]) * 4000 / 64
-    print(f"A textbook epoch: {epoch:.0f} s. The longest fit: {max(results) / epoch:.2f} of one.")
+    y, S = data.traits["bmi"][TRAIN], data.traits[faces.ATTRIBUTES["bmi"]][TRAIN]
+    _, linear = on_components(X[TRAIN], y, S, RidgeCV())
+    ratios = ", ".join(f"{seconds / linear:.1f}" for seconds in results)
+    print(f"128 components and the solve: {linear:.0f} s. The fits take {ratios} times that.")
+
+
+def on_components(X: np.ndarray, y: Any, S: Any, estimator: Any) -> tuple[Any, float]:
+    """Return the `predict` of an estimator on 128 principal components, solved, and its seconds."""
+    start, pca = time.perf_counter(), PCA(128, random_state=0)
+    scores = pca.fit_transform(X.reshape(len(X), -1))
+    model = FairRegressor(estimator, random_state=0).fit(scores, y, sensitive_features=S)
+    seconds = time.perf_counter() - start
+    return lambda new: model.predict(pca.transform(new.reshape(len(new), -1))), seconds
+
+
+def asymmetry() -> None:
+    row("Seed", "Model", "R²", "r with BMI", "A fit")
+    for seed in range(3):
+        data, train, test = tasks.asymmetric_cohort(seed=seed), slice(2000), slice(2000, None)
+        X, y, S = data.vertices, data.traits["strain"], data.traits[["bmi"]]
+        oracle = tasks.best_fair_prediction(data, "strain", ["bmi"], train, test)
+        row(seed, "Oracle", faces.quality(y[test], oracle), faces.correlations(oracle, S[test]))
+        model, seconds = fit(X[train], y[train], S[train], inputs=Mesh(data.faces))
+        fits = {
+            "ProjectionFairRegressor": (model.predict, seconds),
+            "Components and boosting": on_components(X[train], y[train], S[train], None),
+        }
+        for name, (predict, seconds) in fits.items():
+            p = predict(X[test])
+            scores = faces.quality(y[test], p), faces.correlations(p, S[test])
+            row(seed, name, *scores, f"{seconds:.0f} s")
 
 
 def hinge() -> None:
@@ -126,4 +155,4 @@ def semi_supervised() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(cohort, hinge, real, semi_supervised)
+    run(cohort, asymmetry, hinge, real, semi_supervised)

@@ -22,9 +22,9 @@ from fairproj.inputs import Mesh
 from fairproj.nn.model import Batch
 
 
-def table(n_rows: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+def table(n_rows: int, n_columns: int = 20) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.standard_normal((n_rows, 20)))
+    X = pd.DataFrame(rng.standard_normal((n_rows, n_columns)))
     s = X[0] + rng.standard_normal(n_rows)
     return X, (s + X[1] * X[2] + X[3]).to_numpy(), s.to_numpy()
 
@@ -75,6 +75,14 @@ def rows() -> None:
     row("100,000 and 1,000,000 rows", few, many, many / few)
 
 
+def columns() -> None:
+    few, many = (
+        seconds(ProjectionFairRegressor(random_state=0).fit, X, y, sensitive_features=s)
+        for X, y, s in (table(5000, 200), table(5000, 2000))
+    )
+    row("200 and 2,000 columns", few, many, many / few)
+
+
 def vertices() -> None:
     times, sizes = [], []
     for resolution in (45, 143):
@@ -114,4 +122,4 @@ def memmap() -> None:
 
 
 if __name__ == "__main__":
-    run(overhead, rows, vertices, memmap)
+    run(overhead, rows, columns, vertices, memmap)

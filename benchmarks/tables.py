@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from reference import peers, tasks
 from reporting import peak_gib, row, run, seconds
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import KFold
 
 from fairproj import (
@@ -17,6 +18,7 @@ from fairproj import (
     FDVAEClassifier,
     ProjectionFairClassifier,
     ProjectionFairRegressor,
+    methods,
 )
 from fairproj.inspection import frontier
 from fairproj.limits import Correlation
@@ -112,6 +114,35 @@ def odds() -> None:
         row(name, *map(cell, results), f"{results[0]['seconds']:.1f} s")
 
 
+def alone() -> None:
+    """Each paper's method, with no solve behind it."""
+    pairs = {
+        "Projection": (NETWORKS, {"max_correlation": None}),
+        "VFAE-MI": ((methods.VFAERegressor, methods.VFAEClassifier), {}),
+        "BR-Net": ((methods.BRNetRegressor, methods.BRNetClassifier), {}),
+    }
+    row("", *(names := tasks.CORRELATION_TASKS[:3]))
+    for name, (pair, parameters) in pairs.items():
+        model = projection(pair, **parameters)
+        row(name, *(cell(peers.measure(model, *tasks.table(task))) for task in names))
+
+
+def prediction() -> None:
+    X, y, S = tasks.table("adult")
+    X = tasks.with_categories(X)
+    boosting = HistGradientBoostingClassifier(random_state=0).fit(X, y)
+    row("Model", "Rows", "ms", "Boosting's", "Ratio")
+    for cls in (ProjectionFairClassifier, FairClassifier):
+        model = cls(random_state=0).fit(X, y, sensitive_features=S)
+        for n_rows, repeats in ((1, 100), (20_000, 7)):
+            rounds = [
+                [seconds(one.predict, X[:n_rows]) for one in (model, boosting)]
+                for _ in range(repeats)
+            ]
+            ours, theirs = 1000 * np.median(rounds, axis=0)
+            row(cls.__name__, n_rows, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.1f}")
+
+
 def reprojection() -> None:
     X, y, S = tasks.table("ansur")
     limits, predicted = [0.1, 0.2, 0.4], np.zeros((3, len(y)))
@@ -154,4 +185,4 @@ def others() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(cost, correlation, odds, reprojection, others)
+    run(cost, correlation, odds, alone, prediction, reprojection, others)

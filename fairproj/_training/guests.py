@@ -45,7 +45,9 @@ def copies(callbacks: Sequence[Any]) -> list[Any]:
 
 
 def listens(callback: Any, *events: str) -> bool:
-    return any(getattr(type(callback), name, None) is not getattr(Callback, name) for name in events)
+    return any(
+        getattr(type(callback), name, None) is not getattr(Callback, name) for name in events
+    )
 
 
 def _unnamed(item: Any) -> Any:

@@ -52,7 +52,9 @@ def find_magnitudes(view: np.ndarray, labels: Labels, split: Split, seed: int) -
 def with_sizes(view: np.ndarray, network: Network, split: Split) -> np.ndarray:
     """Return the training rows' view beside the network's outputs, out of fold."""
     pooled = network.map(network.encode, view.__getitem__, len(view))
-    return np.hstack([view, network.out_of_fold(nn.Identity(), split.valid, view.__getitem__, pooled)])
+    return np.hstack(
+        [view, network.out_of_fold(nn.Identity(), split.valid, view.__getitem__, pooled)]
+    )
 
 
 def load_magnitudes(saved: dict[str, Any]) -> Network:
