@@ -18,6 +18,7 @@ from fairproj._limits.ridge import Ridge, apply
 from fairproj._training.batches import Data
 from fairproj._training.callbacks import StopTraining
 from fairproj.nn.model import Model
+from fairproj.nn.residual import return_to_pca
 
 NO_GAIN = "no_gain"
 
@@ -50,6 +51,7 @@ class Trial(Callback):
 
     def __init__(self, model: Model, data: Data, baseline: Baseline | None) -> None:
         self.baseline, self.start_error = baseline, _reconstruction_error(model, data)
+        self.has_failed = False
 
     def on_epoch_begin(self, net: NeuralNet, **_: Any) -> None:
         done = [row["train_batch_count"] for row in net.history[:-1]]
@@ -60,7 +62,12 @@ class Trial(Callback):
                     < (1 - _LEAST_GAIN) * self.start_error
                 )
             if not has_gained:
+                self.has_failed = True
                 raise StopTraining(NO_GAIN)
+
+    def on_train_end(self, net: NeuralNet, **_: Any) -> None:
+        if self.has_failed:
+            return_to_pca(net.module_)
 
     @torch.no_grad()
     def _tells_more(self, model: Any, data: Data) -> bool:

@@ -23,10 +23,21 @@ class _BesidePCA(nn.Module):
         self.relative_rate = rate
         self.register_buffer("matrix", matrix.contiguous(), persistent=False)
         self.network = network
+        self.last = list(last_layer.parameters())  # a list, or they would be saved twice
         nn.init.zeros_(last_layer.get_parameter("weight"))
 
     def forward(self, x: Tensor) -> Tensor:
+        if not (self.training or any(weight.any() for weight in self.last)):
+            return linear(x, self.matrix)
         return linear(x, self.matrix) + self.network(x)
+
+
+def return_to_pca(model: nn.Module) -> None:
+    """Silence a model's networks, which then cost nothing to run."""
+    for module in model.modules():
+        if isinstance(module, _BesidePCA):
+            for weight in module.last:
+                nn.init.zeros_(weight)
 
 
 def encoder_beside(
