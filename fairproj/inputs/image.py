@@ -62,6 +62,15 @@ class Image(InputKind):
         The values of black and of white.
     fingerprint_ : str or None
         A hash of ``encoder``'s weights and settings. The model refuses to run on any others.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from fairproj.methods import Autoencoder
+    >>> images = load_digits().images[:50] / 16
+    >>> model = Autoencoder(inputs=Image(hidden_channels=(4,)), max_epochs=1).fit(images)
+    >>> model.reconstruct(images).shape
+    (50, 8, 8)
     """
 
     _allows_nan = False

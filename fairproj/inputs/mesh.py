@@ -66,6 +66,16 @@ class Mesh(InputKind):
         The indices of the vertices that were left out.
     has_coordinates_ : bool
         Whether X holds coordinates, as opposed to values on the template.
+
+    Examples
+    --------
+    >>> from fairproj.datasets import make_faces
+    >>> from fairproj.methods import Autoencoder
+    >>> data = make_faces(30, resolution=5, random_state=0)
+    >>> inputs = Mesh(data.faces, hidden_channels=(4,))
+    >>> model = Autoencoder(inputs=inputs, latent_dim=2, max_epochs=1).fit(data.vertices)
+    >>> model.reconstruct(data.vertices).shape
+    (30, 25, 3)
     """
 
     _fields = (

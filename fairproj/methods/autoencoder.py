@@ -45,6 +45,14 @@ class Autoencoder(Estimator):
     Attributes
     ----------
     {fitted}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X = load_iris().data
+    >>> model = Autoencoder(latent_dim=2, max_epochs=2, random_state=0).fit(X)
+    >>> model.transform(X).shape, model.reconstruct(X).shape
+    ((150, 2), (150, 4))
     """
 
     _model_class = _AutoencoderModel

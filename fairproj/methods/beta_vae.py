@@ -57,6 +57,16 @@ class BetaVAEClassifier(Dropping):
         The dropped columns of the code, in the order chosen.
     {fitted}
     {fitted_attributes}
+
+    Examples
+    --------
+    >>> from fairproj.datasets import make_applicants
+    >>> frame, repaid = make_applicants(300, random_state=0)
+    >>> X, sex = frame.drop(columns=["sex", "race"]), frame["sex"]
+    >>> model = BetaVAEClassifier(latent_dim=8, n_dropped=1, max_epochs=2, random_state=0)
+    >>> model = model.fit(X, repaid, sensitive_features=sex)
+    >>> model.encode(X).shape, model.transform(X).shape
+    ((300, 8), (300, 7))
     """
 
     beta: float = 5.0

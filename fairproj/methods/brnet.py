@@ -12,6 +12,7 @@ from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
+from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.bias import MONITOR, centred_on, squared_correlations
 from fairproj.nn.dependence import explained
 from fairproj.nn.discriminative import Discriminative
@@ -110,6 +111,8 @@ class _BRNet(Supervised):
     ----------
     {fitted}
     {fitted_attributes}
+
+    {example}
     """
 
     fairness_weight: float = 1.0
@@ -125,13 +128,13 @@ _CONTROL_DOC = """
 
 @shared_docs
 class BRNetRegressor(Regressing, _BRNet):
-    __doc__ = str(_BRNet.__doc__).replace("{what}", "a number").replace("{control}", "")
+    __doc__ = as_regressor(_BRNet).replace("{control}", "")
 
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
 class BRNetClassifier(Classifying, _BRNet):
-    __doc__ = str(_BRNet.__doc__).replace("{what}", "a class").replace("{control}", _CONTROL_DOC)
+    __doc__ = as_classifier(_BRNet).replace("{control}", _CONTROL_DOC)
 
     control_class: Any = None
 

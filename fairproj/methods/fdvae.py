@@ -168,6 +168,18 @@ class FDVAEClassifier(Classifying, Subspaces, Selecting, Limited):
     {fitted_limits}
     {fitted}
     {fitted_attributes}
+
+    Examples
+    --------
+    >>> from fairproj.datasets import make_applicants
+    >>> frame, repaid = make_applicants(300, random_state=0)
+    >>> X, sex = frame.drop(columns=["sex", "race"]), frame["sex"]
+    >>> model = FDVAEClassifier(latent_dim=4, max_correlation=0.1, max_epochs=2, random_state=0)
+    >>> model = model.fit(X, repaid, sensitive_features=sex)
+    >>> list(model.subspaces_), model.encode(X).shape
+    (['target', 'protected', 'mutual'], (300, 12))
+    >>> model.limits_["met"].tolist()
+    [True]
     """
 
     latent_dim: int = 20

@@ -129,6 +129,16 @@ class FFVAEClassifier(Classifying, Subspaces, Supervised):
         The columns of the code that are "target" and "protected".
     {fitted}
     {fitted_attributes}
+
+    Examples
+    --------
+    >>> from fairproj.datasets import make_applicants
+    >>> frame, repaid = make_applicants(300, random_state=0)
+    >>> X, sex = frame.drop(columns=["sex", "race"]), frame["sex"]
+    >>> model = FFVAEClassifier(latent_dim=8, max_epochs=2, random_state=0)
+    >>> model = model.fit(X, repaid, sensitive_features=sex)
+    >>> list(model.subspaces_), model.predict_proba(X).shape
+    (['target', 'protected'], (300, 2))
     """
 
     latent_dim: int = 60

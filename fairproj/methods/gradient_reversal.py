@@ -60,6 +60,16 @@ class GradientReversalClassifier(Classifying, Supervised):
     ----------
     {fitted}
     {fitted_attributes}
+
+    Examples
+    --------
+    >>> from fairproj.datasets import make_applicants
+    >>> frame, repaid = make_applicants(300, random_state=0)
+    >>> X, sex = frame.drop(columns=["sex", "race"]), frame["sex"]
+    >>> model = GradientReversalClassifier(latent_dim=8, max_epochs=2, random_state=0)
+    >>> model = model.fit(X, repaid, sensitive_features=sex)
+    >>> model.predict_proba(X).shape, model.transform(X).shape
+    ((300, 2), (300, 8))
     """
 
     latent_dim: int = 60

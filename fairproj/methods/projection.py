@@ -13,6 +13,7 @@ from fairproj._base.docstrings import shared_docs
 from fairproj._base.limited import Limited, Selecting
 from fairproj._base.predictors import Classifying, Regressing
 from fairproj._limits.rule import to_scores
+from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.heads import HEAD_WEIGHTS, Heads
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import attribute_correlation, correlations
@@ -103,6 +104,8 @@ class _ProjectionFair(Limited):
     {fitted_limits}
     {fitted}
     {fitted_attributes}
+
+    {example}
     """
 
     fairness_weight: float = 1.0
@@ -116,15 +119,12 @@ class _ProjectionFair(Limited):
         return self._network.pool(self._network.model.score, x)
 
 
-_DOC = str(_ProjectionFair.__doc__)
-
-
 @shared_docs
 class ProjectionFairRegressor(Regressing, _ProjectionFair):
-    __doc__ = _DOC.replace("{what}", "a number").replace("    {selection}\n", "")
+    __doc__ = as_regressor(_ProjectionFair).replace("    {selection}\n", "")
 
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
 class ProjectionFairClassifier(Classifying, Selecting, _ProjectionFair):
-    __doc__ = _DOC.replace("{what}", "a class")
+    __doc__ = as_classifier(_ProjectionFair)

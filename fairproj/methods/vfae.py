@@ -13,6 +13,7 @@ from fairproj._base.docstrings import shared_docs
 from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.labels import Labels
+from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, score_terms
 from fairproj.nn.dependence import MutualInformation, explained, mean_discrepancy
 from fairproj.nn.layers import Linear
@@ -142,6 +143,8 @@ class _VFAE(Supervised):
     ----------
     {fitted}
     {fitted_attributes}
+
+    {example}
     """
 
     penalty: Penalty = "auto"
@@ -169,9 +172,9 @@ class _VFAE(Supervised):
 
 @shared_docs
 class VFAERegressor(Regressing, _VFAE):
-    __doc__ = str(_VFAE.__doc__).replace("{what}", "a number")
+    __doc__ = as_regressor(_VFAE)
 
 
 @shared_docs
 class VFAEClassifier(Classifying, _VFAE):
-    __doc__ = str(_VFAE.__doc__).replace("{what}", "a class")
+    __doc__ = as_classifier(_VFAE)
