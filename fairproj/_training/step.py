@@ -52,9 +52,8 @@ class Step:
         for index, update in enumerate(self.updates):
             if unlabelled is not None and update.unlabelled_terms:
                 self._descend(index, update.unlabelled_terms(unlabelled), unlabelled, onlooker)
-            for _ in range(update.repeats):
-                own = update.terms(batch)
-                loss = self._descend(index, own, batch, onlooker)
+            own = update.terms(batch)
+            loss = self._descend(index, own, batch, onlooker)
             terms = {"loss": loss} | terms | own
         self.count += 1
         # The warm-up keeps the random start out of a short run's average.

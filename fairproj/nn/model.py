@@ -72,7 +72,6 @@ class Update:
     unlabelled_terms: Callable[[Batch], Terms] | None = None
     betas: tuple[float, float] = (0.9, 0.999)
     rate: float = 1.0  # times the learning rate
-    repeats: int = 1  # on each batch
 
     def total(self, terms: Terms) -> Tensor:
         first, *others = (self.weights[name] * term for name, term in terms.items())
