@@ -1,5 +1,7 @@
 """Sensitive attributes, checked and encoded once for estimators and metrics alike."""
 
+import re
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,8 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from fairproj._data.frames import as_frame, holds_numbers, is_missing, preview, take_columns
 from fairproj._data.text import check_text, is_level_a_row
 from fairproj._data.times import read_days, unit_of
+from fairproj.exceptions import FairnessWarning
 
 _MAX_LEVELS = 100
+_MAX_CODE = 60
+_LEAST_CODES_USED = 0.75  # a fold, or a study, may lack some sites
+_AGE = re.compile(r"(?<![a-z])(age|years?)(?![a-z])", re.IGNORECASE)  # children's look like codes
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,13 @@ def encode_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = Fa
     return Attributes(kinds, np.hstack(blocks), columns, owners, frame)
 
 
-def read_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = False) -> pd.DataFrame:
-    """Check the attributes and return them by name, each as floats or as sorted categories."""
+def read_attributes(
+    sensitive_features: ArrayLike, *, allow_missing: bool = False, warn_of_codes: bool = True
+) -> pd.DataFrame:
+    """Check the attributes and return them by name, each as floats or as sorted categories.
+
+    A caller that takes each whole number for a group has no need to `warn_of_codes`.
+    """
     frame = as_frame(sensitive_features, "sensitive_features")
     if frame.empty:
         raise ValueError(
@@ -79,7 +90,18 @@ def read_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = Fals
         raise ValueError(
             f"Sensitive attributes have duplicate names: {preview(repeated)}. Drop or rename them."
         )
-    return pd.DataFrame({name: _read(name, frame[name], allow_missing) for name in frame})
+    read = pd.DataFrame({name: _read(name, frame[name], allow_missing) for name in frame})
+    for name, column in read.items():
+        if warn_of_codes and _may_be_codes(frame[name], column) and not _AGE.search(name):
+            warnings.warn(
+                f"Sensitive attribute {name!r} holds the integers {column.min():.0f} to "
+                f"{column.max():.0f}, and is read as a number, so only a trend along it counts. "
+                'If they are codes, as for sites, pass it with .astype("category"). If it is a '
+                "number, say so with .astype(float).",
+                FairnessWarning,
+                stacklevel=2,
+            )
+    return read
 
 
 def find_attributes(X: Any, sensitive_features: Any, sensitive_columns: Any, model: Any) -> Any:
@@ -112,6 +134,15 @@ def _read(name: str, column: pd.Series, allow_missing: bool) -> pd.Series:
         present = pd.Series(read_days(name, present, unit), present.index)
     read = _read_numbers if holds_numbers(present) else _read_levels
     return read(name, present).reindex(column.index)
+
+
+def _may_be_codes(given: pd.Series, read: pd.Series) -> bool:
+    """Whether a few integers, which repeat, count up from 0 or 1."""
+    if read.dtype != np.float64 or pd.api.types.infer_dtype(given.dropna()) != "integer":
+        return False
+    first, last, used = read.min(), read.max(), read.nunique()
+    is_run = first in (0, 1) and used >= _LEAST_CODES_USED * (last - first + 1)
+    return is_run and last <= _MAX_CODE and 2 < used <= read.count() / 2
 
 
 def _read_numbers(name: str, column: pd.Series) -> pd.Series:

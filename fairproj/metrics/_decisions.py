@@ -67,7 +67,7 @@ def read_decisions(
     weights, (y_true, y_pred, sensitive_features) = weighted_rows(
         sample_weight, y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features
     )
-    attributes = read_attributes(sensitive_features)
+    attributes = read_attributes(sensitive_features, warn_of_codes=False)
     predicted, true = read_labels(y_pred, "y_pred"), read_labels(y_true, "y_true")
     check_aligned(y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features)
     positives = choose_positives(match_classes(set(true), set(predicted)), pos_label)

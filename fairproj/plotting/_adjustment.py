@@ -95,7 +95,7 @@ class AdjustmentDisplay:
         options = path_options(direction, per)
         find_mesh(model, part, options)  # to refuse a table before any work
         attributes = find_attributes(X, sensitive_features, None, model)
-        names = list(read_attributes(attributes) if order is None else order)
+        names = list(read_attributes(attributes, warn_of_codes=False) if order is None else order)
         rows, panels = input_of_final_step(estimator, X), {}
         for count, title in enumerate(["Unadjusted", *(f"+ {name}" for name in names)]):
             solved = model.reproject(
