@@ -150,6 +150,15 @@ def test_few_people_at_many_sites_are_told_what_to_expect():
     assert np.mean(expected) == pytest.approx(np.mean(found), abs=0.1)
 
 
+def test_a_warning_counts_the_rows_and_what_they_are_worth():
+    x, age, site = sites(250, 0)
+    person, model = np.arange(500) // 2, FairRegressor(Ridge(), attribute_estimator=Ridge(), cv=2)
+    given = {"sensitive_features": site.array[person], "groups": person}
+    with pytest.warns(FairnessWarning) as caught:
+        model.set_params(random_state=0).fit(x[person], age[person], **given)
+    assert "the 500 rows (worth 250 independent ones) are too few" in str(caught[0].message)
+
+
 def test_a_costly_criterion_is_told_of_the_other():
     x, age, site = sites(3000, 0)
     model = FairRegressor(Ridge(), attribute_estimator=Ridge(), cv=2, random_state=0)

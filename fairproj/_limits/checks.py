@@ -77,6 +77,12 @@ class Check(ABC):
     def has_margin(self) -> bool:
         return self.limit.confidence is not None
 
+    def rows_in_words(self, size: float, name: str = "") -> str:
+        """Count the rows, or those of one of `names`, with their effective `size` if it is less."""
+        count = (self.rows & (self.columns[:, self.names.index(name)] > 0 if name else True)).sum()
+        worth = f" (worth {size:,.0f} independent ones)" * bool(round(size) < count)
+        return f"the {count:,} rows{self.where}" + f" with {name}" * bool(name) + worth
+
     def output_of(self, prediction: Prediction) -> np.ndarray:
         return (prediction.decisions if self.on_decisions else prediction.scores)[:, self.output]
 

@@ -94,7 +94,7 @@ def _cause(check: Check, output: np.ndarray, reading: Reading) -> str:
     if np.isnan(reading.value):
         return "nobody is selected"
     group, rows, needed = check.scarcest(output)
-    these = f"the {rows:,.0f} rows{check.where}" + f" with {group}" * bool(group)
+    these = check.rows_in_words(rows, group)
     if needed > rows and check.has_margin:
         count = _about(needed, rows)
         return f"{these} are too few to show it at a confidence of {check.limit.confidence}{count}"
@@ -110,7 +110,7 @@ def _cause(check: Check, output: np.ndarray, reading: Reading) -> str:
 def _too_many_levels(check: CorrelationCheck, overall: float, chance: float) -> str:
     needed = check.rank / max(check.limit.at_most, 0.1) ** 2
     return (
-        f"the {check.size:,.0f} rows{check.where} are too few for {len(check.names)} levels: "
+        f"{check.rows_in_words(check.size)} are too few for {len(check.names)} levels: "
         f"expect a multiple correlation near {overall:.2f}, where chance alone gives "
         f"{chance:.2f}{_about(needed, check.size)}"
     )
@@ -119,4 +119,4 @@ def _too_many_levels(check: CorrelationCheck, overall: float, chance: float) -> 
 def _about(needed: float, rows: float) -> str:
     if needed > 1e6 * rows:
         return "; no number of rows can show a bound that leaves no room"
-    return f"; it would take about {float(f'{needed:.2g}'):,.0f}"
+    return f"; it would take about {float(f'{needed:.2g}'):,.0f} independent rows"

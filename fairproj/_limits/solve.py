@@ -144,6 +144,6 @@ def _is_noise(check: Check, estimates: Estimates, prediction: Prediction) -> boo
 
 def _left_to_chance(check: Check) -> str:
     return (
-        f"X shows nothing of this attribute in the {check.size:,.0f} rows{check.where}, so what "
+        f"X shows nothing of this attribute in {check.rows_in_words(check.size)}, so what "
         "they show by chance was left: only added noise could cancel it"
     )
