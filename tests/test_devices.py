@@ -8,9 +8,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor, _training
-from fairproj._training import rows
+from fairproj._training import rows, trial
 from tests.samples import ESTIMATORS, confounded, output, quick_fit
 from tests.test_every_pairing import INPUTS, S, X, Y
+
+WAITING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+INDEXING = {torch.ops.aten.index.Tensor, torch.ops.aten.index_put_.default}
+CHECKED = {torch.ops.aten._linalg_check_errors.default}  # it reads a status from the device
 
 
 class Stepped(Exception):
@@ -29,7 +33,7 @@ class NoHostTensors(TorchDispatchMode):
 class StepOnce(Callback):
     def on_batch_begin(self, net, batch, **_):
         with NoHostTensors():
-            terms = net.train_step(batch, batch)
+            terms = net.step_(batch, batch)
         assert all(term.is_meta for term in terms.values())
         raise Stepped
 
@@ -40,9 +44,83 @@ def test_a_step_stays_on_the_device(cls, kind, monkeypatch):
     # A meta tensor has no values, so reading one on the host raises.
     monkeypatch.setattr(_training, "_generator", lambda rng, device: torch.Generator())
     monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: None)  # no fused kernel there
+    monkeypatch.setattr(trial, "mse_loss", lambda *_: torch.ones(()))  # read before any step
     inputs, data = INPUTS[kind]
     with pytest.raises(Stepped):
         quick_fit(cls, data, Y, S, inputs=inputs, device="meta", callbacks=[StepOnce()])
+
+
+class Trace(TorchDispatchMode):
+    """List each operation, with its tensors' shapes and its other arguments."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.waits = [], []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        leaves = tree_leaves((args, kwargs))
+        numbers = [leaf for leaf in leaves if isinstance(leaf, int | float)]
+        tensors = [leaf for leaf in leaves if torch.is_tensor(leaf)]
+        self.calls.append((operation, [tensor.shape for tensor in tensors], numbers))
+        if operation in INDEXING:  # only a mask must be counted on the host
+            self.waits += [operation for tensor in tensors if tensor.dtype == torch.bool]
+        elif WAITING & set(operation.tags) or operation in CHECKED:
+            self.waits.append(operation)
+        return operation(*args, **(kwargs or {}))
+
+
+class TraceSteps(Callback):
+    def __init__(self):
+        self.stages = []
+
+    def on_train_begin(self, net, **_):
+        net.module_.train()
+        batches = [next(net.data.training_batches(net.batch_size))[1] for _ in range(3)]
+        net.step_(batches[0], batches[0])  # the optimisers make their state
+        self.stages.append([Trace(), Trace()])
+        for trace, batch in zip(self.stages[-1], batches[1:], strict=True):
+            with trace:
+                net.step_(batch, batch)
+
+
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+@pytest.mark.parametrize(
+    ("cls", "kind"),
+    [(cls, "table") for cls in ESTIMATORS]
+    + [(ProjectionFairRegressor, kind) for kind in INPUTS if kind != "table"],
+)
+def test_every_step_is_the_same_operations_and_waits_for_none(cls, kind):
+    (inputs, data), traced = INPUTS[kind], TraceSteps()
+    quick_fit(cls, data, Y, S, inputs=inputs, max_epochs=1, device="cpu", callbacks=[traced])
+    assert traced.stages
+    for first, second in traced.stages:
+        assert first.calls == second.calls
+        assert any("adamw" in str(operation) for operation, *_ in first.calls)
+        assert first.waits == []
+
+
+@pytest.mark.gpu
+def test_a_captured_step_goes_on_learning_when_replayed():
+    class Replay(Callback):
+        def on_train_begin(self, net, **_):
+            _, batch = next(net.data.training_batches(net.batch_size))
+            stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                for _ in range(3):
+                    start = net.step_(batch)["loss"].item()
+            torch.cuda.current_stream().wait_stream(stream)
+            graph.register_generator_state(batch.generator)
+            with torch.cuda.graph(graph):
+                terms = net.step_(batch)
+            for _ in range(20):
+                graph.replay()
+            assert net.step_.count.item() == 23
+            assert terms["loss"].item() < start
+            raise Stepped
+
+    with pytest.raises(Stepped):
+        quick_fit(ProjectionFairRegressor, X, Y, S, device="cuda", callbacks=[Replay()])
 
 
 def test_running_out_of_memory_names_the_remedy():

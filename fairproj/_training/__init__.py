@@ -62,7 +62,7 @@ def train(
             noise=_generator(rng, device),
             vary=kind._vary,
         )
-        model = build(method, design, kind, split.members, _generator(rng, "cpu"))
+        model = build(method, design, kind, split.members, _generator(rng, "cpu")).to(device)
         # A method with no solve has only its network to predict with.
         can_spare = baseline is not None or not isinstance(model, Predictor)
         may_stop = schedule.patience is not None and split.valid.size and kind._starts_linear
