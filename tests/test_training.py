@@ -89,18 +89,18 @@ def test_ctrl_c_stops_a_search():
 
 
 class Spy(Callback):
-    def on_train_begin(self, net, **_):
-        self.steps_ = []
+    def __init__(self):
+        self.steps = []  # shared with the copy that a fit makes
 
     def on_grad_computed(self, net, batch, **_):
-        self.steps_.append((len(batch.x), net.module_.direction.grad is not None))
+        self.steps.append((len(batch.x), net.module_.direction.grad is not None))
 
 
 def test_algorithm_1_alternates_half_batches_and_spares_p():
     spy, y = Spy(), Y.mask(Y.index >= 96)
     parameters = {"batch_size": 64, "max_epochs": 1, "validation_fraction": 0, "callbacks": [spy]}
     quick_fit(ProjectionFairRegressor, X, y, S, semi_supervised=True, **parameters)
-    assert spy.steps_ == [(32, False), (32, True)] * 3
+    assert spy.steps == [(32, False), (32, True)] * 3
 
 
 @pytest.mark.parametrize("routing", [False, True])

@@ -21,14 +21,16 @@ _REFUSED = {
     "fit, set checkpoint_dir",
     skorch_callbacks.WarmRestartLR: "it is a policy. Pass LRScheduler(policy=WarmRestartLR)",
 }
+_SAVERS = (skorch_callbacks.Checkpoint, skorch_callbacks.TrainEndCheckpoint)
+_BATCH_EVENTS = ("on_batch_begin", "on_batch_end", "on_grad_computed")
+_CLOSING = ("close_after_train", "terminate_after_train")  # the loggers' switches
 
 
 def check_callbacks(callbacks: Sequence[Any]) -> None:
     for callback in map(_unnamed, callbacks):
         kind = callback if isinstance(callback, type) else type(callback)
-        for refused, why in _REFUSED.items():
-            if issubclass(kind, refused):
-                raise ValueError(f"callbacks has {kind.__name__}, which cannot work here: {why}.")
+        if why := _objection(kind, callback):
+            raise ValueError(f"callbacks has {kind.__name__}, which cannot work here: {why}.")
         if not hasattr(kind, "on_epoch_end"):
             raise ValueError(
                 f"callbacks has {callback!r}, which is not a skorch callback. Subclass "
@@ -36,18 +38,43 @@ def check_callbacks(callbacks: Sequence[Any]) -> None:
             )
 
 
-def copies(callbacks: Sequence[Any]) -> list[Any]:
-    """Return callbacks that a fit may change. A writer or a list that one holds is still shared."""
+def copies(callbacks: Sequence[Any], *, closing: bool) -> list[Any]:
+    """Return callbacks that a stage may change. A writer or a list that one holds is still shared.
+
+    Unless it is the `closing` stage, loggers are left open for the next.
+    """
+
+    def copied(callback: Any) -> Any:
+        own = copy.copy(callback)
+        if not closing and not isinstance(own, type):
+            vars(own).update({name: False for name in _CLOSING if name in vars(own)})
+        return own
+
     return [
-        (item[0], copy.copy(item[1])) if isinstance(item, list | tuple) else copy.copy(item)
+        (item[0], copied(item[1])) if isinstance(item, list | tuple) else copied(item)
         for item in callbacks
     ]
 
 
-def listens(callback: Any, *events: str) -> bool:
-    return any(
-        getattr(type(callback), name, None) is not getattr(Callback, name) for name in events
+def needs_batches(callback: Any) -> bool:
+    """Whether it hears of each batch, or reads the history's record of them."""
+    return isinstance(callback, (*_SAVERS, skorch_callbacks.PassthroughScoring)) or any(
+        getattr(type(callback), name, None) is not getattr(Callback, name) for name in _BATCH_EVENTS
     )
+
+
+def keeps_weights(callback: Any) -> bool:
+    """Whether it may keep the weights of an epoch that validates well."""
+    kinds = (*_SAVERS, skorch_callbacks.EarlyStopping, skorch_callbacks.WandbLogger)
+    return isinstance(callback, kinds)
+
+
+def _objection(kind: type, callback: Any) -> str | None:
+    if isinstance(callback, _SAVERS) and callback.f_pickle:
+        return "f_pickle would save the training rows, and no model. Pickle the fitted estimator"
+    if isinstance(callback, skorch_callbacks.PassthroughScoring) and not callback.on_train:
+        return "callbacks see only the training batches. Set on_train=True"
+    return next((why for refused, why in _REFUSED.items() if issubclass(kind, refused)), None)
 
 
 def _unnamed(item: Any) -> Any:

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping, PassthroughScoring
+from skorch.callbacks import EarlyStopping, ParamMapper, PrintLog
 from torch import Tensor, nn
 
 from fairproj._training.batches import Data
 from fairproj._training.callbacks import StopTraining
-from fairproj._training.guests import listens
+from fairproj._training.guests import keeps_weights, needs_batches
 from fairproj._training.quality import describe_scores
 from fairproj._training.rows import BATCH_CELLS
 from fairproj._training.state import callback_state, plain_items, restore_callback
 from fairproj._training.step import Step, load
 from fairproj.nn.model import Batch, Model, Stage, Terms, Update
-
-_BATCH_EVENTS = ("on_batch_begin", "on_batch_end", "on_grad_computed")
 
 
 class StageNet(NeuralNet):
@@ -53,21 +51,26 @@ class StageNet(NeuralNet):
         self.optimizer_ = self.step_.optimizers[0]  # the one that skorch's callbacks look for
         return self
 
+    def get_all_learnable_params(self) -> Iterator[tuple[str, nn.Parameter]]:
+        """Yield this stage's only, or an `Initializer` would undo the stages before it."""
+        own = {weight for weights in self.step_.parameters for weight in weights}
+        return ((name, weight) for name, weight in self.module_.named_parameters() if weight in own)
+
     def run(self, saved: dict[str, Any] | None, after_epoch: Callable[[], None]) -> str:
         """Train, from a `saved` state if any, and return what ended the training."""
         self.initialize()
+        self.verbose: bool = self.verbose or self._has(PrintLog)  # which is otherwise silent
         self.notify("on_train_begin", X=self.data.x.held, y=self.data.y)
         if saved:
             self._restore(saved)
         reason, rows = "max_epochs", self.data.split.train[0]
         try:
             for _ in range(len(self.history), self.max_epochs):
-                self.notify("on_epoch_begin", dataset_train=rows, dataset_valid=None)
+                self._begin_epoch(dataset_train=rows, dataset_valid=None)
                 self._train_epoch()
                 self._record(self.validate())
                 self._mark_best()
-                self.notify("on_epoch_end", dataset_train=rows, dataset_valid=None)
-                self._record({"batches": []})
+                self._end_epoch(dataset_train=rows, dataset_valid=None)
                 after_epoch()
         except StopTraining as stop:
             self.history.pop()  # the epoch that had only begun
@@ -95,7 +98,8 @@ class StageNet(NeuralNet):
         """Take a step in sight of the callbacks, which makes the device wait for the host."""
 
         def show(parameters: list[nn.Parameter], batch: Batch) -> None:
-            named = [(str(n), weight) for n, weight in enumerate(parameters)]
+            own = set(parameters)
+            named = [item for item in self.module_.named_parameters() if item[1] in own]
             self.notify("on_grad_computed", named_parameters=named, batch=batch)
 
         self.notify("on_batch_begin", batch=batch, training=True)
@@ -149,13 +153,27 @@ class StageNet(NeuralNet):
         for (_, callback), saved in zip(self.callbacks_, state["callbacks"], strict=False):
             restore_callback(callback, saved)
 
+    def _has(self, kind: type) -> bool:
+        return any(isinstance(callback, kind) for _, callback in self.callbacks_)
+
+    def _begin_epoch(self, **datasets: Any) -> None:
+        step = self.step_
+        before = [weight.clone() for weight in step.weights] if self._has(ParamMapper) else []
+        self.notify("on_epoch_begin", **datasets)
+        for old, weight, average in zip(before, step.weights, step.average, strict=False):
+            if not torch.equal(old, weight):  # or the average would bring the old values back
+                average.copy_(weight)
+
+    def _end_epoch(self, **datasets: Any) -> None:
+        for _, callback in self.callbacks_:
+            # The validation loss that it goes by is that of the averaged weights.
+            with self.averaged() if keeps_weights(callback) else nullcontext():
+                callback.on_epoch_end(self, **datasets)
+
     def _train_epoch(self) -> None:
         self.module_.train()
         self.step_.follow_first_rate()
-        is_watched = any(
-            listens(callback, *_BATCH_EVENTS) or isinstance(callback, PassthroughScoring)
-            for _, callback in self.callbacks_
-        )
+        is_watched = any(needs_batches(callback) for _, callback in self.callbacks_)
         means, step = _RunningMeans(), self.train_step if is_watched else self.step_
         for unlabelled, batch in self.data.training_batches(self.batch_size):
             means.add(step(batch, unlabelled))

@@ -72,7 +72,7 @@ def run_stages(
             lr=schedule.learning_rate,
             max_epochs=schedule.max_epochs,
             batch_size=schedule.batch_size,
-            callbacks=[*own, *copies(callbacks), *last],
+            callbacks=[*own, *copies(callbacks, closing=index == len(model.stages()) - 1), *last],
             device=data.x.device,
             verbose=int(verbose),
         )
