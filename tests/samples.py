@@ -6,6 +6,7 @@ from sklearn.base import is_classifier
 
 import fairproj
 from fairproj import meta, methods
+from fairproj.datasets import make_faces
 
 ESTIMATORS = [getattr(methods, name) for name in methods.__all__]
 PREDICTORS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
@@ -48,3 +49,14 @@ def quick_fit(cls, X, y, S, **parameters):
     if not hasattr(cls, "predict"):
         return estimator.fit(X)
     return estimator.fit(X, target_for(estimator, y), sensitive_features=S)
+
+
+def lopsided(n):
+    """Return meshes, their faces, a strain that swells either cheek at random, and BMI."""
+    data, rng = make_faces(n, resolution=9, random_state=0), np.random.default_rng(0)
+    bmi = data.traits["bmi"].to_numpy()
+    strain = 0.4 * (bmi - bmi.mean()) / bmi.std() + 0.92 * rng.standard_normal(n)
+    size = np.exp(0.4 * (strain + rng.normal(0, 0.5, n))) * rng.choice([-1, 1], n)
+    swelling = np.zeros_like(data.template)
+    swelling[[28, 29, 37], 2], swelling[[34, 33, 43], 2] = 4, -4
+    return data.vertices + size[:, None, None] * swelling, data.faces, strain, bmi

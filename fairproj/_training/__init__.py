@@ -66,7 +66,9 @@ def train(
         # A method with no solve has only its network to predict with.
         can_spare = baseline is not None or not isinstance(model, Predictor)
         may_stop = schedule.patience is not None and split.valid.size and kind._starts_linear
-        trial = Trial(model, data, baseline) if can_spare and may_stop else None
+        trial = None
+        if can_spare and may_stop and not kind._bends(design["latent_dim"]):
+            trial = Trial(model, data, baseline, schedule.batch_size)
         log = run_stages(model, data, schedule, labels.attributes.columns, trial)
     network = Network(model, design, split.members, kind.n_values_)
     if split.members > 1:

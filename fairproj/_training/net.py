@@ -19,7 +19,9 @@ from fairproj._training.quality import describe_scores
 from fairproj._training.rows import BATCH_CELLS
 from fairproj._training.state import callback_state, plain_items, restore_callback
 from fairproj._training.step import Step, load
+from fairproj._training.trial import Trial
 from fairproj.nn.model import Batch, Model, Stage, Terms, Update
+from fairproj.nn.residual import return_to_pca
 
 
 class StageNet(NeuralNet):
@@ -35,6 +37,7 @@ class StageNet(NeuralNet):
         data: Data,
         columns: Sequence[str],
         weight_decay: float,
+        trial: Trial | None,
         **options: Any,
     ) -> None:
         super().__init__(module, criterion=nn.Identity, optimizer=torch.optim.AdamW, **options)
@@ -42,6 +45,8 @@ class StageNet(NeuralNet):
         self.data = data
         self.columns = columns
         self.weight_decay = weight_decay
+        self.trial = trial
+        self.has_failed_trial = False
 
     def get_default_callbacks(self) -> list[Any]:
         return []
@@ -71,6 +76,9 @@ class StageNet(NeuralNet):
                 self._record(self.validate())
                 self._mark_best()
                 self._end_epoch(dataset_train=rows, dataset_valid=None)
+                if self.has_failed_trial:
+                    reason = "no_gain"
+                    break
                 after_epoch()
         except StopTraining as stop:
             self.history.pop()  # the epoch that had only begun
@@ -81,6 +89,8 @@ class StageNet(NeuralNet):
             reason = "callback"
         self.load_weights(self.step_.average)
         self.notify("on_train_end", X=self.data.x.held, y=self.data.y)
+        if self.has_failed_trial:  # since a callback may have brought an earlier epoch back
+            return_to_pca(self.module_)
         return reason
 
     def state(self) -> dict[str, Any]:
@@ -149,7 +159,7 @@ class StageNet(NeuralNet):
         load(self.step_.average, state["average"])
         self.step_.count.fill_(state["n_steps"])
         self.history.extend(state["history"])
-        # The trial and the progress bar come last, and may be there in only one of the two runs.
+        # The progress bar comes last, and may be there in only one of the two runs.
         for (_, callback), saved in zip(self.callbacks_, state["callbacks"], strict=False):
             restore_callback(callback, saved)
 
@@ -175,8 +185,11 @@ class StageNet(NeuralNet):
         self.step_.follow_first_rate()
         is_watched = any(needs_batches(callback) for _, callback in self.callbacks_)
         means, step = _RunningMeans(), self.train_step if is_watched else self.step_
+        done = sum(row["train_batch_count"] for row in self.history[:-1])
         for unlabelled, batch in self.data.training_batches(self.batch_size):
             means.add(step(batch, unlabelled))
+            if self.trial and done + means.count == self.trial.steps and self._fails(self.trial):
+                break
         row = means.row("train")
         # The total comes first, and is the least telling.
         if broken := [name for name in reversed(row) if not math.isfinite(row[name])]:
@@ -185,6 +198,15 @@ class StageNet(NeuralNet):
                 f"{', '.join(broken)}. Lower learning_rate (now {self.lr:g}) or the loss weights."
             )
         self._record(row | {"train_batch_count": means.count})
+
+    def _fails(self, trial: Trial) -> bool:
+        with self.averaged():
+            self.has_failed_trial = not trial.is_passed()
+        self.module_.train()
+        if self.has_failed_trial:
+            return_to_pca(self.module_)
+            load(self.step_.average, self.step_.weights)
+        return self.has_failed_trial
 
     def _mark_best(self) -> None:
         """Record what skorch's own callbacks watch by default."""

@@ -62,17 +62,18 @@ def run_stages(
         own: list[Any] = []
         if schedule.patience is not None and stage.monitor and data.split.valid.size:
             own.append(KeepBest(schedule.patience, 0 if stage.on_code else schedule.slack))
-        last = [trial] * bool(trial and not index) + [Progress(stage.prefix)] * verbose
+        guests = copies(callbacks, closing=index == len(model.stages()) - 1)
         net = StageNet(
             model,
             stage,
             data.encoded(model.eval().encode) if stage.on_code else data,
             columns,
             schedule.weight_decay,
+            None if index else trial,
             lr=schedule.learning_rate,
             max_epochs=schedule.max_epochs,
             batch_size=schedule.batch_size,
-            callbacks=[*own, *copies(callbacks, closing=index == len(model.stages()) - 1), *last],
+            callbacks=[*own, *guests, *[Progress(stage.prefix)] * verbose],
             device=data.x.device,
             verbose=int(verbose),
         )

@@ -54,6 +54,10 @@ class InputKind(Saved, ABC):
         """Whether the network is a costly addition to a linear path that could do without it."""
         return self._has_linear_view and not self._cross_fits
 
+    def _bends(self, width: int) -> bool:
+        """Whether the rows are known to curve away from `width` principal components."""
+        return False
+
     @property
     def _keeps_values(self) -> bool:
         """Whether each value of a standardised row is one of X's own."""

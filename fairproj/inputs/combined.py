@@ -186,6 +186,11 @@ class Combined(InputKind):
         share, extra = divmod(width - sum(table), len(self.parts_))
         return [share + (part < extra) for part in range(len(self.parts_))] + table
 
+    def _bends(self, width: int) -> bool:
+        shares = zip(self._kinds, self._widths(width), strict=True)
+        # Only a mesh starts from PCA, so any other part needs its training.
+        return any(kind._bends(share) or not kind._starts_linear for kind, share in shares)
+
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         shares = zip(self._kinds, self._widths(width), strict=True)
         encoders = [kind._encoder(share, members, generator) for kind, share in shares]

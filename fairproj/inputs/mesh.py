@@ -27,7 +27,7 @@ from fairproj.nn.spiral import SpiralDecoder, SpiralEncoder
 
 _COMPONENTS = 128
 _FILLING_ROUNDS = 2  # more of them fit the fillings themselves
-_CLEARLY_BENT = 0.05  # of the variance that PCA leaves
+_SLIGHTLY_BENT, _CLEARLY_BENT = 0.01, 0.05  # of the variance that PCA leaves
 _SLOWEST_PACE = 0.05
 
 
@@ -98,7 +98,7 @@ class Mesh(InputKind):
     mean_: np.ndarray  # (vertices, channels), and NaN where too few rows had a value
     reference_: np.ndarray | None  # only the vertices that are kept
     left_out_: np.ndarray = np.empty(0, dtype=np.int64)
-    _bent: np.ndarray | None = None  # for landmarks, the `bent_shares` of the components
+    _bent: np.ndarray | None = None  # the `bent_shares` of the components
 
     def __init__(
         self,
@@ -151,7 +151,7 @@ class Mesh(InputKind):
         self.levels_ = self._find_levels(self.mean_ if template is None else template, n_levels)
         scores = self._learn_with_gaps(X, rng) if has_gaps else self._learn_components(X, rng)
         self.template_ = self.mean_ if template is None else template
-        self._bent = None if self.levels_ else bent_shares(scores)
+        self._bent = bent_shares(scores)
         self.view_scale_ = ridge_scale(scores, y, self.n_values_ * np.logspace(-4, 4, 17))
 
     def _find_pose(self, X: np.ndarray, template: np.ndarray | None) -> np.ndarray:
@@ -316,9 +316,14 @@ class Mesh(InputKind):
         """
         if self._bent is None:
             return 1.0
+        return float(np.clip(self._bent_share(width) / _CLEARLY_BENT, _SLOWEST_PACE, 1))
+
+    def _bends(self, width: int) -> bool:
+        return self._bent_share(width) > _SLIGHTLY_BENT
+
+    def _bent_share(self, width: int) -> float:
         variances = self.spreads_[width:].astype(np.float64) ** 2
-        share = self._bent[width:] @ variances / (variances.sum() or 1)
-        return float(np.clip(share / _CLEARLY_BENT, _SLOWEST_PACE, 1))
+        return float(np.asarray(self._bent)[width:] @ variances / (variances.sum() or 1))
 
     def _pca(self) -> tuple[Tensor, Tensor]:
         return torch.tensor(self.components_), torch.tensor(self.spreads_)
