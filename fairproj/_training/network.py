@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Method = Callable[..., Model]
 
 _REFIT_ROWS = 4000
+_CACHED_ROWS = 128  # the members' copies of more would fall out of the processor's cache
 
 
 @dataclass(eq=False)
@@ -85,7 +86,7 @@ class Network:
             outputs = of_code(self.model.encode(x.repeat(self.members, 1)))
             return outputs.unflatten(0, (self.members, -1)).mean(0)
 
-        return self.run(pooled, x)
+        return self.run(lambda x: torch.cat([*map(pooled, x.split(_CACHED_ROWS))]), x)
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         return self.pool(lambda code: code, x)
