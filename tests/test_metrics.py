@@ -30,7 +30,7 @@ quick = settings(derandomize=True, max_examples=10, deadline=None, database=None
 def biased(seed=0, n_classes=2, n=600):
     """Labels, predictions that lean to class 1 in the later groups, and three groups."""
     rng = np.random.default_rng(seed)
-    y, s = rng.integers(n_classes, size=n), rng.integers(3, size=n)
+    y, s = rng.integers(n_classes, size=n), rng.integers(3, size=n).astype(float)
     noisy = np.where(rng.random(n) < 0.7, y, rng.integers(n_classes, size=n))
     return y, np.where(rng.random(n) < 0.2 * s, 1, noisy), s
 
@@ -87,7 +87,9 @@ def test_the_papers_tables_are_reproduced(rates, printed):
 def test_row_order_and_group_names_do_not_matter(metric, seed, names):
     y, predicted, s = biased(seed)
     order = np.random.default_rng(seed).permutation(len(y))
-    renamed = metric(y[order], predicted[order], sensitive_features=np.take(names, s[order]))
+    renamed = metric(
+        y[order], predicted[order], sensitive_features=np.take(names, s[order].astype(int))
+    )
     assert renamed == pytest.approx(metric(y, predicted, sensitive_features=pd.Categorical(s)))
 
 
@@ -211,7 +213,7 @@ def test_a_shuffled_series_is_refused(metric):
 
 def test_correlations_are_signed_and_named():
     y, predicted, race = biased()
-    s = pd.DataFrame({"age": 50 - 3 * race - y, "race": np.take(["A", "B", "C"], race)})
+    s = pd.DataFrame({"age": 50 - 3 * race - y, "race": np.take(list("ABC"), race.astype(int))})
     expected = pd.get_dummies(s, prefix_sep="=").corrwith(pd.Series(predicted))
     found = prediction_correlations(y, predicted, sensitive_features=s)
     assert found.to_dict() == pytest.approx(expected.to_dict())
