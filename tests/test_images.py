@@ -65,14 +65,17 @@ def test_any_size_and_channels(shape):
 
 
 class Watch(Callback):
+    def __init__(self):
+        self.stored = []
+
     def on_train_begin(self, net, X, **_):
-        self.stored_ = X.dtype
+        self.stored.append(X.dtype)
 
 
 def test_bytes_stay_bytes_and_equal_floats():
     watch = Watch()
     expected = regress(X, callbacks=[watch]).predict(X)
-    assert watch.stored_ == torch.uint8
+    assert watch.stored == [torch.uint8]
     np.testing.assert_allclose(regress(X / 255).predict(X / 255), expected, atol=0.02)
 
 
@@ -122,28 +125,29 @@ def test_jitter_moves_and_mirrors_whole_images():
 def test_the_encoder_sees_an_erased_image_and_the_decoder_a_whole_one():
     class Compare(Callback):
         def on_batch_begin(self, net, batch, **_):
-            self.hidden_ = (batch.seen == 0).float().mean(), (batch.x == 0).float().mean()
+            hidden[:] = (batch.seen == 0).float().mean(), (batch.x == 0).float().mean()
 
-    regress(X, callbacks=[compare := Compare()])
-    assert compare.hidden_[0] > 0.05 > compare.hidden_[1]
+    hidden = []
+    regress(X, callbacks=[Compare()])
+    assert hidden[0] > 0.05 > hidden[1]
     assert erase(torch.ones(50, 8, 8, 1), 0, torch.Generator()).all()
 
 
 def test_under_separation_a_network_trains_on_rows_with_no_skew():
     class Agreement(Callback):
         def on_train_begin(self, net, **_):
-            self.shares_ = []
+            shares.clear()
 
         def on_batch_begin(self, net, batch, **_):
-            self.shares_.append((batch.y[:, 1] == batch.s[:, 0]).float().mean())
+            shares.append((batch.y[:, 1] == batch.s[:, 0]).float().mean())
 
     images, y = pictures(2000)[0], np.arange(2000) % 2
-    s, watch = np.where(np.arange(2000) % 10 < 8, y, 1 - y), Agreement()
+    s, shares, watch = np.where(np.arange(2000) % 10 < 8, y, 1 - y), [], Agreement()
     model = quick(ProjectionFairClassifier, inputs=Image(), callbacks=[watch], max_epochs=1)
     for criterion, agreement in [("separation", 0.5), ("independence", 0.8)]:
         with warnings.catch_warnings(action="ignore", category=FairnessWarning):
             model.set_params(criterion=criterion).fit(images, y, sensitive_features=s)
-        assert torch.stack(watch.shares_).mean().item() == pytest.approx(agreement, abs=0.03)
+        assert torch.stack(shares).mean().item() == pytest.approx(agreement, abs=0.03)
 
 
 def test_images_beside_columns():
