@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
 from tests.samples import MAIN, confounded, output, quick, quick_fit, target_for
 
@@ -199,6 +199,27 @@ def test_four_classes_with_string_labels(cls, limit):
     assert model.score(x, y) > 0.9
     np.testing.assert_allclose(model.predict_proba(x).sum(1), 1)
     assert model.effect(0.2, 0.8, label="d").argmax() == 0
+
+
+CHASED = pytest.mark.xfail(strict=True, reason="the solve cancels a correlation that is chance")
+
+
+@pytest.mark.filterwarnings("ignore:.*X shows nothing of this attribute")
+@pytest.mark.parametrize("seed", [0, 6])  # the hardest of twelve
+@pytest.mark.parametrize(
+    ("cls", "parameters"),
+    [
+        pytest.param(ProjectionFairClassifier, {}, marks=CHASED),
+        (ProjectionFairClassifier, {"max_correlation": 1.0}),
+        (FDVAEClassifier, {"max_epochs": 10}),
+    ],
+)
+def test_four_separable_classes_are_told_apart_on_new_rows(cls, parameters, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(4, size=2400)
+    x, s = 6 * np.eye(4)[y] + rng.standard_normal((2400, 4)), rng.random(400) < 0.5
+    model = cls(random_state=seed, **parameters).fit(x[:400], y[:400], sensitive_features=s)
+    assert model.score(x[400:], y[400:]) >= 0.98
 
 
 def test_reconstructions_have_the_frames_shape_and_units():

@@ -1,6 +1,8 @@
 """Many levels and sparse matrices fit, and stay narrow."""
 
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -136,3 +138,22 @@ def test_the_linear_views_penalty_is_the_leave_one_out_choice(shape, noise):
     read = encoding.reader(*parsed)
     best = RidgeCV(np.logspace(1, 6, 11)).fit(read(slice(None)), y).alpha_
     assert encoding.view_scale(read, y) == pytest.approx(best**-0.5)
+
+
+MANY_LEVELS = """
+import numpy as np, pandas as pd
+from fairproj import ProjectionFairRegressor
+
+rng = np.random.default_rng(0)
+frame = pd.DataFrame(rng.integers(1000, size=(20_000, 50))).astype("category")
+y, s = rng.standard_normal((2, 20_000))
+model = ProjectionFairRegressor(max_epochs=1, device="cpu", random_state=0)
+assert np.isfinite(model.fit(frame, y, sensitive_features=s).predict(frame)).all()
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
+def test_fifty_columns_of_a_thousand_levels_fit_within_two_gib():
+    done = subprocess.run([sys.executable, "-c", MANY_LEVELS], capture_output=True, check=True)
+    assert int(done.stdout) < 2 * 2**20  # KiB
