@@ -92,7 +92,7 @@ def load(weights: Sequence[Tensor], values: Sequence[Tensor]) -> None:
 
 def _by_rate(model: Model, parameters: list[nn.Parameter], rate: float) -> list[dict[str, Any]]:
     """Group the parameters, since a module may ask for a `relative_rate` of learning."""
-    rates = {
+    rates: dict[nn.Parameter, Any] = {
         weight: module.relative_rate
         for module in model.modules()
         if hasattr(module, "relative_rate")
