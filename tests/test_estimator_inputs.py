@@ -201,15 +201,12 @@ def test_four_classes_with_string_labels(cls, limit):
     assert model.effect(0.2, 0.8, label="d").argmax() == 0
 
 
-CHASED = pytest.mark.xfail(strict=True, reason="the solve cancels a correlation that is chance")
-
-
 @pytest.mark.filterwarnings("ignore:.*X shows nothing of this attribute")
 @pytest.mark.parametrize("seed", [0, 6])  # the hardest of twelve
 @pytest.mark.parametrize(
     ("cls", "parameters"),
     [
-        pytest.param(ProjectionFairClassifier, {}, marks=CHASED),
+        (ProjectionFairClassifier, {}),
         (ProjectionFairClassifier, {"max_correlation": 1.0}),
         (FDVAEClassifier, {"max_epochs": 10}),
     ],

@@ -89,8 +89,8 @@ class Outputs(HeldOut):
         split = draw_split(folds, self.labels)[0]
         features, labels = self.features, self.labels
         if split.members > 1:
-            folds = features.learned, split.valid, self.read
-            return replace(self, learned=features.network.out_of_fold(*folds, into=self.learned))
+            own = features.learned, split.valid, self.read
+            return replace(self, learned=features.network.out_of_fold(*own, into=self.learned))
         if not split.valid.size:
             return replace(self, note=MEMORISED)
         train, valid = split.train[0], split.valid[0]

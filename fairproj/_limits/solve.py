@@ -22,7 +22,7 @@ from fairproj._limits.selection import Selection
 from fairproj.limits import Correlation, Limit
 
 _CHANCE = 3  # standard errors, within which a figure cannot be told from none
-_RUINOUS = 0.1  # a loss of skill
+_RUINOUS = 0.05  # a loss of skill
 _DEAREST, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
 _USELESS = 0.25  # of the skill that there is under each limit alone
 

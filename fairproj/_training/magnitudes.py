@@ -98,7 +98,7 @@ def _candidates(
         design |= {"n_targets": y.shape[1], "n_attributes": s.shape[1]}
         with plain_torch(gradients=True):
             x, *known = (torch.from_numpy(values).float() for values in (view, y, s))
-            held = Rows(view.__getitem__, nn.Identity(), *view.shape, cpu, x)
+            held = Rows(view.__getitem__, nn.Identity(), len(view), len(scale), cpu, x)
             drawn = weights if np.ptp(weights) else None
             data = Data(held, known[0], known[1], None, drawn, labelled, rng, generator, None)
             model = Magnitudes(generator, members=split.members, **design).float()

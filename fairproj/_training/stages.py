@@ -55,8 +55,8 @@ def run_stages(
     def save(stage: int, net: StageNet | None) -> None:
         if checkpoint:
             state = {"model": model.state_dict(), "data": data.state(), "net": net and net.state()}
-            state |= {"history": list(map(plain_items, history)), "stopped_by": stopped_by}
-            checkpoint.save(state | {"stage": stage})
+            log = {"history": list(map(plain_items, history)), "stopped_by": stopped_by}
+            checkpoint.save({**state, **log, "stage": stage})
 
     for index, stage in list(enumerate(model.stages()))[first:]:
         own: list[Any] = []
