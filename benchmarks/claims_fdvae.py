@@ -1,24 +1,22 @@
-"""FD-VAE's Tables 1 to 5 on the skewed photographs. Run it again to resume."""
+"""FD-VAE's Tables 1 to 5 on the skewed photographs' DINOv2 features. Run it again to resume."""
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Memory
-from reference import tasks
+from photographs import features
 from reporting import OUTPUT, row
 from sklearn.base import clone
 
 from fairproj import methods
-from fairproj.inputs import Image
 from fairproj.inspection import probe_subspaces
 from fairproj.metrics import equal_opportunity_gap, equalized_odds_gap
 
-SEEDS = range(3)
-BUDGET = {"inputs": Image(hidden_channels=(16, 32, 64)), "max_epochs": 10, "early_stopping": False}
+SEEDS = range(2)
+BUDGET = {"max_epochs": 100, "early_stopping": False}
 PAPER, HALVES = {"max_correlation": None}, {"protected_dim": 30, "fairness_weight": 5}
 MODELS = {
     "VAE": methods.BetaVAEClassifier(beta=1, n_dropped=0),
@@ -36,18 +34,9 @@ MODELS = {
 }
 
 
-@cache
-def photographs(seed: int) -> list[tuple[np.ndarray, ...]]:
-    """Return the training and the test rows, at 32 pixels."""
-    return [
-        (X.reshape(len(X), 32, 2, 32, 2, 3).mean((2, 4)).round().astype(np.uint8), y, s)
-        for X, y, s in tasks.skewed_faces(seed)
-    ]
-
-
 @Memory(OUTPUT, verbose=0).cache
 def evaluate(model: Any, seed: int) -> tuple[list[float], pd.DataFrame]:
-    (X, y, s), (X_test, y_test, s_test) = photographs(seed)
+    (X, y, s), (X_test, y_test, s_test) = features()
     predicted = model.fit(X, y, sensitive_features=s).predict(X_test)
     correct, as_skewed = predicted == y_test, np.where(y_test == s_test, 4, 1)
     gaps = (

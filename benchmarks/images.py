@@ -1,4 +1,4 @@
-"""FD-VAE on the skewed photographs, over three seeds: `python benchmarks/images.py [PART ...]`."""
+"""FD-VAE on the skewed photographs: `python benchmarks/images.py [PART ...]`."""
 
 from __future__ import annotations
 
@@ -6,46 +6,62 @@ import time
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import photographs
 from reference import tasks
 from reporting import peak_gib, row, run
 
 from fairproj import FDVAEClassifier
 from fairproj.inputs import Image
+from fairproj.inspection import probe_subspaces
 from fairproj.methods import BetaVAEClassifier
-from fairproj.metrics import equalized_accuracy_score, equalized_odds_gap
 
 
-def measure(name: str, model: Any) -> None:
+def measure(name: str, model: Any, n_seeds: int) -> None:
     results = []
-    for seed in range(3):
-        (X, y, s), (X_test, y_test, s_test) = tasks.skewed_faces(seed)
+    for seed in range(n_seeds):
+        (X, y, s), test = tasks.skewed_faces(seed)
         start = time.perf_counter()
         model.set_params(random_state=seed).fit(X, y, sensitive_features=s)
-        seconds, predicted = time.perf_counter() - start, model.predict(X_test)
-        scores = [
-            metric(y_test, predicted, sensitive_features=s_test)
-            for metric in (equalized_accuracy_score, equalized_odds_gap)
-        ]
+        seconds, scores = time.perf_counter() - start, photographs.judge(model, *test)
         results.append(scores)
         row(name, f"seed {seed}", *scores, f"{seconds:.0f} s", f"{peak_gib():.2f} GiB")
     row(name, "mean", *np.mean(results, axis=0))
 
 
 def scratch() -> None:
-    measure("FD-VAE", FDVAEClassifier(inputs=Image()))
+    measure("FD-VAE", FDVAEClassifier(inputs=Image()), 5)
 
 
 def pretrained() -> None:
-    measure("on DINOv2", FDVAEClassifier(inputs=Image(encoder="facebook/dinov2-small", size=168)))
+    measure(
+        "on DINOv2", FDVAEClassifier(inputs=Image(encoder="facebook/dinov2-small", size=168)), 3
+    )
 
 
 def paper() -> None:
-    measure("max_correlation=None", FDVAEClassifier(inputs=Image(), max_correlation=None))
+    measure("max_correlation=None", FDVAEClassifier(inputs=Image(), max_correlation=None), 1)
 
 
 def plain() -> None:
-    measure("plain VAE", BetaVAEClassifier(inputs=Image(), beta=1, n_dropped=0))
+    measure("plain VAE", BetaVAEClassifier(inputs=Image(), beta=1, n_dropped=0), 1)
+
+
+def features() -> None:
+    """The paper's method alone, at its defaults, on DINOv2's features."""
+    (X, y, s), (X_test, y_test, s_test) = photographs.features()
+    results, probes = [], []
+    for seed in range(3):
+        model = FDVAEClassifier(max_correlation=None, random_state=seed)
+        model.fit(X, y, sensitive_features=s)
+        results.append(photographs.judge(model, X_test, y_test, s_test))
+        attribute = pd.Series(s_test, name="s")
+        probes.append(probe_subspaces(model, X_test, y_test, sensitive_features=attribute))
+        row("alone", f"seed {seed}", *results[-1])
+    row("alone", "mean", *np.mean(results, axis=0))
+    for cells in (sum(probes) / len(probes)).itertuples():
+        row(*cells)
 
 
 if __name__ == "__main__":
-    run(scratch, pretrained, paper, plain)
+    run(scratch, pretrained, paper, plain, features)

@@ -159,3 +159,8 @@ def test_dropping_spares_the_dimension_that_holds_the_target():
 def test_refusals(cls, parameters, message):
     with pytest.raises(ValueError, match=message):
         few_fit(cls, **parameters)
+
+
+@pytest.mark.parametrize("cls", [VFAERegressor, BRNetRegressor])
+def test_a_method_alone_removes_most_of_the_bias(cls):
+    assert bias(fitted(cls)) < 0.2 < bias(fitted(cls, fairness_weight=0)) / 2

@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 from fairproj.inspection import probe_subspaces
 from fairproj.methods import BRNetRegressor, FDVAEClassifier, FFVAEClassifier
+from fairproj.metrics import equalized_odds_gap
 from tests.samples import confounded, quick_fit, target_for
 
 X, Y, S = confounded(90)
@@ -98,3 +99,29 @@ def test_a_model_without_subspaces_is_probed_whole():
 def test_the_probe_refuses(ffvae, y, attributes, message):
     with pytest.raises(ValueError, match=message):
         probe_subspaces(ffvae, X, y, sensitive_features=attributes)
+
+
+def skewed(n, agreement, seed):
+    """y and s agree in a share of the rows. X shows y faintly and s plainly."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=n)
+    s = np.where(rng.random(n) < agreement, y, 1 - y)
+    shown = np.column_stack([1.5 * y, 3.0 * s, np.zeros((n, 6))]) + rng.standard_normal((n, 8))
+    return shown @ np.linalg.qr(np.random.default_rng(0).standard_normal((8, 8)))[0], y, s
+
+
+def test_fdvae_alone_parts_the_labels_and_equalizes_the_odds():
+    (X, y, s), (X_test, y_test, s_test) = skewed(2000, 0.8, 1), skewed(4000, 0.5, 2)
+    fair, free = (
+        FDVAEClassifier(max_correlation=None, max_epochs=15, random_state=0, **weight)
+        for weight in ({}, {"fairness_weight": 0})
+    )
+    gaps = []
+    for model in (fair, free):
+        predicted = model.fit(X, y, sensitive_features=s).predict(X_test)
+        gaps.append(equalized_odds_gap(y_test, predicted, sensitive_features=s_test))
+    assert gaps[0] < 0.1 < gaps[1] / 2
+    assert fair.score(X_test, y_test) > 0.72
+    probes = probe_subspaces(fair, X_test, y_test, sensitive_features=s_test).to_numpy()
+    assert probes[0, 0] > probes[1, 0] + 0.1
+    assert probes[1, 1] > probes[0, 1] + 0.1

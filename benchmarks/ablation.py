@@ -1,0 +1,77 @@
+"""What each part of a default fit adds: `python benchmarks/ablation.py [PART ...]`."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import faces
+import numpy as np
+import photographs
+from reference import tasks
+from reporting import row, run
+from sklearn.base import clone
+from sklearn.model_selection import train_test_split
+
+from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj.inputs import Mesh
+from fairproj.metrics import max_abs_correlation
+
+
+def variants(model: Any, X: Any, y: Any, S: Any, **unsolved: Any) -> Iterator[tuple[str, Any]]:
+    def fit(**parameters: Any) -> Any:
+        return clone(model).set_params(random_state=0, **parameters).fit(X, y, sensitive_features=S)
+
+    whole = fit()
+    outputs = whole._held_out(*whole._read_again(X, y, S, None, None))
+
+    def solved_on(**features: np.ndarray) -> Any:
+        other = copy.copy(whole)
+        other._conclude(replace(outputs, **features))
+        return other
+
+    n_linear = whole._magnitudes.n_values if whole._magnitudes else outputs.linear.shape[1]
+    is_linear = np.arange(outputs.linear.shape[1]) < n_linear
+    yield "Everything", whole
+    yield "No linear path", solved_on(linear=outputs.linear * ~is_linear)
+    yield "No heads", solved_on(learned=0 * outputs.learned)
+    yield (
+        "Only the linear path",
+        solved_on(learned=0 * outputs.learned, linear=outputs.linear * is_linear),
+    )
+    yield "No fairness losses", fit(fairness_weight=0)
+    yield "No solve", fit(max_correlation=None, **unsolved)
+
+
+def report(model: Any, *data: Any, **unsolved: Any) -> None:
+    X, X_test, y, y_test, S, S_test = data
+    for name, fitted in variants(model, X, y, S, **unsolved):
+        predicted = faces.output(fitted, X_test)
+        bias = max_abs_correlation(y_test, predicted, sensitive_features=S_test)
+        row(name, faces.quality(y_test, predicted), bias)
+
+
+def table() -> None:
+    data = train_test_split(*tasks.table("adult"), test_size=0.3, random_state=0)
+    report(ProjectionFairClassifier(), *data)
+
+
+def mesh() -> None:
+    cohort = tasks.asymmetric_cohort()
+    parts = cohort.vertices, cohort.traits["strain"], cohort.traits[["bmi"]]
+    data = train_test_split(*parts, train_size=2000, shuffle=False)
+    report(ProjectionFairRegressor(inputs=Mesh(cohort.faces)), *data, max_epochs=4)
+
+
+def images() -> None:
+    train, test = photographs.features()
+    for name, fitted in variants(FDVAEClassifier(), *train):
+        row(name, *photographs.judge(fitted, *test))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    run(table, mesh, images)
