@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import torch
 from joblib import Memory
 from reference import tasks
 from reporting import OUTPUT
@@ -19,9 +18,7 @@ SIZE = 112
 @Memory(OUTPUT, verbose=0).cache
 def features(seed: int = 0) -> list[tuple[np.ndarray, ...]]:
     """Return X, y and s of the training and of the test rows."""
-    encoder = _pretrained.load(
-        "facebook/dinov2-small", None, "float32", torch.device("cpu"), _pretrained.RECIPE
-    )
+    encoder = _pretrained.load("facebook/dinov2-small", None, "float32", "cpu", _pretrained.RECIPE)
     return [(encoder.embed(X, 0, 255, SIZE), y, s) for X, y, s in tasks.skewed_faces(seed)]
 
 

@@ -11,6 +11,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from fairproj.methods import (
     BetaVAEClassifier,
     BRNetClassifier,
+    BRNetRegressor,
     FactorVAEClassifier,
     FDVAEClassifier,
     FFVAEClassifier,
