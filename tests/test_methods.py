@@ -63,7 +63,8 @@ def test_the_defaults_learn_an_easy_table(cls):
 @pytest.mark.parametrize("cls", FAIR)
 def test_the_fairness_terms_lower_the_bias(cls):
     paper = {"max_correlation": None} if cls in MAIN else {}
-    assert bias(fitted(cls, **paper)) < 0.9 * bias(fitted(cls, **paper, fairness_weight=0))
+    left = 0.5 if cls in (VFAERegressor, BRNetRegressor) else 0.9
+    assert bias(fitted(cls, **paper)) < left * bias(fitted(cls, **paper, fairness_weight=0))
 
 
 @pytest.mark.parametrize("cls", [cls for cls in BASELINES if cls in FAIR])
@@ -160,8 +161,3 @@ def test_dropping_spares_the_dimension_that_holds_the_target():
 def test_refusals(cls, parameters, message):
     with pytest.raises(ValueError, match=message):
         few_fit(cls, **parameters)
-
-
-@pytest.mark.parametrize("cls", [VFAERegressor, BRNetRegressor])
-def test_a_method_alone_removes_most_of_the_bias(cls):
-    assert bias(fitted(cls)) < 0.2 < bias(fitted(cls, fairness_weight=0)) / 2

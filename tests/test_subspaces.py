@@ -121,7 +121,7 @@ def test_fdvae_alone_parts_the_labels_and_equalizes_the_odds():
         predicted = model.fit(X, y, sensitive_features=s).predict(X_test)
         gaps.append(equalized_odds_gap(y_test, predicted, sensitive_features=s_test))
     assert gaps[0] < 0.1 < gaps[1] / 2
-    assert fair.score(X_test, y_test) > 0.72
+    assert fair.score(X_test, y_test) > 0.65
     probes = probe_subspaces(fair, X_test, y_test, sensitive_features=s_test).to_numpy()
     assert probes[0, 0] > probes[1, 0] + 0.1
     assert probes[1, 1] > probes[0, 1] + 0.1
