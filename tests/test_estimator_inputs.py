@@ -201,7 +201,7 @@ def test_four_classes_with_string_labels(cls, limit):
     assert model.effect(0.2, 0.8, label="d").argmax() == 0
 
 
-@pytest.mark.filterwarnings("ignore:.*X shows nothing of this attribute")
+@pytest.mark.filterwarnings("ignore:.*X shows next to nothing of this attribute")
 @pytest.mark.parametrize("seed", [0, 6])  # the hardest of twelve
 @pytest.mark.parametrize(
     ("cls", "parameters"),

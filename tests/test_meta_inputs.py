@@ -89,7 +89,7 @@ def test_read_only_fortran_arrays_are_left_alone(dtype):
     np.testing.assert_allclose(*(fit(FairRegressor, *a).predict(a[0]) for a in (arrays, copies)))
 
 
-@pytest.mark.filterwarnings("ignore:.*X shows nothing of this attribute")
+@pytest.mark.filterwarnings("ignore:.*X shows next to nothing of this attribute")
 def test_four_classes_with_string_labels():
     rng = np.random.default_rng(0)
     codes = rng.integers(4, size=400)

@@ -119,7 +119,7 @@ def test_a_chance_correlation_is_left_only_if_it_is_ruinous_to_remove():
     y, other, noise = standardise(rng.standard_normal((400, 3))).T[:, :, None]
     s = noise - y * np.mean(y * noise) + 0.1 * y
     assert largest_r(solved(np.hstack([y, other]), y, s, 0.01), y) > 0.99
-    with pytest.warns(FairnessWarning, match="not met for 's0': X shows nothing of this attribute"):
+    with pytest.warns(FairnessWarning, match="not met for 's0': X shows next to nothing of this attribute"):
         [row] = report(solution(np.hstack([y, other]), y, s, 0.01))
     assert (row["met"], round(row["achieved"], 1)) == (False, 0.1)
     assert largest_r(solved(np.hstack([y, s]), y, s, 0.01), s) < 0.0101

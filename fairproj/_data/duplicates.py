@@ -27,7 +27,7 @@ def warn_of_duplicates(features: np.ndarray) -> None:
     is_fine = len(firsts) ** 2 * chances[chances < 0.5].prod() < 0.1
     if is_fine and np.mean(copies > 1) > _COPIED and (copies > 1).sum() >= 5:
         share, how = copies[copies > 1].sum() / len(features), "copies"
-    elif np.mean(copies == 1) < 0.01 and len(firsts) > len(features) / 5:
+    elif np.mean(copies == 1) < 0.01 and len(firsts) >= len(features) / 10:
         share, how = 1.0, "copies"
     elif (chances < 0.05).sum() >= _LEAST_DIMENSIONS and (share := _near(features)) > _NEAR:
         how = "near copies"

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fairproj._data.folds import line_up
 from fairproj._data.labels import Labels
-from fairproj._data.moments import inverse_spread, mean, standardise
+from fairproj._data.moments import effective_size, inverse_spread, mean, standardise
 from fairproj._limits.ridge import Ridge, apply, constant
 from fairproj._limits.rule import Rule
 
@@ -58,10 +58,12 @@ class Estimates:
             self._fits[key] = self._regress(values[rows], rows)
         return self._fits[key]
 
-    def significance(self, columns: np.ndarray, rows: np.ndarray) -> float:
-        """Return by how many standard errors the features show any column more than chance."""
+    def shown(self, columns: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        """Return the largest share of a column that the features explain, and its z-score."""
         ridge = self._ridge(rows)
-        return float(ridge.significance(standardise(columns[rows], ridge.weights)).max())
+        share = (ridge.covariance(standardise(columns[rows], ridge.weights)) ** 2).sum(0).max()
+        excess = effective_size(ridge.weights) * share - ridge.variances.sum()
+        return float(share), float(excess / np.sqrt(2 * (ridge.variances**2).sum()))
 
     def _regress(self, known: np.ndarray, rows: np.ndarray) -> Fit:
         ridge = self._ridge(rows)

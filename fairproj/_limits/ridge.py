@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fairproj._data.moments import effective_size, mean, principal_axes
+from fairproj._data.moments import mean, principal_axes
 
 
 def whiten(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -37,11 +37,6 @@ class Ridge:
         """Return coefficients in this basis as a map of the features, with the offset last."""
         slopes = self.basis @ u
         return np.vstack([slopes, -self.centre @ slopes])
-
-    def significance(self, standardised: np.ndarray) -> np.ndarray:
-        """Return by how many standard errors the features explain more than chance would."""
-        explained = effective_size(self.weights) * (self.covariance(standardised) ** 2).sum(0)
-        return (explained - self.variances.sum()) / np.sqrt(2 * (self.variances**2).sum())
 
     def regress(self, values: np.ndarray) -> np.ndarray:
         """Return the affine map that predicts the centred values."""

@@ -22,6 +22,8 @@ from fairproj._limits.selection import Selection
 from fairproj.limits import Correlation, Limit
 
 _CHANCE = 3  # standard errors, within which a figure cannot be told from none
+# Cross-fitted guesses of pure noise can seem to explain a tenth of it, far beyond those errors.
+_FAINT = 0.12
 _RUINOUS = 0.05  # a loss of skill
 _DEAREST, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
 _USELESS = 0.25  # of the skill that there is under each limit alone
@@ -139,11 +141,12 @@ def _shrunk_aims(check: CorrelationCheck, output: np.ndarray) -> np.ndarray:
 def _is_noise(check: Check, estimates: Estimates, prediction: Prediction) -> bool:
     reading = check.read(check.output_of(prediction))
     may_be_within = min(map(check.limit._shortfall, reading[1:])) <= 1 / np.sqrt(check.size)
-    return may_be_within and estimates.significance(check.columns, check.rows) < _CHANCE
+    share, significance = estimates.shown(check.columns, check.rows)
+    return may_be_within and (significance < _CHANCE or share < _FAINT)
 
 
 def _left_to_chance(check: Check) -> str:
     return (
-        f"X shows nothing of this attribute in {check.rows_in_words(check.size)}, so what "
-        "they show by chance was left: only added noise could cancel it"
+        f"X shows next to nothing of this attribute in {check.rows_in_words(check.size)}, so "
+        "what they show by chance was left: only added noise could cancel it"
     )
