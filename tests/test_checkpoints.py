@@ -18,6 +18,8 @@ from tests.samples import ESTIMATORS, confounded, quick, quick_fit
 
 X, Y, S = confounded(120)
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*so few that one decision moves")
+
 
 class Killed(BaseException):
     pass

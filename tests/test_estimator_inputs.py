@@ -116,6 +116,7 @@ def test_the_kinds_of_attribute_are_shown():
 @each_main
 @pytest.mark.parametrize("criterion", ["independence", "separation"])
 @pytest.mark.filterwarnings("ignore:.*within_target=True. is not met")
+@pytest.mark.filterwarnings("ignore:.*'rare'. X shows next to nothing")
 def test_constant_copied_and_rare_attributes(cls, criterion):
     s = S.assign(same=1, word="a", copy=S["age"], rare=["x"] * 2 + ["y", "z"] * 149)
     model = quick_fit(cls, X, Y, s, criterion=criterion, batch_size=239)
@@ -189,6 +190,7 @@ def test_predictions_follow_a_change_of_units(scales, shift):
 
 @pytest.mark.parametrize("cls", MAIN[:2])
 @pytest.mark.parametrize("limit", [0.01, None])
+@pytest.mark.filterwarnings("ignore:.*X shows next to nothing of this attribute")
 def test_four_classes_with_string_labels(cls, limit):
     rng = np.random.default_rng(0)
     codes = rng.integers(4, size=400)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 
+from fairproj import FDVAEClassifier
 from fairproj._data.labels import read_labels
 from fairproj._data.moments import standardise
 from fairproj._limits.advice import report
@@ -16,6 +17,7 @@ from fairproj._limits.solve import solve
 from fairproj._limits.trust import can_trust
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Correlation
+from tests.samples import confounded, quick_fit
 
 problems = given(
     seed=st.integers(0, 10_000),
@@ -119,7 +121,9 @@ def test_a_chance_correlation_is_left_only_if_it_is_ruinous_to_remove():
     y, other, noise = standardise(rng.standard_normal((400, 3))).T[:, :, None]
     s = noise - y * np.mean(y * noise) + 0.1 * y
     assert largest_r(solved(np.hstack([y, other]), y, s, 0.01), y) > 0.99
-    with pytest.warns(FairnessWarning, match="not met for 's0': X shows next to nothing of this attribute"):
+    with pytest.warns(
+        FairnessWarning, match="not met for 's0': X shows next to nothing of this attribute"
+    ):
         [row] = report(solution(np.hstack([y, other]), y, s, 0.01))
     assert (row["met"], round(row["achieved"], 1)) == (False, 0.1)
     assert largest_r(solved(np.hstack([y, s]), y, s, 0.01), s) < 0.0101
@@ -150,3 +154,9 @@ def test_outputs_are_trusted_only_if_they_help_and_are_not_memorised():
         can_trust(learned, x, y, x, train, valid) for learned in (x + x**2, x, x + memorised)
     ]
     assert verdicts == [True, False, False]
+
+
+def test_too_few_rows_to_steer_the_decisions_are_named_as_the_cause():
+    with pytest.warns(FairnessWarning, match="60 rows of class 1 are so few that one decision"):
+        model = quick_fit(FDVAEClassifier, *confounded(120), max_epochs=3)
+    assert not model.limits_["met"].all()

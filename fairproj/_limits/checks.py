@@ -180,8 +180,12 @@ class CorrelationCheck(Check):
     def grain(self, output: np.ndarray) -> float:
         if self.has_margin or not self.on_decisions:
             return 0.0
-        rate = self.weights @ output
-        return min(self._steps.max() / np.sqrt(max(rate * (1 - rate), 1e-12)), _MOST_GRAIN)
+        return min(self.step(output), _MOST_GRAIN)
+
+    def step(self, decisions: np.ndarray) -> float:
+        """Return how far one row's decision can move a correlation."""
+        rate = self.weights @ decisions
+        return self._steps.max() / np.sqrt(max(rate * (1 - rate), 1e-12))
 
     @cached_property
     def _steps(self) -> np.ndarray:

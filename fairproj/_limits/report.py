@@ -100,6 +100,10 @@ def _cause(check: Check, output: np.ndarray, reading: Reading) -> str:
         return f"{these} are too few to show it at a confidence of {check.limit.confidence}{count}"
     if needed > rows and not isinstance(check, CorrelationCheck):
         return f"{these} are so few that chance alone gives a wider gap{_about(needed, rows)}"
+    if isinstance(check, CorrelationCheck) and check.on_decisions:
+        step, cause = check.step(output), "one decision moves the correlation by up to"
+        if reading.value <= step:
+            return f"{these} are so few that {cause} {step:.2g}"
     within = check.limit._shortfall(reading.value) <= _ROUNDING
     return (
         f"no rule was found that keeps {'the whole margin' if within else 'it'}; X may show too "
