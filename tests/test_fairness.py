@@ -14,11 +14,16 @@ from tests.shared import SHARED, needs_shared
 X, Y, S = confounded(3000)
 X_NEW, Y_NEW, S_NEW = confounded(20_000, seed=1)
 CLASSIFIERS = [ProjectionFairClassifier, FDVAEClassifier]
+FITTED = {}  # several tests read the same model
 
 
 def fit(cls, y=Y, s=S, **parameters):
     model = cls(**{"random_state": 0, "max_epochs": 10, **parameters})
-    return model.fit(X, target_for(model, y) if y is Y else y, sensitive_features=s)
+    if y is not Y or s is not S:
+        return model.fit(X, target_for(model, y) if y is Y else y, sensitive_features=s)
+    if repr(model) not in FITTED:
+        FITTED[repr(model)] = model.fit(X, target_for(model, Y), sensitive_features=S)
+    return FITTED[repr(model)]
 
 
 def bias(model):

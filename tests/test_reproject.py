@@ -41,7 +41,8 @@ def test_it_equals_a_fit_at_that_limit_also_once_saved(cls):
     again = model.reproject(X[:400], y, sensitive_features=S[:400], max_correlation=0.2)
     refit = clone(again).fit(X[:400], y, sensitive_features=S[:400])
     np.testing.assert_allclose(output(pickle.loads(pickle.dumps(again)), X), output(refit, X))
-    np.testing.assert_allclose(again.effect(0.4, 0.6), refit.effect(0.4, 0.6))
+    ends = (65, 75) if cls is ProjectionFairRegressor else (0.4, 0.6)
+    np.testing.assert_allclose(again.effect(*ends), refit.effect(*ends))
     assert len(pickle.dumps(model)) < 1.01 * len(saved)  # it kept nothing by row
 
 
@@ -61,6 +62,7 @@ def test_a_subset_of_the_attributes(model):
     assert list(by_columns.sensitive_kinds_) == ["sex"]
 
 
+@pytest.mark.filterwarnings("ignore:The limits remove most")  # income is nearly the test score
 def test_a_new_site_and_a_new_attribute(model):
     site = X_NEW.assign(test=X_NEW["test"] + S_NEW["age"] / 20)
     attributes = S_NEW.assign(income=site["test"] + site["noise"])

@@ -9,6 +9,8 @@ from fairproj.methods import SupervisedVAEClassifier
 from tests.samples import ESTIMATORS, MAIN
 
 AT_DEFAULTS = [*MAIN, SupervisedVAEClassifier]
+# Only these judge what was learned, so the others need no long training.
+SCORED = {"check_classifiers_train", "check_classifiers_classes", "check_regressors_train"}
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning"),
@@ -24,9 +26,9 @@ pytestmark = [
         for form in ("dense", "sparse")
     },
 )
-def test_check_estimator(estimator, check, request):
-    if "sparse" in request.node.name:  # a fit for each of many formats, and none is scored
-        estimator = clone(estimator).set_params(max_epochs=1)
+def test_check_estimator(estimator, check):
+    if check.func.__name__ not in SCORED:
+        estimator = clone(estimator).set_params(max_epochs=2)
     check(estimator)
 
 
