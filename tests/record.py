@@ -20,7 +20,7 @@ from fairproj._schema import FORMAT_VERSION
 from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Image, Mesh
 from fairproj.limits import DistributionGap, ImpactRatio
-from tests.samples import ESTIMATORS, confounded, quick_fit
+from tests.samples import ESTIMATORS, confounded, lopsided, quick_fit
 
 SAVED, SIGNATURES = Path(__file__).with_name("saved"), Path(__file__).with_name("signatures.txt")
 MODULES = """audit datasets exceptions inputs inspection io limits meta methods metrics
@@ -57,6 +57,7 @@ def study():
     X = {name: arrays[name] for name in ("mesh", "image")}
     X |= {"landmarks": X["mesh"], "pretrained": X["image"], "table": table}
     X["numbers"] = table[["test", "tenure"]]
+    X["lopsided"] = np.load(SAVED / "lopsided.npy")
     X["combined"] = table.assign(face=list(X["mesh"]))
     return X, pd.Series(arrays["y"]), pd.DataFrame({"age": arrays["age"], "sex": arrays["sex"]})
 
@@ -105,6 +106,18 @@ def record_limited(X, y, S):
             path.write_bytes(pickle.dumps((model, behaviour(model, x)), protocol=4))
 
 
+def record_magnitudes():
+    """Record a mesh model that has learned sizes, which the study's few rows cannot show."""
+    X, faces, strain, bmi = lopsided(800)
+    if not Path("lopsided.npy").exists():
+        np.save("lopsided.npy", X[:5].astype(np.float32))
+    if not (path := Path(f"{FORMAT_VERSION}/ProjectionFairRegressor-lopsided.pkl")).exists():
+        options = {"inputs": Mesh(faces, hidden_channels=(2,)), "latent_dim": 3, "device": "cpu"}
+        model = quick_fit(fairproj.ProjectionFairRegressor, X, 70 + 10 * strain, bmi, **options)
+        assert model._magnitudes
+        path.write_bytes(pickle.dumps((model, behaviour(model, study()[0]["lopsided"])), 4))
+
+
 def record_models():
     (X, y, S), mesh = study(), Mesh(np.load("study.npz")["faces"], hidden_channels=(2,))
     kinds = {
@@ -131,4 +144,5 @@ if __name__ == "__main__":
     with contextlib.chdir(SAVED):
         if not Path("study.npz").exists():
             record_study()
+        record_magnitudes()
         record_models()

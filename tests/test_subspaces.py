@@ -112,8 +112,9 @@ def skewed(n, agreement, seed):
 
 def test_fdvae_alone_parts_the_labels_and_equalizes_the_odds():
     (X, y, s), (X_test, y_test, s_test) = skewed(2000, 0.8, 1), skewed(4000, 0.5, 2)
+    # A subspace as wide as the table would hold all of it, whatever the losses.
     fair, free = (
-        FDVAEClassifier(max_correlation=None, max_epochs=15, random_state=0, **weight)
+        FDVAEClassifier(latent_dim=3, max_correlation=None, max_epochs=15, random_state=0, **weight)
         for weight in ({}, {"fairness_weight": 0})
     )
     gaps = []
@@ -125,3 +126,5 @@ def test_fdvae_alone_parts_the_labels_and_equalizes_the_odds():
     probes = probe_subspaces(fair, X_test, y_test, sensitive_features=s_test).to_numpy()
     assert probes[0, 0] > probes[1, 0] + 0.1
     assert probes[1, 1] > probes[0, 1] + 0.1
+    control = probe_subspaces(free, X_test, y_test, sensitive_features=s_test).to_numpy()
+    assert control[0, 1] > probes[0, 1] + 0.1

@@ -22,7 +22,7 @@ def test_zero_weights_drop_rows_and_equal_weights_change_nothing(cls):
 
 
 @pytest.mark.parametrize("cls", [ProjectionFairRegressor, ProjectionFairClassifier])
-@pytest.mark.filterwarnings("ignore:The limits remove most")
+@pytest.mark.filterwarnings("ignore:The limits remove most", "ignore:.* still depend on")
 def test_the_limit_holds_in_the_population_that_the_weights_describe(cls):
     def weights(X, S):
         return np.where((X["test"] > 0) == (S["sex"] == "male"), 4.0, 1.0)
