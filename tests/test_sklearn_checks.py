@@ -29,6 +29,8 @@ pytestmark = [
 def test_check_estimator(estimator, check):
     if check.func.__name__ not in SCORED:
         estimator = clone(estimator).set_params(max_epochs=2)
+    elif check.keywords.get("readonly_memmap") and type(estimator) not in MAIN:
+        pytest.skip("the same training again, on input that the main estimators read alike")
     check(estimator)
 
 
