@@ -14,3 +14,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for mark in item.iter_markers("slow_for"):
+            given = item.callspec.params.values()
+            if {one if isinstance(one, type) else type(one) for one in given} & set(mark.args[0]):
+                item.add_marker("slow")

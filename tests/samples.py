@@ -11,6 +11,7 @@ from fairproj.datasets import make_faces
 ESTIMATORS = [getattr(methods, name) for name in methods.__all__]
 PREDICTORS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
 MAIN = [getattr(fairproj, name) for name in fairproj.__all__ if name in methods.__all__]
+COMPARISONS = [cls for cls in ESTIMATORS if cls not in MAIN]
 WRAPPERS = [getattr(fairproj, name) for name in meta.__all__]
 
 

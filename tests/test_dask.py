@@ -34,6 +34,7 @@ def search(**parameters):
 
 
 @pytest.mark.filterwarnings("ignore:::distributed", "ignore::ResourceWarning")
+@pytest.mark.slow
 def test_a_search_survives_a_worker_and_matches_a_local_one(tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     X, y, S = confounded(450)

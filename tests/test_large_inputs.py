@@ -45,6 +45,7 @@ def test_a_memmap_gives_the_same_model(inputs, X, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["mesh", "image"])
+@pytest.mark.slow
 def test_a_memmap_is_never_copied_whole(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "_BLOCK_CELLS", 2**15)
     monkeypatch.setattr(net, "BATCH_CELLS", 2**15)

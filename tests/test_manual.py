@@ -5,6 +5,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
+import pytest
 
 from fairproj.datasets import make_faces
 from fairproj.io import write_mesh
@@ -26,6 +27,7 @@ def test_the_readme():
     assert set(names["report"].verdicts["verdict"]) == {"met"}
 
 
+@pytest.mark.slow
 def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = make_faces(300, resolution=16, random_state=0)

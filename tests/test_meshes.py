@@ -175,6 +175,7 @@ def test_predict_checks_its_meshes():
         model.predict(spoiled())
 
 
+@pytest.mark.slow
 def test_a_search_over_meshes_and_columns():
     traits = DATA.traits[:400]
     shoe = traits["height"] / 4 + np.random.default_rng(0).normal(0, 0.5, 400)

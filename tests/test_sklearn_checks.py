@@ -5,9 +5,11 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
+from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.methods import SupervisedVAEClassifier
-from tests.samples import ESTIMATORS, MAIN
+from tests.samples import COMPARISONS, ESTIMATORS, MAIN
 
+PROJECTIONS = [ProjectionFairRegressor, ProjectionFairClassifier]
 AT_DEFAULTS = [*MAIN, SupervisedVAEClassifier]
 # Only these judge what was learned, so the others need no long training.
 SCORED = {"check_classifiers_train", "check_classifiers_classes", "check_regressors_train"}
@@ -26,11 +28,12 @@ pytestmark = [
         for form in ("dense", "sparse")
     },
 )
+@pytest.mark.slow_for(COMPARISONS)
 def test_check_estimator(estimator, check):
     if check.func.__name__ not in SCORED:
         estimator = clone(estimator).set_params(max_epochs=2)
-    elif check.keywords.get("readonly_memmap") and type(estimator) not in MAIN:
-        pytest.skip("the same training again, on input that the main estimators read alike")
+    elif check.keywords.get("readonly_memmap") and type(estimator) not in PROJECTIONS:
+        pytest.skip("the same training again, on input that the projection estimators read alike")
     check(estimator)
 
 
@@ -47,6 +50,7 @@ def test_check_estimator(estimator, check):
         estimator_checks.check_get_feature_names_out_error,
     ],
 )
+@pytest.mark.slow_for(COMPARISONS)
 def test_what_check_estimator_leaves_out(cls, check):
     check(cls.__name__, cls(max_epochs=2))
 

@@ -154,6 +154,7 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
+@pytest.mark.slow
 def test_fifty_columns_of_a_thousand_levels_fit_within_two_gib():
     done = subprocess.run([sys.executable, "-c", MANY_LEVELS], capture_output=True, check=True)
     assert int(done.stdout) < 2 * 2**20  # KiB
