@@ -1,19 +1,22 @@
 import os
 
 import pytest
-import torch
 
-# Workers that each take every core are many times slower than one.
+# Workers that each take every core are many times slower than one. The variable reaches the
+# libraries that load later, and subprocesses.
 if "PYTEST_XDIST_WORKER" in os.environ:
     from threadpoolctl import threadpool_limits
 
-    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"
     threadpool_limits(1)
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
+    if item.get_closest_marker("gpu"):
+        import torch  # only after the threads are set
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects

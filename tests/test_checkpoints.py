@@ -127,6 +127,7 @@ def test_a_search_resumes_fold_by_fold(tmp_path, epochs):
     assert epochs.count == 9
 
 
+@pytest.mark.slow
 def test_a_process_that_dies_while_writing(tmp_path, epochs):
     script = f"""
 import os

@@ -19,6 +19,7 @@ def _close_figures():
     plt.close("all")
 
 
+@pytest.mark.slow  # CI runs it apart, twice
 def test_quickstart(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     results = runpy.run_path(str(EXAMPLES / "quickstart.py"))["results"]

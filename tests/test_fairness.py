@@ -37,6 +37,7 @@ def quality(model):
 
 
 @pytest.mark.parametrize("cls", MAIN)
+@pytest.mark.slow_for([FDVAEClassifier])
 def test_independence_holds_on_new_rows(cls):
     fair = fit(cls, criterion="independence")
     assert bias(fair) < 0.05
@@ -117,6 +118,7 @@ def test_several_classes(criterion):
 
 
 @pytest.mark.parametrize("cls", MAIN)
+@pytest.mark.slow_for(CLASSIFIERS)
 def test_unlabelled_rows_train_the_autoencoder_only(cls):
     y = target_for(cls(), Y).astype(float).mask(Y.index % 3 == 0)
     s = S.mask(pd.Series(S.index % 3 == 1), axis=0)
@@ -133,6 +135,7 @@ def test_unlabelled_rows_train_the_autoencoder_only(cls):
 
 @pytest.mark.parametrize("cls", [ProjectionFairRegressor, FDVAEClassifier])
 @pytest.mark.filterwarnings("ignore:The predictions still depend")
+@pytest.mark.slow_for(CLASSIFIERS)
 def test_rows_with_no_attribute_still_train_the_target(cls):
     def curved(X):
         return target_for(cls(), (X["test"] * X["noise"] + X["height"] / 40).rename(None))
@@ -172,6 +175,7 @@ def test_the_effect_leaves_out_the_confounders(criterion):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_separation_where_a_whole_group_ends_near_the_threshold():
     adult = pd.read_csv(SHARED / "data/tabular/adult.csv.gz")
     X, y = adult.drop(columns=["income", "fnlwgt", "split", "race"]), adult["income"]

@@ -82,6 +82,7 @@ def test_sizes_past_the_limits_are_refused_unread(inputs, shape, message):
         Autoencoder(inputs=inputs).fit(np.broadcast_to(np.float32(0), shape))
 
 
+@pytest.mark.slow
 def test_too_many_levels_in_all_are_refused():
     X = pd.DataFrame(dict.fromkeys(range(2001), pd.Categorical(range(50))))
     with pytest.raises(ValueError, match="100,050 numeric columns and levels"):

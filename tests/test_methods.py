@@ -30,6 +30,7 @@ X, Y, S = confounded(2600)
 TRAIN, TEST, FEW = slice(600), slice(600, None), slice(90)
 FAIR = [cls for cls in PREDICTORS if "fairness_weight" in cls().get_params()]
 BASELINES = [cls for cls in PREDICTORS if cls not in MAIN]
+SLOW = [cls for cls in [*BASELINES, FDVAEClassifier] if cls not in (VFAERegressor, BRNetRegressor)]
 
 
 @cache
@@ -51,6 +52,7 @@ def few_fit(cls, **parameters):
 
 
 @pytest.mark.parametrize("cls", PREDICTORS)
+@pytest.mark.slow_for(SLOW)
 def test_the_defaults_learn_an_easy_table(cls):
     model = fitted(cls)
     y, scores = target_for(model, Y)[TEST], output(model, X[TEST])
@@ -61,6 +63,7 @@ def test_the_defaults_learn_an_easy_table(cls):
 
 
 @pytest.mark.parametrize("cls", FAIR)
+@pytest.mark.slow_for(SLOW)
 def test_the_fairness_terms_lower_the_bias(cls):
     paper = {"max_correlation": None} if cls in MAIN else {}
     left = 0.5 if cls in (VFAERegressor, BRNetRegressor) else 0.9
@@ -103,6 +106,7 @@ def test_a_supervised_vae_decodes_its_prior():
     assert model.effect(*targets)["test"] > 0
 
 
+@pytest.mark.slow
 def test_vfae_takes_mmd_for_two_groups_and_mine_otherwise():
     two_groups = fitted(VFAEClassifier, ("sex",))
     assert "train_critic" not in two_groups.history_[0]
@@ -119,6 +123,7 @@ def test_mmd_tells_groups_apart_at_any_scale():
     assert mean_discrepancy(code, torch.ones(200, 1)) == 0
 
 
+@pytest.mark.slow
 def test_brnet_clears_the_control_class():
     rows = (Y.median() >= Y) & (X.index >= TEST.start)
     control = fitted(BRNetClassifier, control_class=0)
@@ -126,6 +131,7 @@ def test_brnet_clears_the_control_class():
 
 
 @pytest.mark.parametrize("cls", [BRNetClassifier, GradientReversalClassifier])
+@pytest.mark.slow
 def test_the_onlooking_decoder_learns(cls):
     decoded = fitted(cls).reconstruct(X[TEST])
     assert r2_score(X["test"][TEST], decoded["test"]) > 0.5

@@ -115,6 +115,7 @@ def test_a_channel_may_be_missing_where_another_is_not():
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.slow
 def test_gaps_cost_little_and_a_row_is_the_same_alone(name):
     X, faces, options = KINDS[name]
     holed, kind = scattered(X), Mesh(faces, **options, **SMALL)

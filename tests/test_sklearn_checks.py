@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
-from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.methods import SupervisedVAEClassifier
 from tests.samples import COMPARISONS, ESTIMATORS, MAIN
 
@@ -28,7 +28,7 @@ pytestmark = [
         for form in ("dense", "sparse")
     },
 )
-@pytest.mark.slow_for(COMPARISONS)
+@pytest.mark.slow_for([*COMPARISONS, FDVAEClassifier])
 def test_check_estimator(estimator, check):
     if check.func.__name__ not in SCORED:
         estimator = clone(estimator).set_params(max_epochs=2)

@@ -109,6 +109,7 @@ def test_decisions_hit_a_limit_that_is_within_reach(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_decisions_do_not_chase_an_attribute_that_is_noise(seed):
     rng = np.random.default_rng(seed)
     y, s = np.eye(3)[rng.integers(3, size=1000)], np.eye(4)[rng.integers(4, size=1000)]
