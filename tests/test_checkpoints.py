@@ -14,7 +14,7 @@ from skorch.callbacks import EarlyStopping, LRScheduler
 from fairproj import FDVAEClassifier, ProjectionFairRegressor
 from fairproj._training.net import StageNet
 from fairproj.inputs import Image, Table
-from tests.samples import ESTIMATORS, confounded, quick, quick_fit
+from tests.samples import COMPARISONS, ESTIMATORS, confounded, quick, quick_fit
 
 X, Y, S = confounded(120)
 
@@ -71,6 +71,7 @@ def assert_resumes(folder, epochs, **parameters):
 
 
 @pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.slow_for(COMPARISONS)
 def test_every_method_resumes_to_the_same_model(cls, tmp_path, epochs):
     assert_resumes(tmp_path, epochs, cls=cls, max_epochs=3)
 

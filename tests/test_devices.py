@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor, _training
 from fairproj._training import rows, trial
-from tests.samples import ESTIMATORS, confounded, output, quick_fit
+from tests.samples import COMPARISONS, ESTIMATORS, confounded, output, quick_fit
 from tests.test_every_pairing import INPUTS, S, X, Y
 
 WAITING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
@@ -40,6 +40,7 @@ class StepOnce(Callback):
 
 @pytest.mark.parametrize("kind", INPUTS)
 @pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.slow_for(COMPARISONS)
 def test_a_step_stays_on_the_device(cls, kind, monkeypatch):
     # A meta tensor has no values, so reading one on the host raises.
     monkeypatch.setattr(_training, "_generator", lambda rng, device: torch.Generator())

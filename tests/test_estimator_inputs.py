@@ -191,6 +191,7 @@ def test_predictions_follow_a_change_of_units(scales, shift):
 @pytest.mark.parametrize("cls", MAIN[:2])
 @pytest.mark.parametrize("limit", [0.01, None])
 @pytest.mark.filterwarnings("ignore:.*X shows next to nothing of this attribute")
+@pytest.mark.slow_for([FDVAEClassifier])
 def test_four_classes_with_string_labels(cls, limit):
     rng = np.random.default_rng(0)
     codes = rng.integers(4, size=400)
@@ -213,6 +214,7 @@ def test_four_classes_with_string_labels(cls, limit):
         (FDVAEClassifier, {"max_epochs": 10}),
     ],
 )
+@pytest.mark.slow_for([FDVAEClassifier])
 def test_four_separable_classes_are_told_apart_on_new_rows(cls, parameters, seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(4, size=2400)

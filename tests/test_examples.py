@@ -30,6 +30,7 @@ def test_quickstart(capsys, tmp_path, monkeypatch):
     assert (tmp_path / "output/quickstart.png").exists()
 
 
+@pytest.mark.slow
 def test_mesh_study(tmp_path, capsys):
     example, folder = runpy.run_path(str(EXAMPLES / "mesh_study.py")), tmp_path / "scans"
     example["simulate_study"](folder, 150)

@@ -96,6 +96,7 @@ def test_separation_for_a_number_bounds_the_partial_correlation(limit):
 
 
 @pytest.mark.parametrize("criterion", ["independence", "separation"])
+@pytest.mark.slow
 def test_several_classes(criterion):
     def third(y):
         return np.digitize(y, Y.quantile([1 / 3, 2 / 3]))

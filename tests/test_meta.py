@@ -55,20 +55,26 @@ def bias(model, X=X_NEW, s=S_NEW):
     return max_abs_correlation(None, output(model, X), sensitive_features=s)
 
 
-@estimator_checks.parametrize_with_checks(
-    [
-        FairRegressor(cv=2),
-        FairClassifier(cv=2),
-        FairRegressor(Ridge()),
-        FairClassifier(LOGISTIC[1]),
-    ],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{form}_data": "repeated rows fall in other folds"
-        for form in ("dense", "sparse")
-    },
-)
+def with_checks(*estimators):
+    return estimator_checks.parametrize_with_checks(
+        estimators,
+        expected_failed_checks=lambda _: {
+            f"check_sample_weight_equivalence_on_{form}_data": "repeated rows fall in other folds"
+            for form in ("dense", "sparse")
+        },
+    )
+
+
+@with_checks(FairRegressor(Ridge()), FairClassifier(LOGISTIC[1]))
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(estimator, check):
+    check(estimator)
+
+
+@with_checks(FairRegressor(cv=2), FairClassifier(cv=2))
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
+def test_check_estimator_on_the_default_boosting(estimator, check):
     check(estimator)
 
 

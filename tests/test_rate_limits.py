@@ -301,6 +301,7 @@ def test_a_correlation_that_is_enough_draws_no_warning():
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_limits_on_a_classifiers_scores_and_decisions_hold_together(free, limits):
     model = under(free, limits)
     assert model.limits_["met"].all()
