@@ -5,11 +5,10 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
-from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj import FDVAEClassifier
 from fairproj.methods import SupervisedVAEClassifier
 from tests.samples import COMPARISONS, ESTIMATORS, MAIN
 
-PROJECTIONS = [ProjectionFairRegressor, ProjectionFairClassifier]
 AT_DEFAULTS = [*MAIN, SupervisedVAEClassifier]
 # Only these judge what was learned, so the others need no long training.
 SCORED = {"check_classifiers_train", "check_classifiers_classes", "check_regressors_train"}
@@ -32,8 +31,8 @@ pytestmark = [
 def test_check_estimator(estimator, check):
     if check.func.__name__ not in SCORED:
         estimator = clone(estimator).set_params(max_epochs=2)
-    elif check.keywords.get("readonly_memmap") and type(estimator) not in PROJECTIONS:
-        pytest.skip("the same training again, on input that the projection estimators read alike")
+    elif check.keywords.get("readonly_memmap") and type(estimator) not in MAIN:
+        pytest.skip("the same training again, on input that the main estimators read alike")
     check(estimator)
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor
-from tests.samples import ESTIMATORS, MAIN, quick_fit
+from tests.samples import COMPARISONS, quick_fit
 from tests.test_every_pairing import INPUTS, S, Y, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
@@ -34,7 +34,7 @@ STATES = {
 # Only the default dtype stays in force during a fit, so it alone can reach each method and kind.
 CASES = [(state, ProjectionFairRegressor, kind) for state in STATES for kind in INPUTS]
 CASES += [(state, FDVAEClassifier, "table") for state in STATES]
-CASES += [("float64", cls, "table") for cls in ESTIMATORS if cls not in MAIN]
+CASES += [("float64", cls, "table") for cls in COMPARISONS]
 
 
 def torch_state():
