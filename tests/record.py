@@ -118,6 +118,15 @@ def record_magnitudes():
         path.write_bytes(pickle.dumps((model, behaviour(model, study()[0]["lopsided"])), 4))
 
 
+def record_textures():
+    """Record an image model that has texture heads, which the first of its format has not."""
+    if not (path := Path(f"{FORMAT_VERSION}/ProjectionFairRegressor-image-textures.pkl")).exists():
+        (X, y, S), options = study(), {"inputs": Image(hidden_channels=(2,)), "latent_dim": 3}
+        model = quick_fit(fairproj.ProjectionFairRegressor, X["image"], y, S, **options)
+        assert model._texture_heads
+        path.write_bytes(pickle.dumps((model, behaviour(model, X["image"])), protocol=4))
+
+
 def record_models():
     (X, y, S), mesh = study(), Mesh(np.load("study.npz")["faces"], hidden_channels=(2,))
     kinds = {
@@ -145,4 +154,5 @@ if __name__ == "__main__":
         if not Path("study.npz").exists():
             record_study()
         record_magnitudes()
+        record_textures()
         record_models()

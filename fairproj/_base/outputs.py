@@ -13,14 +13,16 @@ from torch import Tensor
 from fairproj._base.footprint import MEMORISED
 from fairproj._base.reprojection import HeldOut
 from fairproj._data.duplicates import warn_of_duplicates
-from fairproj._data.folds import Folds, crossed, draw_split
+from fairproj._data.folds import Folds, Split, crossed, draw_split
 from fairproj._data.labels import Labels
+from fairproj._data.moments import standardise
 from fairproj._data.table import Reader
 from fairproj._effects.frames import Effects
 from fairproj._effects.paths import Paths, find_paths
 from fairproj._effects.regression import Regression
 from fairproj._limits.rule import Rule, read_out, to_scores
-from fairproj._limits.trust import can_trust
+from fairproj._limits.trust import can_trust, tells_more
+from fairproj._training import texture_heads
 from fairproj._training.magnitudes import with_sizes
 from fairproj._training.network import Network
 from fairproj.inputs._kind import InputKind
@@ -35,6 +37,10 @@ SIZES_ONLY = (
     "the convolutions' outputs were dropped, as the held-out rows did not show that they help and "
     "are not memorised, so the prediction is from X and the sizes of some deformations"
 )
+TEXTURES_ONLY = (
+    "the convolutions' outputs were dropped, as the held-out rows did not show that they tell more "
+    "than the images' textures do, so the prediction is from those"
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Features:
     kind: InputKind
     for_solve: bool
     magnitudes: Network | None
+    textured: texture_heads.TextureHeads | None
 
     def learned(self, code: Tensor) -> Tensor:
         heads, score = getattr(self.network.model, "heads", None), self.network.model.score(code)
@@ -54,10 +61,15 @@ class Features:
         return torch.cat([code if heads is None else heads(code), score], 1)
 
     def linear(self, x: np.ndarray) -> np.ndarray:
-        """Return the linear view, and then whatever the sizes of its scores add."""
-        view = self.kind._linear_view(x) if self.for_solve else x[:, :0]
-        if self.for_solve and self.magnitudes:
+        """Return the linear view, and then whatever the sizes of its scores, or textures, add."""
+        if not self.for_solve:
+            return x[:, :0]
+        view = self.kind._linear_view(x)
+        if self.magnitudes:
             return np.hstack([view, self.magnitudes.encode(view)])
+        if self.textured:
+            textures = self.kind._textures(x)
+            return np.hstack([view, texture_heads.side_by_side(self.textured, textures)])
         return view
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -94,6 +106,8 @@ class Outputs(HeldOut):
         if not split.valid.size:
             return replace(self, note=MEMORISED)
         train, valid = split.train[0], split.valid[0]
+        if features.textured:
+            return self._with_textures(crossed(folds, labels), valid)
         if not features.kind._has_linear_view:
             return replace(self, rows=valid)
         linear = self.linear
@@ -106,8 +120,24 @@ class Outputs(HeldOut):
         note = SIZES_ONLY if sizes else UNTRUSTED
         return replace(self, learned=0 * self.learned, linear=linear, note=note)
 
+    def _with_textures(self, split: Split, valid: np.ndarray) -> Self:
+        """Give up the rows that the network trained on only if it beats the textures."""
+        view, textured = self._view, self.linear[:, self._view.shape[1] :]
+        linear = np.hstack([view, texture_heads.out_of_fold(textured, split)])
+        y, weights = self.labels.y[valid], self.labels.weights[valid]
+        learned = np.hstack([standardise(self.learned[valid], weights), view[valid]])
+        if tells_more(learned, linear[valid], y, weights):
+            return replace(self, linear=linear, rows=valid)
+        return replace(self, learned=0 * self.learned, linear=linear, note=TEXTURES_ONLY)
+
+    @property
+    def _view(self) -> np.ndarray:
+        """`linear` without the texture heads' outputs."""
+        n_textured = texture_heads.n_outputs(self.features.textured)
+        return self.linear[:, : max(self.linear.shape[1] - n_textured, 0)]
+
     def warn_of_duplicates(self) -> None:
-        network, features = self.features.network, self.linear
+        network, features = self.features.network, self._view
         if not features.size:  # not the code, which may have too few dimensions to tell rows apart
             step = network.n_values // _SOME_VALUES + 1
             features = network.map(lambda x: x[:, ::step], self.read, len(features))

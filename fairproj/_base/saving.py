@@ -24,6 +24,7 @@ FIELDS = (
     "_footprint",
     "_network",
     "_magnitudes",
+    "_texture_heads",
     "history_",
     "stopped_by_",
     "n_epochs_",

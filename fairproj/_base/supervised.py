@@ -34,6 +34,7 @@ from fairproj._limits.advice import report
 from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import as_it_is, read_out
 from fairproj._training.magnitudes import find_magnitudes, with_sizes
+from fairproj._training.texture_heads import TextureHeads, fit_heads
 from fairproj._training.trial import Baseline
 from fairproj.limits import Limit
 
@@ -47,6 +48,7 @@ class Supervised(Estimator):
 
     _uses_attributes: ClassVar[bool] = True
     _magnitudes = None  # or a Network; a model of format 1 has none
+    _texture_heads = None  # or TextureHeads; likewise
     # Groups are asked for, or a search that routes them to its splitter would refuse to run.
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
 
@@ -86,11 +88,13 @@ class Supervised(Estimator):
             remember_labels(self, labels)
             if self._uses_attributes:
                 warn_of_attributes(self, X, labels)
+            only_held_out = split.valid.size and not self.inputs_._has_linear_view
             if limits is not None:
-                only_held_out = split.valid.size and not self.inputs_._has_linear_view
                 check_solvable(self, limits, labels, split.valid[0] if only_held_out else None)
 
-            self._magnitudes, baseline = None, None
+            self._magnitudes, self._texture_heads, baseline = None, None, None
+            if limits is not None and only_held_out:
+                self._texture_heads = self._fit_texture_heads(X, study)
             if limits is not None and self.inputs_._starts_linear and split.valid.size:
                 baseline = self._fit_baseline(study)
             self._train(study, self._training_weights(labels), baseline)
@@ -201,8 +205,21 @@ class Supervised(Estimator):
             self._magnitudes, view = sizes, with_sizes(view, sizes, folds)
         return Baseline.of(view, labels, study.split)
 
+    def _fit_texture_heads(self, X: Any, study: Study) -> TextureHeads:
+        kind, read = self.inputs_, study.inputs.read
+        kind._learn_textures(X, np.random.default_rng(study.seed))
+
+        def textures(rows: np.ndarray) -> np.ndarray:
+            return by_blocks(
+                lambda some: kind._textures(read(rows[some])), len(rows), kind.n_values_
+            )
+
+        return fit_heads(textures, study.labels, crossed(self._folds, study.labels))
+
     def _features(self, for_solve: bool) -> Features:
-        return Features(self._network, self.inputs_, for_solve, self._magnitudes)
+        return Features(
+            self._network, self.inputs_, for_solve, self._magnitudes, self._texture_heads
+        )
 
     def _training_weights(self, labels: Labels) -> np.ndarray:
         # From raw pixels a network learns the easiest cue first, and under a skew that is the

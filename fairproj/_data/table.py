@@ -123,7 +123,7 @@ class Encoding:
         x = np.empty((len(rows), self.width), dtype=np.float32)
         for block in blocks(len(rows), self.width):
             x[block] = read(rows[block])
-        return _best_penalty(x, y[rows], _PENALTY * np.logspace(0, 5, 11)) ** -0.5
+        return best_penalty(x, y[rows], _PENALTY * np.logspace(0, 5, 11)) ** -0.5
 
     def warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
         """Warn of training rows that lie far out. Their `positions` are as the user gave them."""
@@ -179,7 +179,7 @@ def check_size(count: int, limit: int, what: str, remedy: str) -> None:
         raise ValueError(f"X has {count:,} {what}, and at most {limit:,} are supported. {remedy}.")
 
 
-def _best_penalty(x: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> float:
+def best_penalty(x: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> float:
     """Return `RidgeCV`'s choice, from one small eigenproblem in float32. It overwrites x."""
     x -= x.mean(0)
     y, is_tall = (y - y.mean(0)).astype(np.float32), len(x) > x.shape[1]

@@ -37,6 +37,14 @@ def can_trust(
     return helps and is_lower(alone[valid], tolerated, unseen)
 
 
+def tells_more(one: np.ndarray, other: np.ndarray, y: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether a regression of y on one set of a few features clearly beats that on the other."""
+    y, weights = y - mean(y, weights), weights / weights.mean()
+    left = (y - apply(Ridge(x, weights).regress(y), x) for x in (one, other))
+    first, second = ((errors**2).sum(1) for errors in left)
+    return is_lower(first, second, weights)
+
+
 def is_lower(errors: np.ndarray, others: np.ndarray, weights: np.ndarray) -> bool:
     """Whether the rows' mean error is below the others' by two standard errors."""
     centre = mean(errors - others, weights)

@@ -118,6 +118,13 @@ class InputKind(Saved, ABC):
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         """Return features that are linear in x, scaled to suit a unit ridge penalty."""
 
+    def _learn_textures(self, X: Any, rng: np.random.Generator) -> None:
+        """Learn what stands in for the parts of X that have no linear view."""
+
+    def _textures(self, x: np.ndarray) -> np.ndarray:
+        """Return those features, which no label has shaped."""
+        return x[:, :0]
+
     @abstractmethod
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module: ...
 

@@ -177,6 +177,13 @@ class Combined(InputKind):
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         return np.hstack([kind._linear_view(part) for kind, part in self._split(x)])
 
+    def _learn_textures(self, X: pd.DataFrame, rng: np.random.Generator) -> None:
+        for kind, part in self._inputs(X):
+            kind._learn_textures(part, rng)
+
+    def _textures(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([kind._textures(part) for kind, part in self._split(x)])
+
     def _widths(self, width: int) -> list[int]:
         if width < len(self.sizes_):
             raise ValueError(

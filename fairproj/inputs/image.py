@@ -10,16 +10,19 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader
 from fairproj._training.rows import Rows
 from fairproj.inputs._features import Features
 from fairproj.inputs._kind import InputKind, Pace
 from fairproj.inputs._pictures import as_images, check_range, full_range, with_channels
 from fairproj.inputs._pixels import Pixels
+from fairproj.inputs._textures import Textures, learn_textures, measure_textures, shrink
 
 # The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
 # pixels at unit variance that sum drowns every other loss.
 _TOTAL_VARIANCE = 128
+_TEXTURE_ROWS = 1000  # are enough to learn textures from
 
 
 class Image(InputKind):
@@ -87,6 +90,7 @@ class Image(InputKind):
         "mean_image_",
         "to_pixels_",
         "_recipe",
+        "_texture_filters",
     )
 
     mean_: np.ndarray
@@ -99,6 +103,7 @@ class Image(InputKind):
     mean_image_: np.ndarray
     to_pixels_: np.ndarray
     _recipe = 1
+    _texture_filters: Textures | None = None  # only without one, in a fit that ends with a solve
 
     def __init__(
         self,
@@ -184,6 +189,19 @@ class Image(InputKind):
 
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         return self._form.linear_view(x)
+
+    def _learn_textures(self, X: np.ndarray, rng: np.random.Generator) -> None:
+        if not self._has_linear_view:
+            some = X[:: -(-len(X) // _TEXTURE_ROWS)]
+            small = [self._small(x) for x in map(self._read(some), blocks(len(some), X[0].size))]
+            self._texture_filters = learn_textures(np.concatenate(small), rng)
+
+    def _textures(self, x: np.ndarray) -> np.ndarray:
+        filters = self._texture_filters
+        return measure_textures(filters, self._small(x)) if filters else x[:, :0]
+
+    def _small(self, x: np.ndarray) -> np.ndarray:
+        return shrink(with_channels(x.reshape(len(x), *self.shape_))) / self._gain
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return self._form.encoder(width, members, generator)
