@@ -108,10 +108,24 @@ def odds() -> None:
         **peers.odds_peers(),
     }
     del models["ExponentiatedGradient"]  # minutes a fit, and it predicts at random
-    row("", *tasks.ODDS_TASKS, "A fit on Adult")
+    row("", *tasks.ODDS_TASKS)
     for name, model in models.items():
         results = [peers.measure(model, *tasks.table(t), odds=True) for t in tasks.ODDS_TASKS]
-        row(name, *map(cell, results), f"{results[0]['seconds']:.1f} s")
+        row(name, *map(cell, results))
+
+
+def speed() -> None:
+    """A fit under separation on four fifths of Adult, against fairlearn's adversarial network."""
+    X, y, S = tasks.table("adult-odds")
+    train, test = next(KFold(5, shuffle=True, random_state=0).split(X))
+    task = X.iloc[train], y.iloc[train], S.iloc[train], X.iloc[test], S.iloc[test]
+    ours = ProjectionFairClassifier, FDVAEClassifier, FairClassifier
+    models = [peers.adversarial, *map(decisions, ours)]
+    rounds = [[seconds(model, *task) for model in models] for _ in range(3)]
+    theirs, *times = np.median(rounds, axis=0)
+    row("Model", "s", "fairlearn's", "Ratio")
+    for cls, time in zip(ours, times, strict=True):
+        row(cls.__name__, f"{time:.1f}", f"{theirs:.1f}", f"{time / theirs:.1f}")
 
 
 def alone() -> None:
@@ -185,4 +199,4 @@ def others() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(cost, correlation, odds, alone, prediction, reprojection, others)
+    run(cost, correlation, odds, speed, alone, prediction, reprojection, others)

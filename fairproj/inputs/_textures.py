@@ -93,7 +93,7 @@ def _windows(small: np.ndarray) -> np.ndarray:
     """Return a view, (n, down, across, height, width, channels), of overlapping patches."""
     shape = [min(side, max(side // _GRID, 3)) for side in small.shape[1:3]]
     down, across = (max(side // 4, 1) for side in shape)
-    windows = sliding_window_view(small, shape, (1, 2))  # type: ignore[call-overload]
+    windows = sliding_window_view(small, shape, (1, 2))
     return np.moveaxis(windows, 3, 5)[:, ::down, ::across]
 
 
