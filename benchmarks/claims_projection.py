@@ -17,7 +17,7 @@ from fairproj import methods
 from fairproj.inputs import Mesh
 from fairproj.plotting import AdjustmentDisplay, EffectDisplay
 
-ROWS_SEEN, LABELLED = 16_000, 1515  # by each network, and in the second experiment
+ROWS_SEEN, LABELLED = 32_000, 1515  # by each network, and in the second experiment
 METHODS = {
     "VAE-regression": ("SupervisedVAE", {}),
     "VFAE-MI": ("VFAE", {}),
