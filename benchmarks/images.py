@@ -45,7 +45,7 @@ def pretrained() -> None:
 
 
 def paper() -> None:
-    measure("max_correlation=None", FDVAEClassifier(inputs=Image(), max_correlation=None), 1)
+    measure("max_correlation=None", FDVAEClassifier(inputs=Image(), max_correlation=None), 3)
 
 
 def plain() -> None:
