@@ -49,7 +49,7 @@ def paper() -> None:
 
 
 def plain() -> None:
-    measure("plain VAE", BetaVAEClassifier(inputs=Image(), beta=1, n_dropped=0), 1)
+    measure("plain VAE", BetaVAEClassifier(inputs=Image(), beta=1, n_dropped=0), 3)
 
 
 def features() -> None:
