@@ -61,7 +61,8 @@ def run_stages(
     for index, stage in list(enumerate(model.stages()))[first:]:
         own: list[Any] = []
         if schedule.patience is not None and stage.monitor and data.split.valid.size:
-            own.append(KeepBest(schedule.patience, 0 if stage.on_code else schedule.slack))
+            slack = 0 if stage.on_code else schedule.slack
+            own.append(KeepBest(stage.patience * schedule.patience, slack))
         guests = copies(callbacks, closing=index == len(model.stages()) - 1)
         net = StageNet(
             model,

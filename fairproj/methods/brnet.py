@@ -13,7 +13,7 @@ from fairproj._base.supervised import Supervised
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
 from fairproj.methods._wording import as_classifier, as_regressor
-from fairproj.nn.bias import MONITOR, centred_on, squared_correlations
+from fairproj.nn.bias import MONITOR, PATIENCE, centred_on, squared_correlations
 from fairproj.nn.dependence import explained
 from fairproj.nn.discriminative import Discriminative
 from fairproj.nn.layers import perceptron
@@ -52,7 +52,7 @@ class _BRNetModel(Discriminative):
                 Update(self._fit_heads, self.weights, [self.bias_heads]),
                 Update(self._defeat_heads, self.weights, [self.encoder], rate=_THIRD_RATE),
             ]
-        return [Stage(updates, MONITOR)]
+        return [Stage(updates, MONITOR, patience=PATIENCE)]
 
     def _rows(self, batch: Batch) -> Tensor:
         """Return a 0/1 column that marks the rows on which bias is measured."""

@@ -8,7 +8,7 @@ from typing import Any
 from fairproj._base.docstrings import shared_docs
 from fairproj._base.predictors import Classifying
 from fairproj._base.supervised import Supervised
-from fairproj.nn.bias import MONITOR
+from fairproj.nn.bias import MONITOR, PATIENCE
 from fairproj.nn.discriminative import Discriminative
 from fairproj.nn.heads import AttributeGuess
 from fairproj.nn.losses import reverse_gradient
@@ -27,7 +27,8 @@ class _GradientReversalModel(Discriminative):
         self.weights["adversary"] = 1.0
 
     def stages(self) -> list[Stage]:
-        return [Stage([Update(self._joint, self.weights, [self], self.unlabelled)], MONITOR)]
+        update = Update(self._joint, self.weights, [self], self.unlabelled)
+        return [Stage([update], MONITOR, patience=PATIENCE)]
 
     def _joint(self, batch: Batch) -> Terms:
         code = self.encoder(batch.seen)

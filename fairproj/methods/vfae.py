@@ -14,7 +14,7 @@ from fairproj._base.predictors import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.labels import Labels
 from fairproj.methods._wording import as_classifier, as_regressor
-from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, score_terms
+from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, PATIENCE, score_terms
 from fairproj.nn.dependence import MutualInformation, explained, mean_discrepancy
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import gaussian_divergence
@@ -68,7 +68,7 @@ class _VFAEModel(VAE):
         updates = [Update(self._joint, self.weights, modules, self.unlabelled)]
         if self.penalty == "mutual_information":
             updates.append(self.information.update())
-        return [Stage(updates, ["reconstruction", *MONITOR])]
+        return [Stage(updates, ["reconstruction", *MONITOR], patience=PATIENCE)]
 
     def unlabelled(self, batch: Batch) -> Terms:
         mean = self.encoder(batch.seen)

@@ -11,6 +11,8 @@ from fairproj.nn.model import Batch, Terms
 # adversary is merely behind. So the score's own correlations are watched, but never trained on.
 MONITOR = ("target", "score_bias")
 BIAS_WEIGHT = 5.0
+# They rise while y is learned and fall only later, so the first epochs stay the best for long.
+PATIENCE = 2
 
 
 def squared_correlations(a: Tensor, s: Tensor, rows: Tensor | None = None) -> Tensor:

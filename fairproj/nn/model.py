@@ -89,6 +89,7 @@ class Stage:
     monitor: Collection[str]  # the first update's terms that decide when to stop; none never stops
     prefix: str = ""  # of this stage's names in the history
     on_code: bool = False  # the encoder is frozen, and `batch.x` is its code, computed once
+    patience: int = 1  # in multiples of the schedule's
 
 
 class Model(nn.Module, ABC):
