@@ -9,8 +9,10 @@ import pytest
 import torch
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor
+from fairproj._training.ambient import plain_torch
+from fairproj.nn import precision
 from tests.samples import COMPARISONS, quick_fit
-from tests.test_every_pairing import INPUTS, S, Y, outputs
+from tests.test_every_pairing import DEVICES, INPUTS, S, Y, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
 
@@ -60,3 +62,16 @@ def test_fitting_saving_and_predicting(state, cls, kind):
         found = results(cls, kind)
         assert torch_state() == before
     np.testing.assert_equal(found, usual(cls, kind))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_lowered_precision_never_trains_on_stale_weights(device, monkeypatch):
+    # Emulated where the processor lacks it, so that every machine takes this path.
+    monkeypatch.setattr(precision, "has_bfloat16", lambda _: True)
+    weight, x = torch.ones(2, 2, device=device, requires_grad=True), torch.eye(2, device=device)
+    with torch.autocast(device, torch.bfloat16), plain_torch(gradients=True):
+        for expected in (1, 2):
+            with precision.lowered(x):
+                product = x @ weight
+            assert (product.dtype, product[0, 0].item()) == (torch.bfloat16, expected)
+            weight.detach().add_(1)

@@ -23,5 +23,6 @@ def lowered(x: Tensor) -> AbstractContextManager:
     Prediction is in float64, and is never lowered.
     """
     if x.dtype == torch.float32 and has_bfloat16(x.device.type):
-        return torch.autocast(x.device.type, torch.bfloat16)
+        # Inside a caller's autocast the cache would outlive a step, and keep stale weights.
+        return torch.autocast(x.device.type, torch.bfloat16, cache_enabled=False)
     return nullcontext()
