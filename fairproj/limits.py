@@ -6,12 +6,20 @@ They are small immutable values, for the ``limits`` of an estimator, of ``reproj
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+
+from fairproj._checks import Check
+from fairproj._checks.correlation import CorrelationCheck
+from fairproj._checks.shares import ShareCheck
+from fairproj._data.frames import preview
+from fairproj._data.labels import Labels
+from fairproj._data.partitions import Partition, cut, intersect
 
 __all__ = [
     "Correlation",
@@ -24,13 +32,25 @@ __all__ = [
 
 # The rows that a rate is taken among.
 Among = Literal["all", "positives", "negatives"]
+# 0/1 for each class, and the rows of those classes in words.
+Stratum = tuple[np.ndarray, str]
+
+_ROUNDING = 1e-5  # how near to a bound the solves come
+_MAX_GROUPS = 200
 
 
 class Limit:
-    """A bound, which is the first field, on some measure of each of the `attributes`."""
+    """A bound, which is the first field, on some measure of each of the `attributes`.
+
+    The solve, the reports, the frontier and the audit know a limit by what is defined here.
+    """
 
     attributes: Sequence[str] | None
     confidence: float | None
+
+    _check: ClassVar[type[Check]]  # measures it on some rows, and makes its constraints
+    _needs_decisions: ClassVar = False  # whether it means nothing for a number with no cut-off
+    _cuts_numbers: ClassVar = False  # whether it compares the thirds of a continuous attribute
 
     def __post_init__(self) -> None:
         kind, (bound, *_) = type(self).__name__, self._fields()
@@ -73,12 +93,94 @@ class Limit:
         """Return by how much a value of the measure misses the bound; negative if it is within."""
         return value - self._bound
 
+    def _is_within(self, value: float) -> bool:
+        return bool(self._shortfall(value) <= _ROUNDING)
+
+    @property
+    def _is_floor(self) -> bool:
+        """Whether higher values of the measure are the fairer."""
+        return self._shortfall(0) > self._shortfall(1)
+
+    @property
+    def _is_idle(self) -> bool:
+        """Whether every model is within it."""
+        return self._shortfall(0) <= 0 and self._shortfall(1) <= 0
+
+    @property
+    def _is_separation(self) -> bool:
+        """Whether it lets the prediction follow an attribute through y."""
+        return getattr(self, "within_target", False)
+
+    @property
+    def _bounds_decisions(self) -> bool:
+        """Whether, of a classifier, it bounds the decisions and not the probabilities."""
+        return self._needs_decisions
+
+    @property
+    def _name(self) -> str:
+        """The measure in words: the class's own `_title`, or else its name."""
+        words = re.sub(r"\B(?=[A-Z])", " ", type(self).__name__).lower()
+        given = " given y" * getattr(self, "within_target", False)
+        return vars(type(self)).get("_title", words) + given
+
+    def _stricter(self, attribute: str) -> Limit | None:
+        """Return a limit that sees the dependence that this one is known to miss."""
+        return None
+
+    def _covered(self, labels: Labels) -> list[str]:
+        names = list(labels.attributes.kinds)
+        if unknown := [name for name in self.attributes or () if name not in names]:
+            raise ValueError(
+                f"The limit {self!r} names {preview(unknown)}, but the attributes are "
+                f"[{preview(names, limit=20)}]. Use those names."
+            )
+        return list(self.attributes or names)
+
+    def _factors(self, labels: Labels) -> list[list[str]]:
+        """Return the sets of attributes that are compared at once."""
+        names = self._covered(labels)
+        together = getattr(self, "intersections", False) and names
+        return [names] if together else [[name] for name in names]
+
+    def _columns(self, labels: Labels, factors: list[str]) -> tuple[list[str], np.ndarray]:
+        """Return the names and the values of the columns that the output is set against."""
+        own = np.isin(labels.attributes.owners, factors)
+        return np.compress(own, labels.attributes.columns).tolist(), np.nan_to_num(labels.s[:, own])
+
+    def _outputs(self, n_classes: int, favoured: int | None) -> list[int]:
+        """Return the classes whose outputs are bounded."""
+        return [1] if n_classes == 2 else list(range(n_classes))
+
+    def _strata(self, classes: list[str], output: int) -> list[Stratum]:
+        """Return the rows among which one class's output is bounded."""
+        if not self._is_separation:
+            return [(np.ones(len(classes)), "")]
+        each = np.eye(len(classes))
+        return [(own, f" of class {name}") for own, name in zip(each, classes, strict=True)]
+
 
 class ShareLimit(Limit):
     """Compares the shares of groups: for any two, ``slope * one - other <= slack``.
 
     The shares come with a row for each group, and a column for each cut-off.
     """
+
+    _check = ShareCheck
+
+    def _partition(self, labels: Labels, factors: list[str]) -> Partition:
+        return intersect(labels.attributes.frame[factors])
+
+    def _columns(self, labels: Labels, factors: list[str]) -> tuple[list[str], np.ndarray]:
+        groups = self._partition(labels, factors)
+        if len(groups.names) > _MAX_GROUPS:
+            raise ValueError(
+                f"{self!r} compares {len(groups.names)} groups, and at most {_MAX_GROUPS} are "
+                "supported. Merge levels, or intersect fewer attributes."
+            )
+        return groups.names, groups.members.astype(float)
+
+    def _outputs(self, n_classes: int, favoured: int | None) -> list[int]:
+        return super()._outputs(n_classes, favoured) if favoured is None else [favoured]
 
     @property
     def _slope(self) -> float:
@@ -136,6 +238,16 @@ class Correlation(Limit):
     confidence: float | None = None
     within_target: bool = False
 
+    _check = CorrelationCheck
+    _title = "largest |correlation|"
+
+    @property
+    def _bounds_decisions(self) -> bool:
+        return self.within_target
+
+    def _stricter(self, attribute: str) -> Limit:
+        return DistributionGap(0.05, attributes=[attribute], within_target=self.within_target)
+
 
 @dataclass(frozen=True, repr=False)
 class DistributionGap(ShareLimit):
@@ -163,12 +275,31 @@ class DistributionGap(ShareLimit):
     confidence: float | None = None
     within_target: bool = False
 
+    _cuts_numbers = True
+
+    def _partition(self, labels: Labels, factors: list[str]) -> Partition:
+        return cut(labels.attributes.frame[factors[0]], labels.weights)
+
 
 class RateLimit(ShareLimit):
     """Compares the shares of groups that a classifier selects."""
 
     intersections: bool
     _among: ClassVar[tuple[Among, ...]] = ("all",)
+    _needs_decisions = True
+
+    @property
+    def _is_separation(self) -> bool:
+        return "all" not in self._among
+
+    def _strata(self, classes: list[str], output: int) -> list[Stratum]:
+        own = np.eye(len(classes))[output]
+        strata = {
+            "all": (np.ones(len(classes)), ""),
+            "positives": (own, f" of class {classes[output]}"),
+            "negatives": (1 - own, f" not of class {classes[output]}"),
+        }
+        return [strata[among] for among in self._among]
 
 
 @dataclass(frozen=True, repr=False)
@@ -258,6 +389,8 @@ class ParityGap(_RateGap):
     ParityGap(0.05, confidence=0.95)
     """
 
+    _title = "demographic parity gap"
+
 
 @dataclass(frozen=True, repr=False)
 class OpportunityGap(_RateGap):
@@ -274,6 +407,7 @@ class OpportunityGap(_RateGap):
     OpportunityGap(0.03, attributes=['sex'])
     """
 
+    _title = "equal opportunity gap"
     _among = ("positives",)
 
 
@@ -292,6 +426,7 @@ class OddsGap(_RateGap):
     OddsGap(0.05)
     """
 
+    _title = "equalized odds gap"
     _among = ("positives", "negatives")
 
 

@@ -18,7 +18,7 @@ from fairproj._data.frames import as_frame, check_aligned, has_missing, preview,
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.text import MAX_NUMERIC_LEVELS
 from fairproj.exceptions import FairnessWarning
-from fairproj.limits import ImpactRatio, Limit
+from fairproj.limits import Limit
 
 __all__ = ["SemiSupervisedSplit", "best_within"]
 
@@ -71,7 +71,7 @@ def best_within(score: str, limits: Mapping[str, Any]) -> Callable[[Mapping[str,
 def _best_within(results: Mapping[str, Any], *, score: str, limits: dict[str, Any]) -> int:
     means = _mean_scores(results, [score, *limits])
     # A ratio is bounded from below, and how far it falls short of 1 is its gap.
-    ratios = pd.Series({name: isinstance(limit, ImpactRatio) for name, limit in limits.items()})
+    ratios = pd.Series({name: getattr(one, "_is_floor", False) for name, one in limits.items()})
     bounds = pd.Series({name: getattr(limit, "_bound", limit) for name, limit in limits.items()})
     gaps = ratios.astype(float) - means[list(limits)]
     if positive := [name for name in limits if (gaps[name] < 0).any()]:

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor
-from fairproj._training.ambient import plain_torch
+from fairproj._training.global_state import plain_torch
 from fairproj.nn import precision
 from tests.samples import COMPARISONS, quick_fit
 from tests.test_every_pairing import DEVICES, INPUTS, S, Y, outputs

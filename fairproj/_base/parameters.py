@@ -16,8 +16,8 @@ from fairproj._data.folds import Split
 from fairproj._schema import Saved
 from fairproj._training.batches import n_batches
 from fairproj._training.checkpoints import Checkpoint
-from fairproj._training.guests import check_callbacks
 from fairproj._training.stages import Schedule
+from fairproj._training.user_callbacks import check_callbacks
 from fairproj.inputs._kind import InputKind, Pace
 
 _AUTO_EPOCHS = (4, 100)

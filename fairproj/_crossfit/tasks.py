@@ -22,8 +22,7 @@ from fairproj._crossfit.view import View
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
 from fairproj._data.partitions import cut
-from fairproj._limits.binding import covered
-from fairproj.limits import DistributionGap, Limit
+from fairproj.limits import Limit
 
 
 def target_task(
@@ -55,7 +54,7 @@ def attribute_tasks(
     given: Any, estimator: Any, view: View, labels: Labels, limits: Sequence[Limit], seed: int
 ) -> Iterator[Task]:
     """Yield the tasks of every attribute, with the `given` model or else with a default."""
-    in_thirds = {n for a in limits if isinstance(a, DistributionGap) for n in covered(a, labels)}
+    in_thirds = {n for a in limits if a._cuts_numbers for n in a._covered(labels)}
     # Trees on our own matrix, unless the user's Pipeline can read more of X than we can.
     on_matrix = given is None and bool(view.columns)
     on_matrix &= view.is_whole or not hasattr(unwrap(estimator), "steps")

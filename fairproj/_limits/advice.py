@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from fairproj._data.moments import inverse_spread, mean
-from fairproj._limits.binding import bind, is_idle, is_separation
-from fairproj._limits.checks import CorrelationCheck
+from fairproj._limits.binding import bind
 from fairproj._limits.report import Finding, examine
 from fairproj._limits.solve import Solution
 from fairproj.exceptions import FairnessWarning
-from fairproj.limits import Correlation, DistributionGap
 
 _PLAIN_GAP = 0.12  # between two distributions, beyond noise and what the bound allows
 _MOST = 0.6  # of the skill that there is with no limit
@@ -48,8 +46,8 @@ def _unmet(findings: list[Finding]) -> Iterator[str]:
 
 def _costs(solution: Solution) -> Iterator[str]:
     (scores, decisions), (favoured, rate) = solution.prediction(), solution.selection
-    limits = [check.limit for check in solution.checks if not is_idle(check.limit)]
-    on_decisions = any(check.on_decisions and not is_idle(check.limit) for check in solution.checks)
+    limits = [check.limit for check in solution.checks if not check.limit._is_idle]
+    on_decisions = any(check.on_decisions and not check.limit._is_idle for check in solution.checks)
     if not inverse_spread(decisions if on_decisions else scores).any():
         yield (
             "The model predicts a constant: within the limits, X was found to tell nothing of y. "
@@ -57,20 +55,20 @@ def _costs(solution: Solution) -> Iterator[str]:
         )
         return
     if rate is not None and favoured is not None:
-        selected = mean(decisions, solution.levers.estimates.weights)[favoured]
+        selected = mean(decisions, solution.basis.estimates.weights)[favoured]
         if abs(selected - rate) > _RATE_MISS * min(rate, 1 - rate):
             yield (
                 f"selection_rate={rate} selects {selected:.3f} of the held-out rows, because too "
                 "many have the same score. Add rows or features, or choose another rate."
             )
     kept, free = solution.skill(), solution.unlimited().skill()
-    y = solution.levers.estimates.y
+    y = solution.basis.estimates.y
     noise = 3 / np.sqrt(len(y) - y.sum(0).max() * on_decisions)
     if limits and free > max(_SOME_SKILL, noise) and kept < (1 - _MOST) * free:
         other = (
             'independence (criterion="independence", or limits with no within_target) asks '
             "something else, and frontier shows what a looser limit keeps"
-            if all(map(is_separation, limits))
+            if all(limit._is_separation for limit in limits)
             else 'if y may rightly differ between the groups, separation (criterion="separation", '
             "within_target=True or OddsGap) usually keeps far more"
         )
@@ -83,24 +81,18 @@ def _costs(solution: Solution) -> Iterator[str]:
 
 def _dependence(solution: Solution) -> Iterator[str]:
     """Look for what a correlation misses: another spread, a skew, a U shape."""
-    labels, prediction = solution.levers.estimates.labels, solution.prediction()
-    if not all(isinstance(check.limit, Correlation) for check in solution.checks):
-        return
-    told = set()
-    for check in solution.checks:
-        assert isinstance(check, CorrelationCheck)
-        if check.on_decisions or check.attribute in told or not check.rank:
+    labels, prediction, told = solution.basis.estimates.labels, solution.prediction(), set()
+    stricter = [check.limit._stricter(check.attribute) for check in solution.checks]
+    for check, gap in zip(solution.checks, stricter, strict=True) if all(stricter) else ():
+        varies = inverse_spread(check.columns[check.rows]).any()
+        if check.on_decisions or check.attribute in told or not varies:
             continue
-        within = check.limit.within_target
-        gap = DistributionGap(0.05, attributes=[check.attribute], within_target=within)
-        others = [c for c in bind([gap], labels, check.output) if len(c.names) > 1]
         # In a small group, a correlation that is allowed is a large shift.
-        r = np.abs(check.correlations(check.output_of(prediction))).max()
-        for other in others:
+        r = max(check.read(check.output_of(prediction)).value, check.limit._bound)
+        for other in (other for other in bind([gap], labels, check.output) if other.is_comparable):
             share = (other.weights @ other.columns).min()
-            allowed = 0.45 * max(r, check.aim) / np.sqrt(share * (1 - share))
             reading = other.read(other.output_of(prediction))
-            if reading.lower > _PLAIN_GAP + allowed:
+            if reading.lower > _PLAIN_GAP + 0.45 * r / np.sqrt(share * (1 - share)):
                 told.add(check.attribute)
                 yield (
                     f"The predictions still depend on {check.attribute!r}, in a way that a "

@@ -15,8 +15,8 @@ from scipy.optimize import Bounds, minimize
 from scipy.sparse import block_diag, csr_array
 from scipy.special import softmax
 
-from fairproj._limits.checks import Check, CorrelationCheck
-from fairproj._limits.levers import Levers
+from fairproj._checks import Check
+from fairproj._limits.basis import Basis
 from fairproj._limits.ridge import apply
 from fairproj._limits.rule import Rule
 from fairproj._limits.selection import Selection
@@ -38,37 +38,37 @@ class _Round(NamedTuple):
 
 
 def solve_decisions(
-    levers: Levers, checks: Sequence[Check], selection: Selection, dearest: float
+    basis: Basis, checks: Sequence[Check], selection: Selection, max_multiplier: float
 ) -> Rule:
-    """Return the rule within the checks or else the nearest, with no λ above `dearest`."""
-    problem = _Problem(levers, checks, selection)
-    rounds = problem.solve(dearest)
-    best = max(rounds, key=lambda r: (r.excess.max() <= 0, problem.merit(r, dearest)))
+    """Return the rule within the checks or else the nearest, with no λ above `max_multiplier`."""
+    problem = _Problem(basis, checks, selection)
+    rounds = problem.solve(max_multiplier)
+    best = max(rounds, key=lambda r: (r.excess.max() <= 0, problem.merit(r, max_multiplier)))
 
     n_classes = len(problem.eta)
-    prices = np.zeros((levers.values.shape[1] + 1, n_classes, n_classes))
+    prices = np.zeros((basis.values.shape[1] + 1, n_classes, n_classes))
     prices[-1] -= best.offsets
     parts = np.split(best.prices, np.cumsum([len(check.names) for check in checks]))
     for check, affine, part in zip(checks, problem.affines, parts, strict=False):
         prices[:, :, check.output] += np.outer(affine @ part, check.among)
-    return levers.rule("decide", prices.reshape(len(prices), -1))
+    return basis.rule("decide", prices.reshape(len(prices), -1))
 
 
 class _Problem:
     """Arrays have a row for each class or statistic, and a column for each held-out row."""
 
-    def __init__(self, levers: Levers, checks: Sequence[Check], selection: Selection) -> None:
+    def __init__(self, basis: Basis, checks: Sequence[Check], selection: Selection) -> None:
         self.checks, self.selection = checks, selection
-        self.weights = levers.estimates.weights / levers.estimates.weights.sum()
-        self.eta = np.ascontiguousarray(softmax(levers.eta, axis=1).T)
-        guesses = [levers.guess(check) for check in checks]
+        self.weights = basis.estimates.weights / basis.estimates.weights.sum()
+        self.eta = np.ascontiguousarray(softmax(basis.eta, axis=1).T)
+        guesses = [basis.guess(check) for check in checks]
         self.affines = [
-            self._expectation(levers.values, check, guess)
+            self._expectation(basis.values, check, guess)
             for check, guess in zip(checks, guesses, strict=True)
         ]
         self.expected = np.vstack(
             [
-                apply(affine, levers.values).T * (check.among @ self.eta)
+                apply(affine, basis.values).T * (check.among @ self.eta)
                 for check, affine in zip(checks, self.affines, strict=True)
             ]
         )
@@ -77,11 +77,11 @@ class _Problem:
         self.of_class = np.eye(len(self.eta))[:, self.outputs]
 
         self.A = self._constraints(self.eta, 0)[0]
-        # A rough standard error of each constraint, and the size of its lever.
+        # A rough standard error of each constraint, and the spread of its predicted attribute.
         self.errors = self._norms(self.contrasts @ self.contrasts.T) / 2
         self.scales = self._norms((self.expected * self.weights) @ self.expected.T).clip(0.03)
 
-    def solve(self, dearest: float) -> list[_Round]:
+    def solve(self, max_multiplier: float) -> list[_Round]:
         found, decisions = self._decide(np.zeros(len(self.outputs)))
         rounds, multipliers = [found], np.zeros(len(self.errors) + 1)
         if found.excess.max() <= 0:
@@ -91,7 +91,7 @@ class _Problem:
         for index in range(_ROUNDS):
             tau = _TEMPERATURES[min(index, len(_TEMPERATURES) - 1)]
             self.A, b = self._constraints(usual, _CUSHION)
-            multipliers, expected = self._dual(multipliers, b - self.A @ delta, tau, dearest)
+            multipliers, expected = self._dual(multipliers, b - self.A @ delta, tau, max_multiplier)
             found, decisions = self._decide(self.A.T @ multipliers[:-1])
             rounds.append(found)
             slack_worth = multipliers[:-1] @ (-found.excess * self.errors)
@@ -107,9 +107,10 @@ class _Problem:
             usual = usual + (decisions - usual) * (_DAMPING if index else 1)
         return rounds
 
-    def merit(self, found: _Round, dearest: float) -> float:
+    def merit(self, found: _Round, max_multiplier: float) -> float:
         return (
-            found.accuracy - min(dearest, _MISS_COST) * (found.excess.clip(0) * self.errors).max()
+            found.accuracy
+            - min(max_multiplier, _MISS_COST) * (found.excess.clip(0) * self.errors).max()
         )
 
     def _constraints(self, decisions: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
@@ -117,15 +118,13 @@ class _Problem:
         return csr_array(block_diag([A for A, _ in parts])), np.vstack([b for _, b in parts])[:, 0]
 
     def _expectation(self, values: np.ndarray, check: Check, guess: np.ndarray) -> np.ndarray:
-        """Return the affine map of the levers that, times P(y is among these | x), gives Ĉ."""
+        """Return the affine map of the basis that, times P(y is among these | x), gives Ĉ."""
         chances = self.weights * (check.among @ self.eta)
         centres = chances @ values[:, guess] / chances.sum()
         affine = np.zeros((values.shape[1] + 1, len(guess)))
-        if isinstance(check, CorrelationCheck):
-            affine[guess], affine[-1] = np.eye(len(guess)), -centres
-        else:  # a group's rate is everyone's, plus a covariance over the group's share
-            shares = check.weights @ check.columns
-            affine[guess], affine[-1] = np.diag(1 / shares), 1 - centres / shares
+        # A group's rate is everyone's, plus a covariance over the group's share.
+        level, scales = check.contrasts.sum(0), check.targets[1]
+        affine[guess], affine[-1] = np.diag(1 / scales), level - centres / scales
         return affine / chances.sum()
 
     def _norms(self, products: np.ndarray) -> np.ndarray:
@@ -147,7 +146,7 @@ class _Problem:
         return _Round(prices, offsets, accuracy, excess), decisions
 
     def _dual(
-        self, start: np.ndarray, goal: np.ndarray, tau: float, dearest: float
+        self, start: np.ndarray, goal: np.ndarray, tau: float, max_multiplier: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return λ, with the selection rate's multiplier last, and the expected statistics."""
         favoured, rate = self.selection.favoured or 0, self.selection.rate
@@ -169,7 +168,7 @@ class _Problem:
             return value, (bounds - used) / scales
 
         free = np.inf if rate is not None else 0
-        low, high = np.append(0 * goal, -free), np.append(0 * goal + dearest, free)
+        low, high = np.append(0 * goal, -free), np.append(0 * goal + max_multiplier, free)
         result = minimize(
             evaluate,
             start * scales,

@@ -1,6 +1,6 @@
 """Scores under limits on their whole distributions, alone or beside any other limits.
 
-The score f = Φθ is as near to η as the limits allow. Its levers Φ are η, the guesses of the
+The score f = Φθ is as near to η as the limits allow. Its basis Φ holds η, the predicted
 groups, and those times ramps along a first fair score z, so each group's scores can be bent as well
 as shifted. A step at a cut-off is softened, which makes every constraint smooth, and an augmented
 Lagrangian solves them. Between its rounds each bound moves by the error of the softening.
@@ -15,9 +15,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
+from fairproj._checks import Check
 from fairproj._data.moments import mean, quantiles
-from fairproj._limits.checks import Check, ShareCheck
-from fairproj._limits.levers import Levers
+from fairproj._limits.basis import Basis
 from fairproj._limits.ridge import apply, whiten
 from fairproj._limits.rule import Rule
 from fairproj._limits.selection import Selection
@@ -32,58 +32,58 @@ _BENDING_COST = 0.01
 
 
 def solve_distributions(
-    levers: Levers, checks: Sequence[Check], selection: Selection, dearest: float
+    basis: Basis, checks: Sequence[Check], selection: Selection, max_multiplier: float
 ) -> Rule:
-    """Return the rule within the checks or else the nearest, with no multiplier above `dearest`."""
-    estimates = levers.estimates
-    target, weights = levers.eta, estimates.weights
-    straight, start = _add_levers(levers, checks)
-    white, centre = whiten(levers.values, weights), mean(levers.values, weights)
+    """Return the rule within the checks or else the nearest, with its multipliers capped."""
+    estimates = basis.estimates
+    target, weights = basis.eta, estimates.weights
+    straight, start = _add_bends(basis, checks)
+    white, centre = whiten(basis.values, weights), mean(basis.values, weights)
     to_scores = np.block([[white, 0 * white[:, :1]], [-centre @ white, np.ones(1)]])
-    problem = _Problem(apply(to_scores, levers.values), target, weights, checks, selection)
-    # What lies outside the span of the straight levers is bending, which may be mere noise.
-    problem.straight = np.linalg.qr(problem.project(levers.values[:, straight]))[0]
-    theta = problem.solve(problem.project(start), dearest)
+    problem = _Problem(apply(to_scores, basis.values), target, weights, checks, selection)
+    # What lies outside the span of the straight columns is bending, which may be mere noise.
+    problem.straight = np.linalg.qr(problem.project(basis.values[:, straight]))[0]
+    theta = problem.solve(problem.project(start), max_multiplier)
 
     scores = to_scores @ theta
     if target.shape[1] > 1:
-        return levers.rule_of("softmax", scores)
+        return basis.rule_of("softmax", scores)
     # No limit minds the scale, so undo the shrinking that they caused.
-    fitted = apply(scores, levers.values)[:, 0]
+    fitted = apply(scores, basis.values)[:, 0]
     middle = mean(fitted, weights)
     spread = mean((fitted - middle) ** 2, weights)
     gain = max(mean((fitted - middle) * target[:, 0], weights), 0) / spread if spread > 1e-12 else 0
     scores *= gain
     scores[-1] += mean(estimates.y, weights) - gain * middle
-    return levers.rule_of("identity", scores)
+    return basis.rule_of("identity", scores)
 
 
-def _add_levers(levers: Levers, checks: Sequence[Check]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the levers that are not bent, and scores that no group has a higher mean of."""
-    estimates = levers.estimates
-    etas, weights = levers.target(), estimates.weights
-    shifts = np.concatenate([levers.unclipped(check) for check in checks])
-    bent = np.unique(np.concatenate([levers.guess(check) for check in checks]))
-    straight = np.arange(levers.values.shape[1])
+def _add_bends(basis: Basis, checks: Sequence[Check]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns that are not bent, and scores that no group has a higher mean of."""
+    estimates = basis.estimates
+    etas, weights = basis.target(), estimates.weights
+    shifts = np.concatenate([basis.unclipped(check) for check in checks])
+    bent = np.unique(np.concatenate([basis.guess(check) for check in checks]))
+    straight = np.arange(basis.values.shape[1])
     contrasts = np.hstack(
         [
             c.transposed_residual(c.contrasts - np.outer(c.weights, c.contrasts.sum(0)))
             for c in checks
         ]
     )
-    moved = contrasts.T @ levers.values
+    moved = contrasts.T @ basis.values
     cancel = np.linalg.lstsq(moved[:, shifts], moved[:, etas], rcond=1e-2)[0]
     slopes = np.eye(len(straight), len(etas))
     np.subtract.at(slopes, shifts, cancel)
-    start = levers.values @ slopes
-    start += mean(levers.eta - start, weights)
+    start = basis.values @ slopes
+    start += mean(basis.eta - start, weights)
     if len(etas) == 2:
         slopes = slopes[:, 1:] - slopes[:, :1]
     for column in slopes.T:
-        knots = np.unique(quantiles(levers.values[:, straight] @ column, weights, _KNOTS))
+        knots = np.unique(quantiles(basis.values[:, straight] @ column, weights, _KNOTS))
         if len(knots) > 1 and np.diff(knots).min() > 1e-9:
-            ramps = levers.ramps(column, knots)
-            levers.products(np.array(list(product(ramps, bent))))
+            ramps = basis.ramps(column, knots)
+            basis.products(np.array(list(product(ramps, bent))))
     return straight, start
 
 
@@ -92,25 +92,25 @@ class _Problem:
 
     def __init__(
         self,
-        levers: np.ndarray,
+        basis: np.ndarray,
         target: np.ndarray,
         weights: np.ndarray,
         checks: Sequence[Check],
         selection: Selection,
     ) -> None:
-        self.levers, self.checks, self.selection = levers, checks, selection
+        self.basis, self.checks, self.selection = basis, checks, selection
         self.weights, self.is_number = weights / weights.sum(), target.shape[1] == 1
         self.eta = self.outputs(target)
 
     def project(self, values: np.ndarray) -> np.ndarray:
-        return (self.levers.T * self.weights) @ values
+        return (self.basis.T * self.weights) @ values
 
     def outputs(self, scores: np.ndarray) -> np.ndarray:
         return scores if self.is_number else softmax(scores, axis=1)
 
     def loss(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the distance from η, and its gradient."""
-        scores = self.levers @ theta
+        scores = self.basis @ theta
         if self.is_number:
             value = self.weights @ (scores - self.eta)[:, 0] ** 2 / 2
         else:
@@ -120,41 +120,41 @@ class _Problem:
         gradient[:-1] += _BENDING_COST * bending
         return value + _BENDING_COST * (bending**2).sum() / 2, gradient
 
-    def solve(self, theta: np.ndarray, dearest: float) -> np.ndarray:
+    def solve(self, theta: np.ndarray, max_multiplier: float) -> np.ndarray:
         multipliers: list[np.ndarray | float] = [0.0] * len(self.checks)
         rounds = []
         for index in range(_ROUNDS):
-            scores = self.levers @ theta
+            scores = self.basis @ theta
             soft = [_Softened(self, check, scores) for check in self.checks]
             excess = max(constraint.real_excess for constraint in soft)
-            merit = -self.loss(theta)[0] - dearest * max(excess, 0)
+            merit = -self.loss(theta)[0] - max_multiplier * max(excess, 0)
             rounds.append((excess <= 0, merit, index, theta))
             if index > 3 and excess <= 0 and abs(merit - rounds[-2][1]) < 5e-4:
                 break
             theta = minimize(
-                self._lagrangian(soft, multipliers, dearest),
+                self._lagrangian(soft, multipliers, max_multiplier),
                 theta.ravel(),
                 jac=True,
                 method="L-BFGS-B",
                 options={"maxiter": _STEPS},
             ).x.reshape(theta.shape)
             multipliers = [
-                constraint.penalty(self.levers @ theta, old, dearest)[2]
+                constraint.penalty(self.basis @ theta, old, max_multiplier)[2]
                 for constraint, old in zip(soft, multipliers, strict=True)
             ]
         return max(rounds)[-1]
 
     def _lagrangian(
-        self, soft: list[_Softened], multipliers: list[np.ndarray | float], dearest: float
+        self, soft: list[_Softened], multipliers: list[np.ndarray | float], max_multiplier: float
     ) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
         def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            theta = flat.reshape(self.levers.shape[1], -1)
-            scores, (value, gradient) = self.levers @ theta, self.loss(theta)
+            theta = flat.reshape(self.basis.shape[1], -1)
+            scores, (value, gradient) = self.basis @ theta, self.loss(theta)
             pulls = np.zeros_like(scores)
             for constraint, own in zip(soft, multipliers, strict=True):
-                penalty, pull, _ = constraint.penalty(scores, own, dearest)
+                penalty, pull, _ = constraint.penalty(scores, own, max_multiplier)
                 value, pulls = value + penalty, pulls + pull
-            return value, (gradient + self.levers.T @ pulls).ravel()
+            return value, (gradient + self.basis.T @ pulls).ravel()
 
         return evaluate
 
@@ -174,7 +174,7 @@ class _Softened:
             real = np.eye(scores.shape[1])[(scores + self.offsets).argmax(1)][:, [check.output]]
         else:
             real = output = check.residual(problem.outputs(scores)[:, [check.output]])
-            if isinstance(check, ShareCheck):
+            if check.form == "cutoffs":
                 shares = _CUTOFFS + np.array([[-_SOFTNESS], [0], [_SOFTNESS]]) * 0.8
                 below, self.cutoffs, above = quantiles(
                     output[check.rows, 0], weights[check.rows], shares
@@ -184,17 +184,8 @@ class _Softened:
         (self.A, aim), (A, b) = check.constraints(real, _CUSHION), check.constraints(real, 0)
         soft = self.A @ (check.contrasts.T @ self.respond(scores)[0])
         exact = self.A @ (check.contrasts.T @ real)
-        if isinstance(check, ShareCheck) and not check.on_decisions:
-            # The largest gap over all cut-offs holds noise. Only enough rows leave room for it.
-            shares, (one, other) = (
-                check.shares(problem.outputs(scores)[:, check.output]),
-                check.pairs,
-            )
-            largest = np.array(
-                [(shares[i] - shares[j]).max() for i, j in zip(one, other, strict=True)]
-            )
-            unseen = (largest - soft.max(1)).clip(0) * (check.noise < check.limit._bound)
-            exact = soft + unseen[:, None]
+        if self.cutoffs.size:
+            exact = soft + check.unseen(problem.outputs(scores)[:, check.output], soft)[:, None]
         needed = exact + (A - self.A) @ (check.contrasts.T @ real)
         self.real_excess, self.bounds = float((needed - b).max()) - 1e-9, aim - (exact - soft)
 
@@ -213,12 +204,12 @@ class _Softened:
         return above, above * (1 - above) / self.widths, slopes
 
     def penalty(
-        self, scores: np.ndarray, multipliers: np.ndarray | float, dearest: float
+        self, scores: np.ndarray, multipliers: np.ndarray | float, max_multiplier: float
     ) -> tuple[float, np.ndarray, np.ndarray]:
         """Return the augmented Lagrangian's term, its slope in the scores, and new multipliers."""
         check, (response, by_output, by_score) = self.check, self.respond(scores)
         raised = multipliers + _STIFFNESS * (self.A @ (check.contrasts.T @ response) - self.bounds)
-        new = raised.clip(0, dearest)
+        new = raised.clip(0, max_multiplier)
         pull = (check.contrasts @ (self.A.T @ new) * by_output).sum(1, keepdims=True)
         if self.cutoffs.size:
             pull = check.transposed_residual(pull)

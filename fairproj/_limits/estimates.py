@@ -18,7 +18,7 @@ from fairproj._limits.ridge import Ridge, apply, constant
 from fairproj._limits.rule import Rule
 
 _FOLDS = 20
-_HARMLESS = 0.25  # standard errors, by which a regression may flatter its own rows
+_HARMLESS = 0.25  # standard errors, by which a regression may be optimistic on its own rows
 
 
 class Fit(NamedTuple):
@@ -75,7 +75,7 @@ class Estimates:
         def values(crossed: bool) -> np.ndarray:
             fitted = apply(affine, self._features)
             if crossed:
-                fitted[rows] -= self._flattery(rows, known - fitted[rows], np.ones(len(known)))
+                fitted[rows] -= self._optimism(rows, known - fitted[rows], np.ones(len(known)))
             return fitted
 
         return Fit(self._unscaled(affine), values)
@@ -103,20 +103,20 @@ class Estimates:
             p, share = softmax(logits, axis=1), 1 if n_classes == 2 else 1 - 1 / n_classes
             for k in ([1] if n_classes == 2 else range(n_classes)) if crossed else ():
                 errors, curvature = (self.y - p)[:, [k]], p[:, k] * (1 - p[:, k])
-                logits[:, [k]] -= share * self._flattery(rows, errors, curvature)
+                logits[:, [k]] -= share * self._optimism(rows, errors, curvature)
             return logits
 
         return Fit(self._unscaled(affine), values)
 
-    def _flattery(self, rows: np.ndarray, errors: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    def _optimism(self, rows: np.ndarray, errors: np.ndarray, curvature: np.ndarray) -> np.ndarray:
         """Return how far each row's fitted value owes to its own fold.
 
         It is one Newton step of the fit without that fold, and so exact for least squares. The
         intercept stays: refitted, it would make a guess of pure noise oppose the truth.
         """
-        ridge, flattery = self._ridge(rows), np.zeros_like(errors)
+        ridge, optimism = self._ridge(rows), np.zeros_like(errors)
         if ridge.variances.sum() < _HARMLESS * np.sqrt(len(errors)):
-            return flattery
+            return optimism
         curvature, folds = curvature * ridge.weights, self._folds[rows]
         x = self._features[rows]
         x = (x - mean(x, curvature)) @ ridge.axes
@@ -124,8 +124,8 @@ class Estimates:
         for fold in np.unique(folds):
             own, pull = x[folds == fold], (errors * ridge.weights[:, None])[folds == fold]
             without = hessian - (own.T * curvature[folds == fold]) @ own
-            flattery[folds == fold] = own @ np.linalg.solve(without, own.T @ pull)
-        return flattery
+            optimism[folds == fold] = own @ np.linalg.solve(without, own.T @ pull)
+        return optimism
 
     def _unscaled(self, affine: np.ndarray) -> np.ndarray:
         return affine * np.append(self._scale, 1)[:, None]

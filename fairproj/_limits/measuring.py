@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fairproj._checks import Prediction
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
-from fairproj._limits.rule import Prediction
 
 
 def prediction_of(model: Any, X: Any, labels: Labels) -> Prediction:

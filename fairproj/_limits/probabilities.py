@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
+from fairproj._checks.correlation import CorrelationCheck
 from fairproj._data.moments import mean, standardise
-from fairproj._limits.checks import CorrelationCheck
-from fairproj._limits.levers import Levers
+from fairproj._limits.basis import Basis
 from fairproj._limits.optimise import Evaluation, minimise
 from fairproj._limits.ridge import apply, whiten
 from fairproj._limits.rule import Rule, temper, tilt
@@ -28,23 +28,23 @@ _SEARCHES = ((0.5, 3), (2, _PATIENT), (8, _PATIENT))
 
 
 def solve_probabilities(
-    levers: Levers, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
+    basis: Basis, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
 ) -> Rule | None:
     """Return the rule within an aim for each column of each check, or None if none was found.
 
     A price barely moves a probability near 0 or 1, so a confident η may have no solution. Shrunk
     towards the prior, it makes p nearly linear in the prices, and then one exists.
     """
-    estimates = levers.estimates
-    y, weights, eta = estimates.y, estimates.weights, softmax(levers.eta, axis=1)
+    estimates = basis.estimates
+    y, weights, eta = estimates.y, estimates.weights, softmax(basis.eta, axis=1)
     # Every class has the same checks.
     first = [index for index, check in enumerate(checks) if check.output == checks[0].output]
     for index in first:
-        levers.guess(checks[index])
-    white = whiten(levers.values, weights)
-    to_prices = np.vstack([white, -mean(levers.values, weights) @ white])
+        basis.guess(checks[index])
+    white = whiten(basis.values, weights)
+    to_prices = np.vstack([white, -mean(basis.values, weights) @ white])
     to_prices = np.column_stack([to_prices, np.eye(len(to_prices))[-1]])
-    prices = apply(to_prices, levers.values)
+    prices = apply(to_prices, basis.values)
     problem_of = partial(
         _Problem,
         y=y,
@@ -68,17 +68,17 @@ def solve_probabilities(
             continue
         if (loss := problem.evaluate(theta).loss / problem.scale) >= least:
             break
-        best = levers.rule("tilt", to_prices @ problem.unpack(theta) * confidence)
+        best = basis.rule("tilt", to_prices @ problem.unpack(theta) * confidence)
         best["floor"], least = floor, loss
     return best
 
 
 class _Problem:
-    """Minimise the log-loss of tilt(η, levers θ), within the limits."""
+    """Minimise the log-loss of tilt(η, basis θ), within the limits."""
 
     def __init__(
         self,
-        levers: np.ndarray,
+        basis: np.ndarray,
         eta: np.ndarray,
         y: np.ndarray,
         weights: np.ndarray,
@@ -86,18 +86,18 @@ class _Problem:
         aims: Sequence[np.ndarray],
     ) -> None:
         # These are tall and thin, and numpy works on them several times faster column by column.
-        self.levers, self.eta, self.y = map(np.asfortranarray, (levers, eta, y))
+        self.basis, self.eta, self.y = map(np.asfortranarray, (basis, eta, y))
         self.checks, self.weights, self.n_classes = checks, weights, y.shape[1]
         self.aims = [aim + _SLACK / 2 for aim in aims]
         self.bounded = [1] if self.n_classes == 2 else list(range(self.n_classes))
-        self.scale = 1 / levers[0, -1]  # keeps the slopes near 1 however shrunk η is
+        self.scale = 1 / basis[0, -1]  # keeps the slopes near 1 however shrunk η is
 
     def unpack(self, theta: np.ndarray) -> np.ndarray:
         # ν absorbs a price that all classes share, so the first class has none.
         return np.pad(theta.reshape(-1, self.n_classes - 1), [(0, 0), (1, 0)])
 
     def probabilities(self, theta: np.ndarray) -> np.ndarray:
-        return tilt(self.eta, (self.unpack(theta).T @ self.levers.T).T)
+        return tilt(self.eta, (self.unpack(theta).T @ self.basis.T).T)
 
     def is_within(self, theta: np.ndarray) -> bool:
         p = self.probabilities(theta)
@@ -112,12 +112,12 @@ class _Problem:
         give = p * p / self.eta  # how far each probability falls for a unit of its own price
         share = give / give.sum(1, keepdims=True)
         pull = self.y * give / p * self.weights[:, None]
-        gradient = self.levers.T @ (pull - pull.sum(1, keepdims=True) * share)[:, 1:] / len(p)
+        gradient = self.basis.T @ (pull - pull.sum(1, keepdims=True) * share)[:, 1:] / len(p)
         # Covariance against limit × spread. The ratio of the two would flatten out as they grow.
         rooms, slopes = [], []
         for k in self.bounded:
             by_price = give[:, k, None] * (share - np.eye(self.n_classes)[k])
-            pulls = np.stack([self.levers * column[:, None] for column in by_price.T[1:]], 2)
+            pulls = np.stack([self.basis * column[:, None] for column in by_price.T[1:]], 2)
             for check, aim in zip(self.checks, self.aims, strict=True):
                 z = standardise(p[:, [k]], check.weights)[:, 0]
                 moments = np.vstack([z * check.weights, check.contrasts.T])

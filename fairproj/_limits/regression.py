@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
+from fairproj._checks.correlation import CorrelationCheck
 from fairproj._data.moments import mean
-from fairproj._limits.checks import CorrelationCheck
-from fairproj._limits.levers import Levers
+from fairproj._limits.basis import Basis
 from fairproj._limits.ridge import whiten
 from fairproj._limits.rule import Rule
 
@@ -18,16 +18,16 @@ _ROUNDS = 500
 
 
 def solve_regression(
-    levers: Levers, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
+    basis: Basis, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
 ) -> Rule:
     """Return the rule nearest to η whose correlations are within each check's aims."""
-    estimates = levers.estimates
-    eta, weights = levers.eta[:, 0], estimates.weights
-    levers.target()
+    estimates = basis.estimates
+    eta, weights = basis.eta[:, 0], estimates.weights
+    basis.target()
     for check in checks:
-        levers.guess(check)
-    white, centre = whiten(levers.values, weights), mean(levers.values, weights)
-    Z = (levers.values - centre) @ white
+        basis.guess(check)
+    white, centre = whiten(basis.values, weights), mean(basis.values, weights)
+    Z = (basis.values - centre) @ white
     best, normals = weights * eta @ Z / len(Z), np.hstack([Z.T @ c.contrasts for c in checks])
     left = [c.residual(Z) - mean(c.residual(Z), c.weights) for c in checks]
     variances = np.array([(a.T * c.weights) @ a for a, c in zip(left, checks, strict=True)])
@@ -44,7 +44,7 @@ def solve_regression(
     u = u * (best @ u) / (u @ u) if u @ u > _LEAST_SPREAD**2 else np.zeros_like(u)
     slopes = white @ u
     offset = mean(estimates.y, weights) - centre @ slopes
-    return levers.rule_of("identity", np.append(slopes, offset)[:, None])
+    return basis.rule_of("identity", np.append(slopes, offset)[:, None])
 
 
 def _nearest_within(point: np.ndarray, normals: np.ndarray, bounds: np.ndarray) -> np.ndarray:

@@ -8,14 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairproj._data.frames import preview
-from fairproj._limits.checks import Check, CorrelationCheck, Reading
-from fairproj._limits.rule import Prediction
+from fairproj._checks import Check, Prediction, Reading
 
 COLUMNS = ["limit", "attribute", "bound", "achieved", "lower", "upper", "met"]
 COLUMNS += ["overall", "chance", "note"]
-
-_ROUNDING = 1e-5
 
 
 class Finding(NamedTuple):
@@ -67,60 +63,16 @@ def _worst(findings: list[Finding]) -> Finding:
 def _examine(
     check: Check, prediction: Prediction, crossed: Prediction | None, excuse: str
 ) -> Finding:
-    shortfall, output = check.limit._shortfall, check.output_of(prediction)
-    if len(check.names) < 2 and not isinstance(check, CorrelationCheck):
+    if not check.is_comparable:
         note = f"all the rows{check.where} are in one group, so there is nothing to compare"
         return Finding(check, Reading(np.nan, 0, 1), np.nan, np.nan, False, note)
 
-    reading, (overall, chance) = check.read(output), check.overall(output)
-    if crossed is not None and isinstance(check, CorrelationCheck):
-        other = check.read(check.output_of(crossed))
-        reading = reading._replace(upper=max(reading.upper, other.upper))
-        if check.has_too_many_levels:
-            # The solve cancelled these rows' noise, so new rows show as much the other way.
-            overall = min(np.hypot(check.overall(check.output_of(crossed))[0], chance), 1)
-
-    judged = max(map(shortfall, reading[1:])) if check.has_margin else shortfall(reading.value)
-    met = bool(judged <= _ROUNDING + check.grain(output)) and not np.isnan(reading.value)
-    causes = [] if met else [excuse or _cause(check, output, reading)]
-    if check.absent:
-        met, causes = False, [f"there are no rows{check.where} in {preview(check.absent)}"]
-    elif isinstance(check, CorrelationCheck) and check.has_too_many_levels:
-        met, causes = False, [_too_many_levels(check, overall, chance)]
-    return Finding(check, reading, overall, chance, met, "; ".join(causes))
-
-
-def _cause(check: Check, output: np.ndarray, reading: Reading) -> str:
+    output = check.output_of(prediction)
+    reading, overall, chance = check.judge(output, check.output_of(crossed) if crossed else output)
+    judged = reading[1:] if check.has_margin else [reading.value - check.grain(output)]
+    note = check.obstacle(overall, chance)
     if np.isnan(reading.value):
-        return "nobody is selected"
-    group, rows, needed = check.scarcest(output)
-    these = check.rows_in_words(rows, group)
-    if needed > rows and check.has_margin:
-        count = _about(needed, rows)
-        return f"{these} are too few to show it at a confidence of {check.limit.confidence}{count}"
-    if needed > rows and not isinstance(check, CorrelationCheck):
-        return f"{these} are so few that chance alone gives a wider gap{_about(needed, rows)}"
-    if isinstance(check, CorrelationCheck) and check.on_decisions:
-        step, cause = check.step(output), "one decision moves the correlation by up to"
-        if reading.value <= step:
-            return f"{these} are so few that {cause} {step:.2g}"
-    within = check.limit._shortfall(reading.value) <= _ROUNDING
-    return (
-        f"no rule was found that keeps {'the whole margin' if within else 'it'}; X may show too "
-        f"little of the attribute, other limits may conflict, or {these} may be too few"
-    )
-
-
-def _too_many_levels(check: CorrelationCheck, overall: float, chance: float) -> str:
-    needed = check.rank / max(check.limit.at_most, 0.1) ** 2
-    return (
-        f"{check.rows_in_words(check.size)} are too few for {len(check.names)} levels: "
-        f"expect a multiple correlation near {overall:.2f}, where chance alone gives "
-        f"{chance:.2f}{_about(needed, check.size)}"
-    )
-
-
-def _about(needed: float, rows: float) -> str:
-    if needed > 1e6 * rows:
-        return "; no number of rows can show a bound that leaves no room"
-    return f"; it would take about {float(f'{needed:.2g}'):,.0f} independent rows"
+        note = note or excuse or "nobody is selected"
+    elif not all(map(check.limit._is_within, judged)):
+        note = note or excuse or check.why_unmet(output, reading.value)
+    return Finding(check, reading, overall, chance, not note, note)

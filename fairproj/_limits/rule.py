@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 from scipy.special import logit, softmax
 
+from fairproj._checks import Prediction
 from fairproj._limits.ridge import apply
 
 _SUREST = 1e-15  # as near to 1 as a probability can be told from it
 
 
 class Recipe(TypedDict):
-    """Levers, as products of affine guesses that are clipped to a range."""
+    """The basis, as products of affine guesses that are clipped to a range."""
 
     guesses: np.ndarray
     ranges: np.ndarray
-    products: np.ndarray  # a row of guesses' positions for each lever; -1 is the number 1
+    products: np.ndarray  # a row of guesses' positions for each column; -1 is the number 1
 
 
 class Rule(TypedDict):
@@ -25,30 +26,23 @@ class Rule(TypedDict):
 
     link: Literal["identity", "softmax", "tilt", "decide"]
     target: np.ndarray  # of the features: the prediction, or the classes' logits
-    prices: NotRequired[np.ndarray]  # of the levers or, with no recipe, of the features
+    prices: NotRequired[np.ndarray]  # of the basis or, with no recipe, of the features
     recipe: NotRequired[Recipe]
     floor: NotRequired[np.ndarray]
     offsets: NotRequired[np.ndarray]  # added to the log-probabilities before a decision
 
 
-class Prediction(NamedTuple):
-    """A standardised number or each class's probability, and an indicator of the decision."""
-
-    scores: np.ndarray
-    decisions: np.ndarray
-
-
 def read_out(rule: Rule, features: np.ndarray) -> np.ndarray:
     """Return the standardised prediction as a column, or each class's probability."""
-    levers = features
+    basis = features
     if recipe := rule.get("recipe"):
         guesses = apply(recipe["guesses"], features).clip(*recipe["ranges"])
-        levers = multiply(guesses, recipe["products"])
-    return link(rule, apply(rule["target"], features), levers)
+        basis = multiply(guesses, recipe["products"])
+    return link(rule, apply(rule["target"], features), basis)
 
 
-def link(rule: Rule, target: np.ndarray, levers: np.ndarray) -> np.ndarray:
-    prices = apply(rule["prices"], levers) if "prices" in rule else np.zeros_like(target)
+def link(rule: Rule, target: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    prices = apply(rule["prices"], basis) if "prices" in rule else np.zeros_like(target)
     if rule["link"] == "identity":
         return target - prices
     if rule["link"] == "softmax":
@@ -87,10 +81,10 @@ def as_it_is(n_scores: int, *, classes: bool) -> Rule:
 
 def multiply(guesses: np.ndarray, products: np.ndarray) -> np.ndarray:
     padded = np.column_stack([guesses, np.ones(len(guesses))])
-    levers = np.ones((len(guesses), len(products)))
+    basis = np.ones((len(guesses), len(products)))
     for positions in products.T:
-        levers *= padded[:, positions]
-    return levers
+        basis *= padded[:, positions]
+    return basis
 
 
 def decide(eta: np.ndarray, prices: np.ndarray) -> np.ndarray:

@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairproj._checks import Check, Prediction
+from fairproj._checks.correlation import CorrelationCheck
 from fairproj._data.moments import inverse_spread, mean
-from fairproj._limits.binding import bind, check_size, is_idle
-from fairproj._limits.checks import Check, CorrelationCheck
+from fairproj._limits.basis import Basis
+from fairproj._limits.binding import bind, check_size
 from fairproj._limits.decisions import solve_decisions
 from fairproj._limits.distributions import solve_distributions
 from fairproj._limits.estimates import Estimates
-from fairproj._limits.levers import Levers
 from fairproj._limits.probabilities import solve_probabilities
 from fairproj._limits.regression import solve_regression
 from fairproj._limits.ridge import constant
-from fairproj._limits.rule import Prediction, Rule, merits, predict
+from fairproj._limits.rule import Rule, merits, predict
 from fairproj._limits.selection import Selection
-from fairproj.limits import Correlation, Limit
+from fairproj.limits import Limit
 
 _CHANCE = 3  # standard errors, within which a figure cannot be told from none
 # Cross-fitted guesses of pure noise can seem to explain a tenth of it, far beyond those errors.
 _FAINT = 0.12
 _RUINOUS = 0.05  # a loss of skill
-_DEAREST, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
+_MAX_MULTIPLIER, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
 _USELESS = 0.25  # of the skill that there is under each limit alone
 
 _CONFLICT = "the limits conflict: only a model that tells next to nothing of y is within them all"
@@ -35,7 +36,7 @@ class Solution(NamedTuple):
     """A rule, and all that a report on it needs."""
 
     rule: Rule
-    levers: Levers
+    basis: Basis
     checks: list[Check]
     selection: Selection
     excuses: dict[Check, str]  # why a check was not held in full
@@ -43,15 +44,14 @@ class Solution(NamedTuple):
     @property
     def bounds_shares(self) -> bool:
         """Whether any limit is on the share of rows above a cut-off."""
-        held = (check for check in self.checks if not is_idle(check.limit))
-        return any(c.on_decisions or not isinstance(c, CorrelationCheck) for c in held)
+        return any(c.form != "correlations" for c in self.checks if not c.limit._is_idle)
 
     def prediction(self, *, crossed: bool = False) -> Prediction:
-        return predict(self.rule, self.levers.outputs(self.rule, crossed=crossed))
+        return predict(self.rule, self.basis.outputs(self.rule, crossed=crossed))
 
     def skill(self) -> float:
         """Return the share of a blind rule's errors, squared or of decisions, that is avoided."""
-        y, weights = self.levers.estimates.y, self.levers.estimates.weights
+        y, weights = self.basis.estimates.y, self.basis.estimates.weights
         prior, (scores, decisions) = mean(y, weights), self.prediction()
         if not any(check.on_decisions for check in self.checks):
             errors = [mean(((y - guess) ** 2).sum(1), weights) for guess in (scores, prior)]
@@ -60,15 +60,15 @@ class Solution(NamedTuple):
         return float((mean((y * decisions).sum(1), weights) - blind) / (1 - blind))
 
     def unlimited(self) -> Solution:
-        return _attempt(self.levers.estimates, self.checks, [], self.selection, _DEAREST)
+        return _attempt(self.basis.estimates, self.checks, [], self.selection, _MAX_MULTIPLIER)
 
 
 def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -> Solution:
     """Return the best rule within the limits or, where that would ruin it, near them."""
     checks = bind(limits, estimates.labels, selection.favoured)
     check_size(checks, estimates.y.shape[1])
-    held = [c for c in checks if not is_idle(c.limit) and inverse_spread(c.columns[c.rows]).any()]
-    strict = _attempt(estimates, checks, held, selection, _DEAREST)
+    held = [c for c in checks if not c.limit._is_idle and inverse_spread(c.columns[c.rows]).any()]
+    strict = _attempt(estimates, checks, held, selection, _MAX_MULTIPLIER)
     free = strict.unlimited()
     if strict.skill() < free.skill() - _RUINOUS:
         # An attribute that X does not show still differs by chance. Cancelling that gains nothing.
@@ -76,15 +76,20 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
         noise = [check for check in held if _is_noise(check, estimates, unlimited)]
         if noise:
             held = [check for check in held if check not in noise]
-            lenient = _attempt(estimates, checks, held, selection, _DEAREST)
+            lenient = _attempt(estimates, checks, held, selection, _MAX_MULTIPLIER)
             if strict.skill() < lenient.skill() - _RUINOUS:
                 return lenient._replace(excuses={check: _left_to_chance(check) for check in noise})
             held += noise
     # Selecting everyone is within any limits on rates, so they conflict by ruining the rule.
-    on_rates = any(not isinstance(check.limit, Correlation) for check in held)
-    if on_rates and len(limits) > 1 and max(strict.skill(), 0) < _USELESS * free.skill():
+    if (
+        strict.bounds_shares
+        and len(limits) > 1
+        and max(strict.skill(), 0) < _USELESS * free.skill()
+    ):
         each = ([check for check in held if check.limit == limit] for limit in limits)
-        alone = min(_attempt(estimates, checks, own, selection, _DEAREST).skill() for own in each)
+        alone = min(
+            _attempt(estimates, checks, own, selection, _MAX_MULTIPLIER).skill() for own in each
+        )
         if max(strict.skill(), 0) < _USELESS * alone:
             modest = _attempt(estimates, checks, held, selection, _MODEST)
             return modest._replace(excuses=dict.fromkeys(held, _CONFLICT))
@@ -96,37 +101,36 @@ def _attempt(
     checks: list[Check],
     held: list[Check],
     selection: Selection,
-    dearest: float,
+    max_multiplier: float,
 ) -> Solution:
     # Fitted values overstate how well X shows an attribute, by just what makes a solve shrink its
     # correction where the rows are few. That suits a plain correlation, but breaks any promise.
-    crossed = any(c.has_margin or not isinstance(c, CorrelationCheck) for c in checks)
-    levers = Levers(estimates, crossed=crossed)
-    correlations = [c for c in held if isinstance(c, CorrelationCheck) and not c.on_decisions]
+    basis = Basis(estimates, crossed=any(check.is_promise for check in checks))
+    forms = {check.form for check in held}
     if not held:
         rule = estimates.free.copy()
-    elif all(check.on_decisions for check in held):
-        rule = solve_decisions(levers, held, selection, dearest)
-    elif len(correlations) == len(held):
-        rule = _within_correlations(levers, correlations)
+    elif forms == {"decisions"}:
+        rule = solve_decisions(basis, held, selection, max_multiplier)
+    elif forms == {"correlations"}:
+        rule = _within_correlations(basis, held)
     else:
-        rule = solve_distributions(levers, held, selection, dearest)
+        rule = solve_distributions(basis, held, selection, max_multiplier)
     if selection.rate is not None and rule["link"] != "decide":
-        rule["offsets"] = selection.offsets(merits(rule, levers.outputs(rule)), estimates.weights)
-    return Solution(rule, levers, checks, selection, {})
+        rule["offsets"] = selection.offsets(merits(rule, basis.outputs(rule)), estimates.weights)
+    return Solution(rule, basis, checks, selection, {})
 
 
-def _within_correlations(levers: Levers, checks: list[CorrelationCheck]) -> Rule:
-    estimates = levers.estimates
-    free = predict(estimates.free, levers.outputs(estimates.free))
+def _within_correlations(basis: Basis, checks: list[Any]) -> Rule:
+    estimates = basis.estimates
+    free = predict(estimates.free, basis.outputs(estimates.free))
     aims = [_shrunk_aims(check, check.output_of(free)) for check in checks]
     if estimates.is_number:
-        return solve_regression(levers, checks, aims)
-    if rule := solve_probabilities(levers, checks, aims):
+        return solve_regression(basis, checks, aims)
+    if rule := solve_probabilities(basis, checks, aims):
         return rule
     prior = np.log(mean(estimates.y, estimates.weights))
-    levers.target()
-    return levers.rule_of("softmax", constant(prior, levers.values.shape[1]))
+    basis.target()
+    return basis.rule_of("softmax", constant(prior, basis.values.shape[1]))
 
 
 def _shrunk_aims(check: CorrelationCheck, output: np.ndarray) -> np.ndarray:

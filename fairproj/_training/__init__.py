@@ -12,8 +12,8 @@ from torch import Generator
 from fairproj._data.folds import Split
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
-from fairproj._training.ambient import plain_torch
 from fairproj._training.batches import Data
+from fairproj._training.global_state import plain_torch
 from fairproj._training.network import Method, Network, build
 from fairproj._training.rows import Rows
 from fairproj._training.stages import Log, Schedule, run_stages

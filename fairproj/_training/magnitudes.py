@@ -18,8 +18,8 @@ from fairproj._data.labels import Labels
 from fairproj._data.moments import inverse_spread, mean
 from fairproj._limits.ridge import Ridge, apply
 from fairproj._limits.trust import is_lower
-from fairproj._training.ambient import plain_torch
 from fairproj._training.batches import Data, n_batches
+from fairproj._training.global_state import plain_torch
 from fairproj._training.network import Network
 from fairproj._training.rows import Rows
 from fairproj._training.stages import Schedule, run_stages

@@ -14,7 +14,7 @@ from torch import Generator, Tensor
 from fairproj._data.blocks import blocks, by_blocks
 from fairproj._data.table import Reader
 from fairproj._limits.ridge import Ridge, apply
-from fairproj._training.ambient import plain_torch
+from fairproj._training.global_state import plain_torch
 from fairproj.nn.model import Model, Networks
 
 if TYPE_CHECKING:

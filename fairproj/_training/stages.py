@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from fairproj._training.batches import Data
 from fairproj._training.callbacks import KeepBest, Progress
 from fairproj._training.checkpoints import Checkpoint
-from fairproj._training.guests import copies
 from fairproj._training.net import StageNet
 from fairproj._training.state import plain_items
 from fairproj._training.trial import Trial
+from fairproj._training.user_callbacks import copies
 from fairproj.nn.model import Model
 
 _BOOKKEEPING = ("batches", "epoch", "train_batch_count", "train_loss_best", "valid_loss_best")
@@ -63,7 +63,7 @@ def run_stages(
         if schedule.patience is not None and stage.monitor and data.split.valid.size:
             slack = 0 if stage.on_code else schedule.slack
             own.append(KeepBest(stage.patience * schedule.patience, slack))
-        guests = copies(callbacks, closing=index == len(model.stages()) - 1)
+        users = copies(callbacks, closing=index == len(model.stages()) - 1)
         net = StageNet(
             model,
             stage,
@@ -74,7 +74,7 @@ def run_stages(
             lr=schedule.learning_rate,
             max_epochs=schedule.max_epochs,
             batch_size=schedule.batch_size,
-            callbacks=[*own, *guests, *[Progress(stage.prefix)] * verbose],
+            callbacks=[*own, *users, *[Progress(stage.prefix)] * verbose],
             device=data.x.device,
             verbose=int(verbose),
         )

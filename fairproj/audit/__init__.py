@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fairproj._data.attributes import find_attributes
 from fairproj._data.duplicates import warn_of_duplicates
-from fairproj._limits.binding import criterion_of, read_limits
+from fairproj._limits.binding import criterion_of, given_limits, read_limits
 from fairproj._wrappers import favourable_class, final_step, unwrap
 from fairproj.audit._context import Context, describe_selection, find_cautions
 from fairproj.audit._correlations import correlation_rows
@@ -20,7 +20,6 @@ from fairproj.audit._features import cheap_matrix
 from fairproj.audit._groupings import find_groupings
 from fairproj.audit._groups import group_rows
 from fairproj.audit._histograms import count_scores
-from fairproj.audit._model import given_limits
 from fairproj.audit._quality import quality_rows
 from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate

@@ -10,9 +10,9 @@ import numpy as np
 from fairproj._wrappers import favourable_class, unwrap
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._histograms import Histograms
-from fairproj.audit._model import limits_on_decisions
 from fairproj.audit._resampling import LEAST_FOR_AN_INTERVAL, Row
 from fairproj.audit._sample import Sample
+from fairproj.limits import Limit
 
 _NOTABLE = 0.1  # of a selection rate, by which it is missed
 
@@ -52,7 +52,7 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
         and own.favoured == (1 if label is None else own.classes.index(label))
     )
     is_own = is_own_rate or np.array_equal(own.predicted, audited.predicted)
-    if (limits := limits_on_decisions(model)) and (is_redecided or not is_own):
+    if (limits := _limits_on_decisions(model)) and (is_redecided or not is_own):
         yield (
             f"The fitted limit does not cover this cut-off: {', '.join(map(repr, limits))} was "
             f"solved for {type(model).__name__}'s own predict. To hold it at another, fit or "
@@ -74,3 +74,10 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
             )
     if audited.groups is not None and (count := audited.groups.max() + 1) < LEAST_FOR_AN_INTERVAL:
         yield f"The rows come from only {count} groups, too few for a bootstrap interval."
+
+
+def _limits_on_decisions(model: Any) -> list[Limit]:
+    """Return the limits that one of our classifiers holds at its own cut-off alone."""
+    is_ours = hasattr(model, "reproject") and hasattr(model, "classes_")
+    limits = (model._limits() or []) if is_ours else []
+    return [limit for limit in limits if limit._bounds_decisions and not limit._is_idle]

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from fairproj._checks import Check, Prediction
 from fairproj._data.labels import Labels
 from fairproj._data.moments import standardise
 from fairproj._data.targets import Target
-from fairproj._limits.binding import bind, is_separation
-from fairproj._limits.checks import Check
+from fairproj._limits.binding import bind
 from fairproj._limits.report import Finding, examine
-from fairproj._limits.rule import Prediction
 from fairproj.audit._resampling import Row
 from fairproj.audit._sample import Sample
-from fairproj.limits import Limit, RateLimit
+from fairproj.limits import Limit
 
 MET, NOT_MET, UNDECIDED = "met", "not met", "too few rows to tell"
 COLUMNS = ["limit", "attribute", "verdict", "bound", "achieved", "lower", "upper", "confidence"]
@@ -51,8 +50,8 @@ def _at(limit: Any, confidence: float) -> Limit:
 
 
 def _check_measurable(limit: Limit, sample: Sample) -> None:
-    if isinstance(limit, RateLimit) and not sample.classes:
-        if is_separation(limit):
+    if limit._needs_decisions and not sample.classes:
+        if limit._is_separation:
             raise ValueError(
                 f"{limit!r} compares rates within the classes of y, and a regressor's y has none. "
                 "Use DistributionGap with within_target=True."
@@ -62,7 +61,7 @@ def _check_measurable(limit: Limit, sample: Sample) -> None:
                 f"{limit!r} compares selection rates. Pass a threshold or a selection_rate for "
                 "this regressor, or use DistributionGap, which holds at every cut-off."
             )
-    if is_separation(limit) and sample.y is None:
+    if limit._is_separation and sample.y is None:
         raise ValueError(
             f"{limit!r} compares rows that have the same y, and no y was given. Pass y, or only "
             "limits that need none, such as ImpactRatio."
@@ -73,7 +72,7 @@ def _as_limits_read(sample: Sample, limit: Limit) -> tuple[Labels, Prediction, i
     """Return the labels, the prediction and the favoured class."""
     classes, favoured = sample.classes, sample.favoured
     prediction, y = Prediction(sample.scores, sample.predicted), sample.y
-    if isinstance(limit, RateLimit) and not classes and (chosen := sample.decisions) is not None:
+    if limit._needs_decisions and not classes and (chosen := sample.decisions) is not None:
         # A regressor with a cut-off is a classifier.
         decisions = np.hstack([1 - chosen, chosen])
         classes, favoured, prediction, y = [False, True], 1, Prediction(decisions, decisions), None
@@ -122,7 +121,7 @@ def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample
         notes.append(f"for class {sample.classes[check.output]!r}")
     if verdict == UNDECIDED:
         notes.append(finding.note)
-    elif verdict == NOT_MET and isinstance(check.limit, RateLimit):
+    elif verdict == NOT_MET and check.limit._needs_decisions:
         rates = check.output_of(prediction) @ check.contrasts
         lowest, highest = check.names[rates.argmin()], check.names[rates.argmax()]
         among = f", among the rows{check.where}" * bool(check.where)

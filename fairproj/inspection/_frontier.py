@@ -18,31 +18,18 @@ from fairproj._data.attributes import find_attributes
 from fairproj._data.containers import plain, unmasked
 from fairproj._data.frames import check_aligned
 from fairproj._data.labels import read_labels
-from fairproj._limits.binding import bind, bounds_decisions
+from fairproj._limits.binding import bind
 from fairproj._limits.measuring import prediction_of
 from fairproj._limits.report import examine
 from fairproj._wrappers import favourable_class, final_step, input_of_final_step, require
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import (
     Correlation,
-    DistributionGap,
-    ImpactRatio,
     Limit,
-    OddsGap,
-    OpportunityGap,
-    ParityGap,
 )
 from fairproj.metrics import fairness_scorer
 
 _LIMITS = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1)
-_NAMES: dict[type, str] = {
-    Correlation: "largest |correlation|",
-    DistributionGap: "distribution gap",
-    ImpactRatio: "impact ratio",
-    ParityGap: "demographic parity gap",
-    OpportunityGap: "equal opportunity gap",
-    OddsGap: "equalized odds gap",
-}
 # Any point of a curve may be constant, costly or short of its limit.
 _SHOWN_BY_THE_TABLE = (
     "The model predicts a constant|The limits remove|The predictions still|.* is not met"
@@ -170,7 +157,7 @@ def _quality(scoring: Any, model: Any, limit: Limit) -> tuple[str, Callable[...,
         return "precision", make_scorer(precision_score, **options)
     if scoring is None and not is_classifier(model):
         scoring = "r2"
-    elif scoring is None and bounds_decisions(limit):
+    elif scoring is None and limit._bounds_decisions:
         scoring = "accuracy"
     elif scoring is None:
         scoring = "roc_auc" if len(model.classes_) == 2 else "roc_auc_ovr"
@@ -181,7 +168,7 @@ def _bias(name: str | None, model: Any, limit: Limit) -> tuple[str, Callable[...
     if name == "equalized_accuracy":
         raise ValueError('"equalized_accuracy" measures quality. As bias, use "equalized_odds".')
     if name is not None:
-        label = _NAMES[Correlation] if name == "correlation" else name
+        label = Correlation(1)._name if name == "correlation" else name
         has_label = name not in ("correlation", "distribution_gap")
         scorer = fairness_scorer(
             name, **{"pos_label": favourable_class(model)} if has_label else {}
@@ -196,4 +183,4 @@ def _bias(name: str | None, model: Any, limit: Limit) -> tuple[str, Callable[...
         values = np.array([finding.reading.value for finding in examine(checks, prediction)])
         return float(values[np.argmax(limit._shortfall(values))])
 
-    return _NAMES[type(limit)] + " given y" * getattr(limit, "within_target", False), measure
+    return limit._name, measure

@@ -1,4 +1,7 @@
-"""The functions of the features that one solve may put a price on."""
+"""The functions of the features that one solve may put a price on: its basis.
+
+They are the predicted attributes and, where a solve needs them, η and products of all these.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from fairproj._limits.checks import Check, CorrelationCheck
+from fairproj._checks import Check
 from fairproj._limits.estimates import Estimates, Fit
 from fairproj._limits.rule import Recipe, Rule, link, multiply
 
 
-class Levers:
-    """Each method adds some levers, and returns their positions among the columns of `values`.
+class Basis:
+    """Each method adds some columns, and returns their positions in `values`.
 
     With `crossed`, those values and `eta` are the regressions' cross-fitted ones.
     """
@@ -38,13 +41,13 @@ class Levers:
 
     def unclipped(self, check: Check) -> np.ndarray:
         """Add the same with no bounds, so that sums of them are affine in the features."""
-        if isinstance(check, CorrelationCheck):
+        if np.isinf(check.span).all():
             return self.guess(check)
-        return self._add(self.estimates.regress(check.columns, check.rows))
+        return self._add(self.estimates.regress(check.targets[0], check.rows))
 
     def ramps(self, slopes: np.ndarray, knots: np.ndarray) -> np.ndarray:
-        """Add what rises from 0 to 1 between each two knots of a sum of unclipped levers."""
-        guesses = [self._products[lever][0] for lever in np.flatnonzero(slopes)]
+        """Add what rises from 0 to 1 between each two knots of a sum of unclipped columns."""
+        guesses = [self._products[column][0] for column in np.flatnonzero(slopes)]
         steep = np.outer(slopes[slopes != 0], 1 / np.diff(knots))
         start, count = knots[:-1] / np.diff(knots), len(self._fits)
         affine = self._affines()[:, guesses] @ steep
@@ -56,31 +59,29 @@ class Levers:
         return self._add(Fit(affine, values), 0, 1)
 
     def products(self, factors: np.ndarray) -> np.ndarray:
-        """Add the product of the levers in each row of `factors`."""
+        """Add the product of the columns in each row of `factors`."""
         return self._append([sum((self._products[i] for i in row), ()) for row in factors])
 
     def rule(self, name: Any, prices: np.ndarray) -> Rule:
-        """Return the rule that puts these prices, affine in the levers, on η."""
+        """Return the rule that puts these prices, affine in the basis, on η."""
         products = _padded(self._products)
         recipe = Recipe(guesses=self._affines(), ranges=self._ranges, products=products)
         return Rule(link=name, target=self.estimates.eta.affine, prices=prices, recipe=recipe)
 
     def rule_of(self, name: Any, scores: np.ndarray) -> Rule:
-        """Return the rule whose scores are this affine map of levers, the first of which are η."""
+        """Return the rule whose scores are this affine map of the basis, which starts with η."""
         return self.rule(name, np.eye(*scores.shape) - scores)
 
     def outputs(self, rule: Rule, *, crossed: bool = False) -> np.ndarray:
-        """Return what a rule on these levers gives on the held-out rows."""
+        """Return what a rule on this basis gives on the held-out rows."""
         if self.crossed or not crossed:
             return link(rule, self.eta, self.values)
         values = multiply(self._guesses(True), _padded(self._products))
         return link(rule, self.estimates.eta.values(True), values)
 
     def _guess(self, check: Check) -> np.ndarray:
-        if isinstance(check, CorrelationCheck):
-            return self._add(self.estimates.regress(check.standardised, check.rows))
         if len(check.factors) == 1:
-            return self._add(self.estimates.regress(check.columns, check.rows), 0, 1)
+            return self._add(self.estimates.regress(check.targets[0], check.rows), *check.span)
         # An intersection is guessed as the product of its levels, which are seldom linear in it.
         frame, examples = self.estimates.labels.attributes.frame, check.columns.argmax(0)
         factors = []

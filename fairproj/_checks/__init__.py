@@ -1,0 +1,187 @@
+"""A limit, bound to some rows: what it measures there, and the constraints that it makes.
+
+Whatever a limit bounds is linear in a *response* h, which is a decision, a score, or a score's
+being above a cut-off. A check has `contrasts` C, so that Cᵀh are its statistics, and gives A and b
+such that the limit holds, with its margin, where A Cᵀh ≤ b.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fairproj._data.frames import preview
+from fairproj._data.moments import effective_size, inverse_spread, mean, standardise
+
+
+class Prediction(NamedTuple):
+    """A standardised number or each class's probability, and an indicator of the decision."""
+
+    scores: np.ndarray
+    decisions: np.ndarray
+
+
+class Reading(NamedTuple):
+    """A limit's measure on some rows, and its range in their population."""
+
+    value: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False)
+class Check(ABC):
+    """One limit on one attribute, among one set of rows, for one column of the output."""
+
+    span: ClassVar = (-np.inf, np.inf)  # of what is predicted of the columns
+
+    limit: Any  # the `Limit` that this is a part of
+    attribute: str
+    factors: tuple[str, ...]  # the attributes that it is made of: several for intersections
+    names: list[str]  # of the `columns`
+    columns: np.ndarray  # groups' indicators, or an attribute's encoded values
+    absent: list[str]  # the groups that have none of these rows
+    rows: np.ndarray  # true where y is `among` these classes and the attribute is known
+    among: np.ndarray  # 0/1 for each column of y
+    where: str  # those rows in words; empty for all of them
+    output: int
+    on_decisions: bool
+    beside: np.ndarray | None  # a numeric y that is regressed out first
+    all_weights: np.ndarray
+    groups: np.ndarray | None
+    risk: float  # the chance allowed for each comparison, that the margin is too small
+    refuting_risk: float  # and that noise alone puts it beyond the bound
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """They sum to 1 over the `rows`, and are 0 elsewhere."""
+        return self.all_weights * self.rows / (self.all_weights @ self.rows)
+
+    @cached_property
+    def size(self) -> float:
+        return effective_size(self.weights, self.groups)
+
+    @property
+    def has_margin(self) -> bool:
+        return self.limit.confidence is not None
+
+    @property
+    def form(self) -> Literal["decisions", "correlations", "cutoffs"]:
+        """What the constraints are on, which decides the solve that can hold them."""
+        return "decisions" if self.on_decisions else "correlations"
+
+    @property
+    def is_promise(self) -> bool:
+        """Whether it must be solved on values that hold nothing of their own rows."""
+        return self.has_margin
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether the rows have anything to measure."""
+        return True
+
+    @staticmethod
+    def present(columns: np.ndarray) -> np.ndarray:
+        """Mark the columns that can be measured on these rows."""
+        return np.ones(columns.shape[1], dtype=bool)
+
+    def rows_in_words(self, size: float, name: str = "") -> str:
+        """Count the rows, or those of one of `names`, with their effective `size` if it is less."""
+        count = (self.rows & (self.columns[:, self.names.index(name)] > 0 if name else True)).sum()
+        worth = f" (worth {size:,.0f} independent ones)" * bool(round(size) < count)
+        return f"the {count:,} rows{self.where}" + f" with {name}" * bool(name) + worth
+
+    def output_of(self, prediction: Prediction) -> np.ndarray:
+        return (prediction.decisions if self.on_decisions else prediction.scores)[:, self.output]
+
+    def grain(self, output: np.ndarray) -> float:
+        """Return by how much the measure may pass its bound, for moving a row at a time."""
+        return 0.0
+
+    def residual(self, values: np.ndarray) -> np.ndarray:
+        """Return columns with y regressed out of them, if this limit is at a fixed numeric y."""
+        if self.beside is None:
+            return values
+        y = standardise(self.beside, self.weights)
+        left = values - y * mean(y * values, self.weights)
+        return left * (inverse_spread(left, self.weights) < 1e6 * inverse_spread(values))
+
+    def transposed_residual(self, columns: np.ndarray) -> np.ndarray:
+        """Return what gives, with any values, the products of `columns` with their `residual`."""
+        if self.beside is None:
+            return columns
+        y = standardise(self.beside, self.weights)
+        return columns - y * self.weights[:, None] * (y.T @ columns)
+
+    @property
+    def n_comparisons(self) -> int:
+        """How many ways there are for noise to break the limit."""
+        return len(self.names)
+
+    def unseen(self, output: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Return by how much each constraint's worst cut-off exceeds the worst of those `seen`."""
+        return np.zeros(len(seen))
+
+    def obstacle(self, overall: float, chance: float) -> str:
+        """Say why no rule could be shown to be within the limit on these rows, if none could."""
+        return f"there are no rows{self.where} in {preview(self.absent)}" if self.absent else ""
+
+    def why_unmet(self, output: np.ndarray, value: float) -> str:
+        group, rows, needed = self.scarcest(output)
+        these = self.rows_in_words(rows, group)
+        if needed > rows and self.has_margin:
+            confidence, count = self.limit.confidence, rows_it_takes(needed, rows)
+            return f"{these} are too few to show it at a confidence of {confidence}{count}"
+        if coarse := self._coarseness(output, value):
+            return f"{these} are so few that {coarse}"
+        kept = "the whole margin" if self.limit._is_within(value) else "it"
+        return (
+            f"no rule was found that keeps {kept}; X may show too little of the attribute, other "
+            f"limits may conflict, or {these} may be too few"
+        )
+
+    def judge(self, output: np.ndarray, crossed: np.ndarray) -> tuple[Reading, float, float]:
+        """Return `read` and `overall`. `crossed` is the output, less a solve's optimism."""
+        return self.read(output), *self.overall(output)
+
+    @property
+    @abstractmethod
+    def contrasts(self) -> np.ndarray: ...
+
+    @property
+    @abstractmethod
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the columns to predict from X, and each one's deviation for a unit of contrast."""
+
+    @abstractmethod
+    def constraints(self, response: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
+        """Return A, and b with a column for each of the response's, as they are near it.
+
+        They keep `cushion` standard errors more than they need to, where there is room.
+        """
+
+    @abstractmethod
+    def read(self, output: np.ndarray) -> Reading: ...
+
+    @abstractmethod
+    def overall(self, output: np.ndarray) -> tuple[float, float]:
+        """Return the measure of the attribute as a whole, and what a fair model would show."""
+
+    @abstractmethod
+    def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
+        """Return the group that has the fewest rows, their number, and how many it would take."""
+
+    @abstractmethod
+    def _coarseness(self, output: np.ndarray, value: float) -> str:
+        """Say what few rows do to the measure, if that is why it is not met."""
+
+
+def rows_it_takes(needed: float, rows: float) -> str:
+    if needed > 1e6 * rows:
+        return "; no number of rows can show a bound that leaves no room"
+    return f"; it would take about {float(f'{needed:.2g}'):,.0f} independent rows"

@@ -1,0 +1,114 @@
+"""The check of a limit on correlations."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtri
+
+from fairproj._checks import Check, Reading, rows_it_takes
+from fairproj._data.moments import mean, principal_axes, standardise
+
+_SMALL_EFFECT = 0.1  # the least correlation worth naming (Cohen, 1988)
+_MOST_GRAIN = 0.02  # of a correlation, that is put down to decisions moving a row at a time
+
+
+class CorrelationCheck(Check):
+    """The statistics are covariances with the standardised columns."""
+
+    @cached_property
+    def standardised(self) -> np.ndarray:
+        return standardise(self.residual(self.columns), self.weights)
+
+    @cached_property
+    def contrasts(self) -> np.ndarray:
+        return self.standardised * self.weights[:, None]
+
+    @property
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.standardised, np.ones(len(self.names))
+
+    @cached_property
+    def rank(self) -> int:
+        return len(principal_axes(self.standardised * np.sqrt(self.weights)[:, None])[1])
+
+    @property
+    def margin(self) -> float:
+        return -ndtri(self.risk / 2) / np.sqrt(self.size)
+
+    @property
+    def aim(self) -> float:
+        return max(self.limit.at_most - self.has_margin * self.margin, 0)
+
+    @property
+    def has_too_many_levels(self) -> bool:
+        """Whether so many levels share so few rows that their noise adds up to a plain effect."""
+        is_plain = np.sqrt(self.rank / self.size) > self.limit.at_most + _SMALL_EFFECT
+        return is_plain and self.rank >= max(4, np.sqrt(self.size) / 2)
+
+    def correlations(self, output: np.ndarray) -> np.ndarray:
+        return standardise(self.residual(output[:, None]), self.weights)[:, 0] @ self.contrasts
+
+    def constraints(self, response: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
+        left, signs = self.residual(response), np.eye(len(self.names))
+        aim = max(self.aim - cushion / np.sqrt(self.size), self.aim / 2)
+        spread = np.sqrt(mean((left - mean(left, self.weights)) ** 2, self.weights))
+        b = np.tile(aim * spread, (len(signs), 1))
+        if self.on_decisions:
+            # In a rare class, only deciding all its rows alike would steer finer than one row.
+            b = np.maximum(b, self._steps[:, None] - _MOST_GRAIN * spread)
+        return csr_array(np.vstack([signs, -signs])), np.vstack([b, b])
+
+    def grain(self, output: np.ndarray) -> float:
+        if self.has_margin or not self.on_decisions:
+            return 0.0
+        return min(self.step(output), _MOST_GRAIN)
+
+    def step(self, decisions: np.ndarray) -> float:
+        """Return how far one row's decision can move a correlation."""
+        rate = self.weights @ decisions
+        return self._steps.max() / np.sqrt(max(rate * (1 - rate), 1e-12))
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """How far one row's decision can move each covariance."""
+        return np.abs(self.contrasts).max(0)
+
+    def read(self, output: np.ndarray) -> Reading:
+        r = np.abs(self.correlations(output)).max()
+        refuting = -ndtri(self.refuting_risk) / np.sqrt(self.size)
+        return Reading(r, max(r - refuting, 0), min(r + self.margin, 1))
+
+    def overall(self, output: np.ndarray) -> tuple[float, float]:
+        r = self.correlations(output)
+        explained = r @ np.linalg.lstsq(self.standardised.T @ self.contrasts, r, rcond=1e-8)[0]
+        return min(np.sqrt(max(explained, 0)), 1), min(np.sqrt(self.rank / self.size), 1)
+
+    def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
+        return "", self.size, self.size * (self.margin / max(self.limit.at_most, 1e-9)) ** 2
+
+    def judge(self, output: np.ndarray, crossed: np.ndarray) -> tuple[Reading, float, float]:
+        reading, overall, chance = super().judge(output, crossed)
+        if crossed is output:
+            return reading, overall, chance
+        if self.has_too_many_levels:
+            # The solve cancelled these rows' noise, so new rows show as much the other way.
+            overall = min(np.hypot(self.overall(crossed)[0], chance), 1)
+        return reading._replace(upper=max(reading.upper, self.read(crossed).upper)), overall, chance
+
+    def obstacle(self, overall: float, chance: float) -> str:
+        if not self.has_too_many_levels:
+            return ""
+        needed = self.rank / max(self.limit.at_most, _SMALL_EFFECT) ** 2
+        return (
+            f"{self.rows_in_words(self.size)} are too few for {len(self.names)} levels: "
+            f"expect a multiple correlation near {overall:.2f}, where chance alone gives "
+            f"{chance:.2f}{rows_it_takes(needed, self.size)}"
+        )
+
+    def _coarseness(self, output: np.ndarray, value: float) -> str:
+        if not self.on_decisions or value > (step := self.step(output)):
+            return ""
+        return f"one decision moves the correlation by up to {step:.2g}"
