@@ -5,11 +5,9 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import faces
-import numpy as np
 import photographs
 from reference import tasks
 from reporting import row, run
@@ -17,6 +15,7 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from fairproj import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj._base.reprojection import read_again
 from fairproj.inputs import Mesh
 from fairproj.metrics import max_abs_correlation
 
@@ -26,22 +25,17 @@ def variants(model: Any, X: Any, y: Any, S: Any, **unsolved: Any) -> Iterator[tu
         return clone(model).set_params(random_state=0, **parameters).fit(X, y, sensitive_features=S)
 
     whole = fit()
-    outputs = whole._held_out(*whole._read_again(X, y, S, None, None))
+    held_out = whole._held_out(*read_again(whole, X, y, S, None, None))
 
-    def solved_on(**features: np.ndarray) -> Any:
+    def without(*names: str) -> Any:
         other = copy.copy(whole)
-        other._conclude(replace(outputs, **features))
+        other._conclude(held_out.only(one for one in held_out.outputs if one.name not in names))
         return other
 
-    n_linear = whole._magnitudes.n_values if whole._magnitudes else outputs.linear.shape[1]
-    is_linear = np.arange(outputs.linear.shape[1]) < n_linear
     yield "Everything", whole
-    yield "No linear path", solved_on(linear=outputs.linear * ~is_linear)
-    yield "No heads", solved_on(learned=0 * outputs.learned)
-    yield (
-        "Only the linear path",
-        solved_on(learned=0 * outputs.learned, linear=outputs.linear * is_linear),
-    )
+    yield "No linear path", without("linear")
+    yield "No heads", without("network")
+    yield "Only the linear path", without("network", "sizes")
     yield "No fairness losses", fit(fairness_weight=0)
     yield "No solve", fit(max_correlation=None, **unsolved)
 

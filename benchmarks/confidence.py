@@ -48,7 +48,7 @@ def main() -> None:
         (X, y, S), (X_all, y_all, S_all) = people(ROWS, seed), people(POPULATION, FITS + seed)
         free = FairClassifier(limits=[], random_state=0).fit(X, y, sensitive_features=S)
         # Only the last step differs between the limits, so the population is run once.
-        features = free._features(X_all)
+        features = free._features(free._read(X_all))
         for limit in LIMITS:
             model = free.reproject(X, y, sensitive_features=S, limits=limit)
             model._features = lambda _, features=features: features

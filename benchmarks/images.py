@@ -26,11 +26,8 @@ def measure(name: str, model: Any, n_seeds: int) -> None:
         seconds, scores = time.perf_counter() - start, photographs.judge(model, *test)
         results.append(scores)
         row(name, f"seed {seed}", *scores, f"{seconds:.0f} s", f"{peak_gib():.2f} GiB")
-        if model._texture_heads:
+        if hasattr(model, "limits_"):
             row("Note", model.limits_["note"].iloc[0])
-            model._texture_heads = None
-            bare = model.reproject(X, y, sensitive_features=s, limits=model._limits())
-            row(name, "with no textures", *photographs.judge(bare, *test))
     row(name, "mean", *np.mean(results, axis=0))
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _ROUTED = ("fit", "score")
 
@@ -47,7 +47,8 @@ class Saved(BaseEstimator):
         state = self._from_format_1(dict(state)) if version == 1 else state
         self.__init__(**state["parameters"])  # type: ignore[misc]
         self.__dict__.update(state["foreign"])
-        self.__dict__.update(self._unpack(dict(state["fitted"])))
+        fitted = dict(state["fitted"])
+        self.__dict__.update(self._unpack(self._from_format_2(fitted) if version < 3 else fitted))
         if state["requests"]:
             self._metadata_request = _request_of(state["requests"])
 
@@ -57,6 +58,9 @@ class Saved(BaseEstimator):
 
     def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
         """Return the attributes that the saved fields stand for."""
+        return fitted
+
+    def _from_format_2(self, fitted: dict[str, Any]) -> dict[str, Any]:
         return fitted
 
     def _from_format_1(self, flat: dict[str, Any]) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,61 +14,40 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
+from fairproj._base import reprojection
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.footprint import MEMORISED, leave_footprint, recognise, warn_of_unknown_folds
-from fairproj._base.predictors import Classifying, Regressing
-from fairproj._base.reading import (
-    check_columns,
-    check_solvable,
-    remember_labels,
-    take_attributes,
-    unchanged_on_failure,
-    warn_of_attributes,
-)
-from fairproj._base.reprojection import HeldOut, Reprojecting
-from fairproj._crossfit.agreement import is_unstable, seems_trained_on
-from fairproj._crossfit.folds import Folds, draw_folds, fold_of_rows
+from fairproj._base.predictor import FIELDS, Classifying, Predictor, Regressing
+from fairproj._base.reading import check_columns
 from fairproj._crossfit.frozen import warn_if_memorised
-from fairproj._crossfit.members import cross_fit, of_fold, out_of_fold, pooled, rows_of
+from fairproj._crossfit.members import Models, rows_of
 from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
 from fairproj._crossfit.tasks import attribute_tasks, target_task
 from fairproj._crossfit.view import View
-from fairproj._data.containers import column_names, for_scikit_learn, take_rows, without
-from fairproj._data.duplicates import warn_of_duplicates
+from fairproj._data.containers import column_names, for_scikit_learn, without
+from fairproj._data.folds import folds_of_cv
 from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
-from fairproj._limits.advice import report
+from fairproj._learners import HeldOut, Learner, Sample, TrainingData, predict_all, usable_rows
+from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._limits.binding import read_limits
-from fairproj._limits.rule import Rule, read_out
-from fairproj._schema import Saved
+from fairproj._limits.rule import read_out
+from fairproj._limits.solve import Solution
 from fairproj.limits import Correlation, Limit
 
 __all__ = ["FairClassifier", "FairRegressor"]
 
 _COMPARED_ROWS = 1000
+# Averaging away this share of a normal score's variance moves the share above a cut-off by 0.012.
+_UNSTABLE = 0.1
 _ONE_FOLD = (
     "the folds' models differ so much that their mean would not keep the limit, so one of them "
     "predicts; a smoother model would be more accurate"
 )
 
 
-@dataclass(frozen=True)
-class _OutOfFold(HeldOut):
-    """Outputs on the training rows, and for `some` of them the mean of all the folds'."""
-
-    some: np.ndarray
-    averaged: np.ndarray
-
-    def is_unstable(self, rule: Rule) -> bool:
-        outputs = self.learned[self.some], self.averaged
-        return is_unstable(
-            *(read_out(rule, np.hstack([a, self.linear[self.some]])) for a in outputs)
-        )
-
-
-class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
+class _Fair(MetaEstimatorMixin, Predictor):
     """Hold any scikit-learn {what} to limits that hold on new rows.
 
     The model is fitted once for each fold, beside models that guess the attributes from X. A last
@@ -109,27 +88,11 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
     {example}
     """
 
-    # Groups are asked for, since a fit that silently ignored them would leak.
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
-    _fields = (
-        "feature_names_in_",
-        "n_features_in_",
-        "_columns",
-        "_not_features",
-        "classes_",
-        "_y_mean",
-        "_y_scale",
-        "sensitive_kinds_",
-        "_seed",
-        "_footprint",
-        "_view",
-        "_members",
-        "_uses_one_fold",
-        "_rule",
-        "_report",
-    )
-
+    _fields = (*FIELDS, "_seed", "_view", "_uses_one_fold")
     _uses_one_fold = False
+
+    limits_ = property(reprojection.limits_)
+    reproject = reprojection.reproject
 
     def __init__(
         self,
@@ -180,49 +143,12 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
         **params
             For the ``fit`` of `estimator`: as they are or, under metadata routing, as requested.
         """
-        with unchanged_on_failure(self):
-            self._check_estimators()
-            attributes, self._not_features = take_attributes(
-                X, sensitive_features, self.sensitive_columns
-            )
-            X, limits = self._features_of(X, must_be_table=self.estimator is None), self._limits()
-            weights = read_weights(sample_weight, count_rows("X", X))
-            params = self._for_estimator(params, attributes, weights, groups)
-            X, labels = read_labels(
-                X, y, attributes, sample_weight, groups, classes=is_classifier(self), gaps="keep"
-            )
-            if weights is not None and labels.kept is not None:
-                params = rows_of(params, labels.kept, len(weights))
-            check_columns(self, X, reset=True)
-            remember_labels(self, labels)
-            warn_of_attributes(self, X, labels)
-
-            self._seed = seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            folds = draw_folds(self.cv, X, labels, seed)
-            numbers = fold_of_rows(folds, len(labels.y))
-            check_solvable(self, limits, labels, np.flatnonzero(numbers >= 0))
-            self._view = view = View.learn(X, labels, self.estimator)
-            _, matrix, linear = view.read(X, for_model=False)
-            if groups is None and labels.attributes.kinds:
-                warn_of_duplicates(linear)
-
-            tasks = [
-                target_task(self.estimator, view, labels, params, seed),
-                *attribute_tasks(
-                    self.attribute_estimator, self.estimator, view, labels, limits, seed
-                ),
-            ]
-            self._members = cross_fit(tasks, X, matrix, folds, self.n_jobs)
-            if is_frozen(self.estimator):
-                warn_if_memorised(pooled(self._members[:1], X, matrix), view, matrix, labels, folds)
-
-            self._footprint = leave_footprint(self._marks(X, matrix, linear), numbers)
-            self._conclude(self._out_of_fold(X, matrix, linear, labels, folds))
-        return self
+        given = {"sample_weight": sample_weight, "groups": groups, "params": params}
+        return self._fit(X, y, sensitive_features, **given)
 
     @property
     def estimators_(self) -> list[Any]:
-        return self._members[0]["models"]
+        return self._models.members[0]["models"]
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Ask for what `fit` uses, and pass on what `estimator` asks for."""
@@ -234,6 +160,31 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
 
     def _limits(self) -> list[Limit]:
         return [Correlation(0.01)] if self.limits is None else read_limits(self.limits)
+
+    def _prepare(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[TrainingData, list[Learner]]:
+        self._check_estimators()
+        X, limits = self._features_of(X, must_be_table=self.estimator is None), self._limits()
+        params, weights = (
+            given.pop("params"),
+            read_weights(given["sample_weight"], count_rows("X", X)),
+        )
+        params = self._for_estimator(params, given | {"sample_weight": weights})
+        X, labels = read_labels(X, y, **given, classes=is_classifier(self), gaps="keep")
+        if weights is not None and labels.kept is not None:
+            params = rows_of(params, labels.kept, len(weights))
+        check_columns(self, X, reset=True)
+
+        self._seed = seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        self._view = view = View.learn(X, labels, self.estimator)
+        data = self._with_folds(view.read(X, for_model=False), labels)
+        target = target_task(self.estimator, view, labels, params, seed)
+        if is_frozen(self.estimator):
+            warn_if_memorised(Models([target]).fit(data), view, data)
+        others = attribute_tasks(
+            self.attribute_estimator, self.estimator, view, labels, limits, seed
+        )
+        linear = LinearView([(view.width, TABLE_PENALTY)])
+        return data, [Models([target, *others], self.n_jobs), linear]
 
     def _check_estimators(self) -> None:
         is_alike, kind = (
@@ -261,78 +212,57 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
         can_be_cut = hasattr(X, "shape") or isinstance(X, list | tuple)
         return as_table(X) if must_be_table or not can_be_cut else X
 
-    def _for_estimator(
-        self, params: dict[str, Any], attributes: Any, sample_weight: Any, groups: Any
-    ) -> dict[str, Any]:
+    def _for_estimator(self, params: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
         """Return the arguments of the `fit` of the user's model."""
         if self.estimator is None or is_frozen(self.estimator):
             if params:
                 raise ValueError(f"fit was given {sorted(params)}, but has no estimator to fit.")
             return {}
-        if groups is not None:
+        if own["groups"] is not None:
             warn_if_groups_are_split(self.estimator)
         if not get_config()["enable_metadata_routing"]:
-            return unrouted(self.estimator, sample_weight, groups) | params
-        own = {"sensitive_features": attributes, "sample_weight": sample_weight, "groups": groups}
+            return unrouted(self.estimator, own["sample_weight"], own["groups"]) | params
         given = {name: value for name, value in own.items() if value is not None}
         return dict(process_routing(self, "fit", **given, **params)["estimator"]["fit"])
 
-    def _read(self, X: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    def _read(self, X: Any) -> Sample:
         check_is_fitted(self)
         is_table = bool(self._view.columns) and not column_names(X)
         X = self._features_of(X, must_be_table=is_table or self.estimator is None)
         check_columns(self, X, reset=False)
-        return self._view.read(X, for_model=not all(m["on_matrix"] for m in self._members))
+        return self._view.read(X, for_model=not all(m["on_matrix"] for m in self._models.members))
 
-    def _marks(self, X: Any, matrix: np.ndarray, linear: np.ndarray) -> np.ndarray:
-        """Return numbers by which the rows can be known again."""
-        return linear if linear.size else pooled(self._members[:1], X, matrix)
+    def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
+        return TrainingData(sample, labels, folds_of_cv(self.cv, sample.X, labels, self._seed))
 
-    def _out_of_fold(
-        self, X: Any, matrix: np.ndarray, linear: np.ndarray, labels: Labels, folds: Folds
-    ) -> HeldOut:
-        rows = np.flatnonzero(fold_of_rows(folds, len(labels.y)) >= 0)
-        some = rows[:: len(rows) // _COMPARED_ROWS + 1]
-        averaged = pooled(self._members, take_rows(X, some), matrix[some])
-        learned = out_of_fold(self._members, X, matrix, folds)
-        return _OutOfFold(labels, learned, linear, rows, "", some, averaged)
+    def _marks(self, sample: Sample) -> np.ndarray:
+        return sample.view if sample.view.size else self._models.of_target().predict(sample)
 
-    def _held_out(self, X: Any, labels: Labels) -> HeldOut:
-        X, matrix, linear = self._read(X)
-
-        def redraw() -> tuple[Folds, np.ndarray]:
-            folds = draw_folds(self.cv, X, labels, self._seed)
-            return folds, fold_of_rows(folds, len(labels.y))
-
-        folds, note = recognise(self._footprint, self._marks(X, matrix, linear), redraw)
-        if folds:
-            return self._out_of_fold(X, matrix, linear, labels, folds)
-        if not note and seems_trained_on(self._members[:1], X, matrix, labels):
-            note = warn_of_unknown_folds()
-        learned = pooled(self._members, X, matrix)
-        return HeldOut(labels, learned, linear, np.arange(len(learned)), note)
-
-    def _conclude(self, held_out: HeldOut) -> None:
-        solution = held_out.solve(self, self._limits())
+    def _finish(self, held_out: HeldOut, solution: Solution | None) -> str:
         # The mean of the folds keeps a covariance, but a share only if they nearly agree.
-        on_shares = solution.selection.rate is not None or solution.bounds_shares
-        self._uses_one_fold = (
-            on_shares and isinstance(held_out, _OutOfFold) and held_out.is_unstable(solution.rule)
-        )
-        note = _ONE_FOLD if self._uses_one_fold else held_out.note
-        self._rule, self._report = (
-            solution.rule,
-            report(solution, note, memorised=note == MEMORISED),
-        )
+        self._uses_one_fold = False
+        if solution and (solution.bounds_shares or solution.selection.rate is not None):
+            rows = usable_rows(held_out.outputs[self._models], held_out.labels)
+            some = rows[:: len(rows) // _COMPARED_ROWS + 1]
+            features = np.hstack([own[some] for own in held_out.outputs.values()])
+            own, averaged = (
+                read_out(self._rule, features),
+                self._rule_on(held_out.sample.take(some)),
+            )
+            lost = ((own - averaged) ** 2).mean(0).sum()
+            self._uses_one_fold = bool(lost > _UNSTABLE * own.var(0).sum())
+        return _ONE_FOLD * self._uses_one_fold
 
-    def _features(self, X: Any) -> np.ndarray:
-        X, matrix, linear = self._read(X)
-        members = of_fold(self._members, 0) if self._uses_one_fold else self._members
-        return np.hstack([pooled(members, X, matrix), linear])
+    @property
+    def _models(self) -> Any:
+        return self._learners[0]
 
-    def _outputs(self, X: Any) -> np.ndarray:
-        features = self._features(X)
-        return read_out(self._rule, features)
+    def _features(self, sample: Sample) -> np.ndarray:
+        models = self._models.of_fold(0) if self._uses_one_fold else self._models
+        return predict_all([models, *self._learners[1:]], sample)
+
+    def _blank_learners(self) -> list[Learner]:
+        return [Models(), LinearView([])]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -354,7 +284,13 @@ class _Fair(Reprojecting, MetaEstimatorMixin, Saved):
     def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
         if view := state["fitted"].get("_view"):
             state["fitted"]["_view"] = view.save()
-        return state
+        return super()._pack(state)
+
+    def _from_format_2(self, fitted: dict[str, Any]) -> dict[str, Any]:
+        if members := fitted.pop("_members", None):
+            models, linear = {"name": "models", "members": members}, {"name": "linear", "scale": 1}
+            fitted["_learners"] = [models, linear]
+        return fitted
 
     def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
         return fitted | {"_view": View.load(fitted["_view"])} if "_view" in fitted else fitted

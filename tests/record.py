@@ -20,7 +20,7 @@ from fairproj._schema import FORMAT_VERSION
 from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Image, Mesh
 from fairproj.limits import DistributionGap, ImpactRatio
-from tests.samples import ESTIMATORS, confounded, lopsided, quick_fit
+from tests.samples import ESTIMATORS, confounded, learners_of, lopsided, quick_fit
 
 SAVED, SIGNATURES = Path(__file__).with_name("saved"), Path(__file__).with_name("signatures.txt")
 MODULES = """audit datasets exceptions inputs inspection io limits meta methods metrics
@@ -106,7 +106,7 @@ def record_limited(X, y, S):
             path.write_bytes(pickle.dumps((model, behaviour(model, x)), protocol=4))
 
 
-def record_magnitudes():
+def record_sizes():
     """Record a mesh model that has learned sizes, which the study's few rows cannot show."""
     X, faces, strain, bmi = lopsided(800)
     if not Path("lopsided.npy").exists():
@@ -114,16 +114,16 @@ def record_magnitudes():
     if not (path := Path(f"{FORMAT_VERSION}/ProjectionFairRegressor-lopsided.pkl")).exists():
         options = {"inputs": Mesh(faces, hidden_channels=(2,)), "latent_dim": 3, "device": "cpu"}
         model = quick_fit(fairproj.ProjectionFairRegressor, X, 70 + 10 * strain, bmi, **options)
-        assert model._magnitudes
+        assert "sizes" in learners_of(model)
         path.write_bytes(pickle.dumps((model, behaviour(model, study()[0]["lopsided"])), 4))
 
 
 def record_textures():
-    """Record an image model that has texture heads, which the first of its format has not."""
+    """Record an image model that predicts from its textures."""
     if not (path := Path(f"{FORMAT_VERSION}/ProjectionFairRegressor-image-textures.pkl")).exists():
         (X, y, S), options = study(), {"inputs": Image(hidden_channels=(2,)), "latent_dim": 3}
         model = quick_fit(fairproj.ProjectionFairRegressor, X["image"], y, S, **options)
-        assert model._texture_heads
+        assert "textures" in learners_of(model)
         path.write_bytes(pickle.dumps((model, behaviour(model, X["image"])), protocol=4))
 
 
@@ -153,6 +153,6 @@ if __name__ == "__main__":
     with contextlib.chdir(SAVED):
         if not Path("study.npz").exists():
             record_study()
-        record_magnitudes()
+        record_sizes()
         record_textures()
         record_models()

@@ -52,6 +52,10 @@ def quick_fit(cls, X, y, S, **parameters):
     return estimator.fit(X, target_for(estimator, y), sensitive_features=S)
 
 
+def learners_of(model):
+    return [learner.name for learner in model._learners]
+
+
 def lopsided(n):
     """Return meshes, their faces, a strain that swells either cheek at random, and BMI."""
     data, rng = make_faces(n, resolution=9, random_state=0), np.random.default_rng(0)

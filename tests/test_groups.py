@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from fairproj import FairRegressor, ProjectionFairRegressor
 from fairproj._data.duplicates import warn_of_duplicates
-from fairproj._data.folds import Folds, draw_split
+from fairproj._data.folds import folds_of_fraction
 from fairproj._data.labels import read_labels
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Correlation
@@ -34,16 +34,13 @@ def test_no_split_divides_a_group(cross_fit, grouped):
     y, person = np.where(np.arange(106) < 10, np.nan, y), person if grouped else np.arange(106)
     options = {"classes": False, "gaps": "refuse", "semi_supervised": True}
     labels = read_labels(x, y, None, None, person if grouped else None, **options)[1]
-    state = np.random.default_rng(0).bit_generator.state
-    split, _ = draw_split(
-        Folds(generator=state, validation_fraction=0.2, cross_fit=cross_fit), labels
-    )
-    for train, valid in zip(split.train, split.valid, strict=True):
+    folds = folds_of_fraction(0.2, labels, np.random.default_rng(0))
+    for train, valid in folds.each if cross_fit else [folds.holdout]:
         assert set(person[train]).isdisjoint(person[valid])
         assert {*train, *valid} == set(range(10, 106))
         assert 12 < len(set(valid)) < 28
     if cross_fit:
-        assert sorted(row for fold in split.valid for row in set(fold)) == list(range(10, 106))
+        assert sorted(row for _, fold in folds.each for row in fold) == list(range(10, 106))
 
 
 @pytest.mark.parametrize(

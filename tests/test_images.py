@@ -107,10 +107,12 @@ def test_fit_refusals(given, kind, message):
         regress(given, kind)
 
 
-def test_a_class_that_misses_the_held_out_rows_is_refused():
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+def test_a_class_that_misses_the_networks_held_out_rows_is_still_solved_on():
     y = ["rare"] + ["a"] * 29 + ["b"] * 30
-    with pytest.raises(ValueError, match="Class 'rare' has too few rows"):
-        quick(ProjectionFairClassifier, inputs=Image()).fit(X, y, sensitive_features=S)
+    model = quick(ProjectionFairClassifier, inputs=Image()).fit(X, y, sensitive_features=S)
+    assert "textures" in model.limits_["note"][0]
+    assert np.isfinite(model.decision_function(X)).all()
 
 
 def test_jitter_moves_and_mirrors_whole_images():

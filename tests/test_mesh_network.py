@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj._training.sizes import Sizes
 from fairproj._training.trial import Trial
 from fairproj.datasets import make_faces
 from fairproj.inputs import Mesh
 from fairproj.methods import Autoencoder
-from tests.samples import lopsided
+from tests.samples import learners_of, lopsided
 from tests.test_meshes import pca_error, vertex_error
 
 X, FACES, STRAIN, BMI = lopsided(1600)
@@ -34,7 +35,7 @@ def test_a_lopsided_face_is_read_whichever_way_it_leans(model, monkeypatch):
     assert model.score(X[TEST], STRAIN[TEST]) > 0.45
     assert abs(np.corrcoef(model.predict(X[TEST]), BMI[TEST])[0, 1]) < 0.1
 
-    monkeypatch.setattr("fairproj._base.supervised.find_magnitudes", lambda *_: None)
+    monkeypatch.setattr(Sizes, "fit", lambda *_: None)
     assert fit(STRAIN).score(X[TEST], STRAIN[TEST]) < 0.1
 
 
@@ -52,7 +53,7 @@ def test_saving_and_solving_again_keep_it(model):
 
 def test_a_network_that_adds_nothing_stops_and_leaves_pca():
     model = fit(X[:, 20, 2], max_epochs=50, latent_dim=8)
-    assert (model.stopped_by_, model._magnitudes) == ("no_gain", None)
+    assert (model.stopped_by_, learners_of(model)) == ("no_gain", ["linear"])
     assert model.n_epochs_ < 10
     assert "linear in X" in model.limits_["note"].iloc[0]
     error = vertex_error(model.reconstruct(X[TEST]), X[TEST])
@@ -66,7 +67,7 @@ def test_the_trial_spares_a_network_that_gains(monkeypatch):
     monkeypatch.setattr(Trial, "is_passed", lambda t: verdicts.append(is_passed(t)) or verdicts[0])
     assert (model.fit(bent).stopped_by_, verdicts) == ("max_epochs", [])  # it needs no trial
 
-    monkeypatch.setattr(Mesh, "_bends", lambda *_: False)
+    monkeypatch.setattr(Mesh, "_may_stay_linear", lambda *_: True)
     assert (model.fit(bent).stopped_by_, verdicts) == ("max_epochs", [True])
 
 

@@ -8,13 +8,12 @@ from scipy.linalg import null_space
 
 from fairproj import FDVAEClassifier
 from fairproj._data.labels import read_labels
-from fairproj._data.moments import standardise
+from fairproj._data.moments import inverse_spread, standardise
 from fairproj._limits.advice import report
 from fairproj._limits.estimates import Estimates
 from fairproj._limits.rule import read_out, tilt
 from fairproj._limits.selection import Selection
 from fairproj._limits.solve import solve
-from fairproj._limits.trust import can_trust
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Correlation
 from tests.samples import confounded, quick_fit
@@ -42,7 +41,8 @@ def draw(seed, n_attributes, n_classes=0, n=400):
 def estimates_of(x, y, s):
     classes = y.shape[1] > 1
     y = y.argmax(1) if classes else y[:, 0]
-    return Estimates(x, x[:, :0], read_labels(x, y, s, None, None, classes=classes, gaps="keep")[1])
+    labels = read_labels(x, y, s, None, None, classes=classes, gaps="keep")[1]
+    return Estimates(x, inverse_spread(x), labels)
 
 
 def solution(x, y, s, limit, within_target=False):
@@ -144,17 +144,6 @@ def test_tilt_is_the_closed_form_for_two_classes():
     eta, a = rng.random(100), rng.normal(0, 2, 100)
     p = tilt(np.column_stack([1 - eta, eta]), np.column_stack([0 * a, a]))
     np.testing.assert_allclose(p[:, 1], 2 * eta / (1 + a + np.sqrt((1 + a) ** 2 - 4 * a * eta)))
-
-
-def test_outputs_are_trusted_only_if_they_help_and_are_not_memorised():
-    rng = np.random.default_rng(0)
-    x, noise = rng.standard_normal((2, 5000, 1))
-    y, (train, valid) = x + x**2 + noise, np.split(np.arange(5000), [4000])
-    memorised = x**2 + noise * (np.arange(5000) < 4000)[:, None]
-    verdicts = [
-        can_trust(learned, x, y, x, train, valid) for learned in (x + x**2, x, x + memorised)
-    ]
-    assert verdicts == [True, False, False]
 
 
 def test_too_few_rows_to_steer_the_decisions_are_named_as_the_cause():

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 from fairproj import ProjectionFairRegressor
-from fairproj._base.outputs import TEXTURES_ONLY
-from fairproj._training import texture_heads
+from fairproj._learners import textures
+from fairproj._learners.texture_filters import learn_textures, measure_textures, shrink
 from fairproj.inputs import Combined, Image
-from fairproj.inputs._textures import learn_textures, measure_textures, shrink
 from fairproj.metrics import max_abs_correlation
-from tests.samples import quick_fit
+from tests.samples import learners_of, quick_fit
 
+TEXTURES_ONLY = "the prediction is from the images' textures"
 SMALL = Image(hidden_channels=(2,))
 
 
@@ -42,14 +42,14 @@ def test_textures_predict_fairly_in_place_of_a_weak_network(model):
 
 
 def test_convolutions_that_beat_the_textures_are_kept(monkeypatch):
-    monkeypatch.setattr(Image, "_textures", lambda self, x: x[:, :1])
+    monkeypatch.setattr(textures.Textures, "_measure", lambda self, x: x[:, :1])
     model = fit(*weaves(1000, 2), Image(hidden_channels=(16,), erase=0), max_epochs=15)
     assert not model.limits_["note"].str.contains(TEXTURES_ONLY).any()
     assert model.score(NEW, Y_NEW) > 0.25
 
 
 def test_the_solve_sees_no_row_that_a_head_has_memorised(monkeypatch):
-    monkeypatch.setattr(texture_heads, "_PENALTIES", np.array([1e-6]))
+    monkeypatch.setattr(textures, "_PENALTIES", np.array([1e-6]))
     noise = np.random.default_rng(0).standard_normal(len(X))
     model = fit(y=noise, limits=[])
     assert model.score(NEW, np.random.default_rng(1).standard_normal(len(NEW))) > -0.1
@@ -72,7 +72,7 @@ def test_textures_serve_beside_columns():
 
 
 def test_the_papers_method_has_no_textures():
-    assert fit(max_correlation=None).inputs_._texture_filters is None
+    assert learners_of(fit(max_correlation=None)) == ["network"]
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 2, 5), (9, 150, 30)])
@@ -80,7 +80,7 @@ def test_the_papers_method_has_no_textures():
 def test_any_image_has_a_bounded_number_of_finite_textures(shape, spread):
     rng = np.random.default_rng(0)
     small = shrink(rng.normal(0, spread, (6, *shape)))
-    textures = measure_textures(learn_textures(small, rng), small)
-    assert np.isfinite(textures).all()
-    assert textures.shape[1] <= 64 * (32 + 4)
-    assert (textures.std(0).max() > 1e-6) == bool(spread)
+    found = measure_textures(learn_textures(small, rng), small)
+    assert np.isfinite(found).all()
+    assert found.shape[1] <= 64 * (32 + 4)
+    assert (found.std(0).max() > 1e-6) == bool(spread)

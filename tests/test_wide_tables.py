@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.linear_model import RidgeCV
 
 from fairproj import FairClassifier, FairRegressor, ProjectionFairRegressor
 from fairproj._data import pooling
@@ -126,18 +125,6 @@ def test_a_classifier_on_a_wide_sparse_matrix():
     x, y, s = words(1000, 3000)
     model = FairClassifier(cv=2, random_state=0).fit(x, y > 1.5, sensitive_features=s)
     assert model.score(x, y > 1.5) > 0.9
-
-
-@pytest.mark.parametrize("shape", [(300, 40), (60, 200)])
-@pytest.mark.parametrize("noise", [0.3, 3])
-def test_the_linear_views_penalty_is_the_leave_one_out_choice(shape, noise):
-    rng = np.random.default_rng(0)
-    x = rng.standard_normal(shape) + rng.standard_normal((shape[0], 1))
-    y = x[:, :2] + noise * rng.standard_normal((shape[0], 2))
-    encoding, *parsed = Encoding.learn(x, y)
-    read = encoding.reader(*parsed)
-    best = RidgeCV(np.logspace(1, 6, 11)).fit(read(slice(None)), y).alpha_
-    assert encoding.view_scale(read, y) == pytest.approx(best**-0.5)
 
 
 MANY_LEVELS = """

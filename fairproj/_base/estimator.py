@@ -2,58 +2,73 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from fairproj._base import saving
+from fairproj._base import migrations
 from fairproj._base.fingerprints import find_checkpoint
-from fairproj._base.parameters import Parameters
+from fairproj._base.parameters import check_parameters, draw_seed, make_schedule, training_device
 from fairproj._base.reading import check_columns
 from fairproj._data.containers import unmasked, without
-from fairproj._data.folds import Folds, Split, draw_split
+from fairproj._data.folds import folds_of_fraction
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
-from fairproj._training import Inputs, train
-from fairproj._training.magnitudes import load_magnitudes
+from fairproj._learners import HeldOut, Sample, TrainingData
+from fairproj._schema import Saved
+from fairproj._training import train
+from fairproj._training.batches import Split
+from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network
-from fairproj._training.rows import is_file_backed
-from fairproj._training.trial import Baseline
-from fairproj.inputs import Combined, Image, Mesh, Table
-from fairproj.inputs._kind import InputKind
-
-
-@dataclass(frozen=True)
-class Study:
-    """A fit's rows, read and split, with the generator that the training goes on drawing from."""
-
-    inputs: Inputs
-    labels: Labels
-    split: Split
-    seed: int
-    rng: np.random.Generator
+from fairproj._training.rows import Rows
+from fairproj._training.user_callbacks import without_training_state
+from fairproj.inputs import Table
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
-    """A method names its `_model_class`, and gives that class's arguments in `_design`."""
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
+    """A method names its `_model_class`, and gives that class's arguments in `_design`.
+
+    Each subclass that adds a parameter needs this same decorator.
+    """
+
+    inputs: InputKind | None = None
+    latent_dim: int = 32
+    max_epochs: int | Literal["auto"] = "auto"
+    batch_size: int | Literal["auto"] = "auto"
+    learning_rate: float | Literal["auto"] = "auto"
+    early_stopping: bool = True
+    validation_fraction: float = 0.2
+    callbacks: Sequence[Any] | None = None
+    checkpoint_dir: str | os.PathLike[str] | None = None
+    device: str | torch.device = "auto"
+    random_state: int | np.random.RandomState | None = None
+    verbose: int = 0
 
     _model_class: ClassVar[Method]
-    _fields = saving.FIELDS
+    _fields: ClassVar[tuple[str, ...]] = (
+        "feature_names_in_",
+        "n_features_in_",
+        "_columns",
+        "_not_features",
+        "inputs_",
+    )
+    _fields += ("_folds", "_network", "history_", "stopped_by_", "n_epochs_")
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the representation of X that the class describes, with a row for each of X's."""
-        read, n_rows = self._read(X)
-        return self._network.map(self._represent, read, n_rows)
+        return self._read(X).by_parts(self._represent)
 
     def encode(self, X: Any) -> np.ndarray:
         """Return the whole latent code, which keeps the sensitive information on purpose."""
-        read, n_rows = self._read(X)
-        return self._network.map(self._network.encode, read, n_rows)
+        return self._read(X).map(self._network.encode)
 
     def decode(self, Z: Any) -> Any:
         """Return the inputs that the codes stand for, in X's own shape and units."""
@@ -74,83 +89,93 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
 
     @property
     def _n_features_out(self) -> int:
-        return self._represent(np.zeros((1, self._network.n_values))).shape[1]
+        x = np.zeros((1, self._network.n_values))
+        return self._represent(self._sample(x, x.__getitem__)).shape[1]
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         """Return the model's arguments. They are saved, so they must be plain values."""
         return {"latent_dim": int(self.latent_dim)}
 
-    def _represent(self, x: np.ndarray) -> np.ndarray:
-        return self._network.encode(x)
+    def _represent(self, sample: Sample) -> np.ndarray:
+        return sample.map(self._network.encode)
 
-    def _accept(self, X: Any, not_features: list[Any]) -> Any:
+    def _accept(self, X: Any) -> Any:
         """Start a fit: check the parameters, and return X's features."""
-        self._check_parameters()
+        check_parameters(self)
         self.inputs_: InputKind = Table() if self.inputs is None else clone(self.inputs)
-        self._not_features = not_features
-        return self.inputs_._accept(without(X, not_features))
+        return self.inputs_._accept(without(X, self._not_features))
 
-    def _study(self, X: Any, labels: Labels, *, cross_fit: bool) -> Study:
+    def _training_data(self, X: Any, labels: Labels) -> TrainingData:
         """Fit the input kind, and draw the folds."""
-        device, seed, kind = self._training_device(), self._seed(), self.inputs_
+        device, seed, kind = training_device(self), draw_seed(self), self.inputs_
         rng = np.random.default_rng(seed)
         check_columns(self, X, reset=True)
         kind._device = str(device)
         kind._learn(X, labels.y, rng)
         kind._warn_of_strays(X, labels.kept)
-        self._folds = Folds(
-            generator=dict(rng.bit_generator.state),
-            validation_fraction=float(self.validation_fraction),
-            cross_fit=cross_fit and kind._cross_fits,
-        )
-        split, rng = draw_split(self._folds, labels)
-        read = kind._read(X)
-        inputs = Inputs(kind, read, kind._training_rows(X, read, device), is_file_backed(X))
-        return Study(inputs, labels, split, seed, rng)
+        self._folds: dict[str, Any] = {
+            "generator": dict(rng.bit_generator.state),
+            "validation_fraction": float(self.validation_fraction),
+        }
+        return replace(self._with_folds(self._sample(X, kind._read(X)), labels), seed=seed)
 
-    def _train(self, study: Study, weights: np.ndarray, baseline: Baseline | None = None) -> None:
-        """Train the network, drawing each row by its weight."""
-        labels, split = study.labels, study.split
-        checkpoint = find_checkpoint(self, study.seed, study.inputs.rows, labels)
-        schedule = self._schedule(self.inputs_._pace(int(labels.labelled.sum())), split, checkpoint)
-        self._network, (self.history_, self.stopped_by_) = train(
-            type(self)._model_class,
-            self._design(labels),
-            study.inputs,
-            replace(labels, weights=weights),
-            split,
-            schedule,
-            study.rng,
-            baseline,
-        )
-        self.n_epochs_ = len(self.history_)
+    def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
+        rng = np.random.Generator(np.random.PCG64())
+        rng.bit_generator.state = self._folds["generator"]
+        folds = folds_of_fraction(self._folds["validation_fraction"], labels, rng)
+        return TrainingData(sample, labels, folds, rng=rng)
 
-    def _read(self, X: Any) -> tuple[Reader, int]:
+    def _train(self, data: TrainingData, weights: np.ndarray, known: HeldOut | None) -> Network:
+        """Train, drawing each row by its weight. What is `known` is given only before a solve."""
+        kind, labels, rows = self.inputs_, data.labels, self._rows(data.sample)
+        folds = data.folds.each if known is not None and kind._cross_fits else []
+        split = Split.of(folds or [data.folds.holdout], ~labels.labelled)
+        checkpoint = find_checkpoint(self, data.seed, rows, labels)
+        schedule = make_schedule(self, kind._pace(int(labels.labelled.sum())), split, checkpoint)
+        method, design = type(self)._model_class, self._design(labels)
+        data = replace(data, labels=replace(labels, weights=weights))
+        self._network, log = train(method, design, kind, data, rows, split, schedule, known)
+        self.history_, self.stopped_by_, self.n_epochs_ = *log, len(log.history)
+        return self._network
+
+    def _rows(self, sample: Sample) -> Rows:
+        return self.inputs_._training_rows(sample.X, sample.read, training_device(self))
+
+    def _read(self, X: Any) -> Sample:
         check_is_fitted(self)
         X = self.inputs_._accept(without(X, self._not_features))
         self.inputs_._check_shape(X)
         check_columns(self, X, reset=False)
-        return self.inputs_._read(X), X.shape[0]
+        return self._sample(X, self.inputs_._read(X))
+
+    def _sample(self, X: Any, read: Reader) -> Sample:
+        return Sample(X, read, X.shape[0], self.inputs_.n_values_, self.inputs_._linear_view)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        takes, kind = tags.input_tags, Table() if self.inputs is None else self.inputs
-        takes.allow_nan = getattr(kind, "_allows_nan", True)
-        takes.sparse = isinstance(kind, Table)
-        takes.categorical = isinstance(kind, Table | Combined)
-        takes.two_d_array = not isinstance(kind, Image | Combined)
-        takes.three_d_array = isinstance(kind, Image | Mesh)
+        tags, kind = super().__sklearn_tags__(), Table() if self.inputs is None else self.inputs
+        own = {"allow_nan": True} | getattr(kind, "_input_tags", {})
+        tags.input_tags = replace(tags.input_tags, **own)
         return tags
 
     def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
-        return saving.pack(state)
+        parameters, fitted = state["parameters"], state["fitted"]
+        if "_network" in fitted:
+            fitted["_network"] = fitted["_network"].save()
+        if isinstance(parameters["device"], torch.device):
+            parameters["device"] = str(parameters["device"])
+        if isinstance(parameters["checkpoint_dir"], os.PathLike):
+            parameters["checkpoint_dir"] = os.fspath(parameters["checkpoint_dir"])
+        if isinstance(parameters["callbacks"], list | tuple):
+            parameters["callbacks"] = without_training_state(parameters["callbacks"])
+        return super()._pack(state)
 
     def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
         if saved := fitted.get("_network"):
             fitted["_network"] = Network.load(saved, type(self)._model_class, fitted["inputs_"])
-        if saved := fitted.get("_magnitudes"):
-            fitted["_magnitudes"] = load_magnitudes(saved)
         return fitted
 
+    def _from_format_2(self, fitted: dict[str, Any]) -> dict[str, Any]:
+        return migrations.from_format_2(fitted)
+
     def _from_format_1(self, flat: dict[str, Any]) -> dict[str, Any]:
-        return super()._from_format_1(saving.migrate(flat))
+        return super()._from_format_1(migrations.from_format_1(flat))

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fairproj._base.footprint import digest
 from fairproj._data.labels import Labels
+from fairproj._learners.memorised import digest
 from fairproj._training.checkpoints import Checkpoint
 from fairproj._training.rows import Rows
 from fairproj.limits import Limit

@@ -13,16 +13,21 @@ from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fairproj._arguments import check_choice, check_number
-from fairproj._base.footprint import recognise
-from fairproj._base.outputs import Outputs
-from fairproj._base.reprojection import Reprojecting
+from fairproj._base import reprojection
+from fairproj._base.predictor import telling_values
+from fairproj._base.reading import selection_of
 from fairproj._base.supervised import Supervised
-from fairproj._data.folds import Split, draw_split
+from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.labels import Labels
 from fairproj._effects.bands import bootstrap_reach, flatten, make_band
-from fairproj._effects.frames import Per, find_frames, read_targets
+from fairproj._effects.frames import Per, find_effects, find_frames, read_targets
 from fairproj._effects.paths import Direction
+from fairproj._effects.regression import Regression
+from fairproj._learners import HeldOut, Learner, Sample
+from fairproj._learners.linear import LinearView
 from fairproj._limits.binding import correlation_limits, criterion_of, limited_columns, read_limits
+from fairproj._limits.solve import solve
+from fairproj._training.learner import NetworkOutputs
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Limit
 
@@ -30,12 +35,15 @@ Criterion = Literal["independence", "separation"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Limited(Reprojecting, Supervised):
+class Limited(Supervised):
     """The model has a `score`, and `heads` if it was designed with them."""
 
     limits: Limit | Sequence[Limit] | None = None
     max_correlation: float | Mapping[str, float] | None = 0.01
     criterion: Criterion = "independence"
+
+    limits_ = property(reprojection.limits_)
+    reproject = reprojection.reproject
 
     def effect_band(
         self,
@@ -93,15 +101,16 @@ class Limited(Reprojecting, Supervised):
             )
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
         draws: dict[str, Any] = {"confidence": confidence, "n_resamples": n_resamples, "rng": rng}
-        X, labels = self._read_again(X, y, sensitive_features, sample_weight, groups)
-        outputs = self._held_out(X, labels, for_solve=self._is_solved)
+        rows = X, y, sensitive_features, sample_weight, groups
+        sample, labels = reprojection.read_again(self, *rows)
         limits = self._limits() if self._is_solved else None
         held, difference = limited_columns(limits, labels), self.inputs_._difference
         if groups is None:
-            outputs.warn_of_duplicates()
+            warn_of_duplicates(telling_values(sample, use_view=limits is not None))
 
         ends, column = read_targets([low, high], labels.target, label, per)
-        slopes, chance = outputs.regression(held).band(column, **draws)
+        regression = Regression(sample.read, sample.width, labels, held)
+        slopes, chance = regression.band(column, **draws)
 
         def change(x: np.ndarray) -> Any:
             return difference(np.stack([0 * x, x]))
@@ -111,10 +120,21 @@ class Limited(Reprojecting, Supervised):
             reach = flatten(change(chance * abs(ends[1] - ends[0])))
             return make_band(effect, np.abs(reach), np.sign(flatten(effect)))
 
-        def effect_on(outputs: Outputs, *, may_be_constant: bool) -> Any:
-            rule = self._rule if limits is None else outputs.solve(self, limits).rule
-            within = criterion_of(self) == "separation"
-            effects = outputs.effects(rule, held, within_target=within, with_map=per == "target")
+        if limits is None:
+            outputs = HeldOut(sample, labels, {k: k.predict(sample) for k in self._learners})
+        else:
+            outputs = self._held_out(sample, labels)
+
+        def effect_on(outputs: HeldOut, *, may_be_constant: bool) -> Any:
+            selection = selection_of(self, labels.target)
+            rule = (
+                self._rule if limits is None else solve(outputs.estimates, limits, selection).rule
+            )
+            kept = {
+                "within_target": criterion_of(self) == "separation",
+                "with_map": per == "target",
+            }
+            effects = find_effects(self._network, outputs, rule, held, **kept)
             if may_be_constant and not effects["paths"].get(direction, np.ones(1)).any():
                 return np.zeros(1)
             how = {"per": per, "direction": direction, "label": label}
@@ -147,17 +167,15 @@ class Limited(Reprojecting, Supervised):
     def _design(self, labels: Labels) -> dict[str, Any]:
         return {**super()._design(labels), "with_heads": self._limits() is not None}
 
-    def _held_out(self, X: Any, labels: Labels, *, for_solve: bool = True) -> Outputs:
-        outputs = self._features(for_solve).outputs_on(self._read(X)[0], labels)
-        if not for_solve:
-            return outputs
+    @property
+    def _is_solved(self) -> bool:
+        return hasattr(self, "_report")
 
-        def redraw() -> tuple[Split, np.ndarray]:
-            split = draw_split(self._folds, labels)[0]
-            return split, split.valid
-
-        split, note = recognise(self._footprint, outputs.code, redraw)
-        return outputs.unmemorised(self._folds) if split else replace(outputs, note=note)
+    def _learners_to_solve_on(self, sample: Sample, labels: Labels) -> list[Learner]:
+        if self._is_solved:  # older formats have the network first, and it is the costliest
+            return sorted(self._learners, key=lambda learner: learner.name == NetworkOutputs.name)
+        view = LinearView(self.inputs_._view_parts).fit(self._with_folds(sample, labels))
+        return [view, NetworkOutputs(True, self._network)]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

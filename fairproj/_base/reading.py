@@ -15,6 +15,7 @@ from fairproj._data.containers import column_names, plain
 from fairproj._data.frames import preview, take_columns
 from fairproj._data.labels import Labels
 from fairproj._data.targets import Target
+from fairproj._learners import TrainingData
 from fairproj._limits.binding import bind, check_size
 from fairproj._limits.selection import Selection
 from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
@@ -51,14 +52,14 @@ def warn_of_attributes(estimator: Any, X: Any, labels: Labels) -> None:
             f"{type(estimator).__name__} was given no attributes, so nothing constrains it. Pass "
             "sensitive_features to fit, or set sensitive_columns.",
             NoSensitiveFeaturesWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     elif both := [name for name in column_names(X) if name in labels.attributes.kinds]:
         warnings.warn(
             f"X has {preview(both)} among its features, so predictions will need and use the "
             "attribute itself. Drop it from X, or name it in sensitive_columns instead.",
             FairnessWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
@@ -109,11 +110,10 @@ def selection_of(estimator: Any, target: Target) -> Selection:
     return Selection(favoured, None if rate is None else float(rate))
 
 
-def check_solvable(
-    estimator: Any, limits: list[Limit], labels: Labels, rows: np.ndarray | None = None
-) -> None:
-    """Refuse now what would fail in a solve on the labelled rows, or on just these."""
-    solved = labels.take(np.flatnonzero(labels.labelled) if rows is None else rows)
+def check_solvable(estimator: Any, limits: list[Limit], data: TrainingData) -> None:
+    """Refuse now what would fail in a solve, on the rows that the folds hold out."""
+    labels, held = data.labels, data.folds.numbers(data.sample.n_rows) >= 0
+    solved = labels.take(np.flatnonzero(held if held.any() else labels.labelled))
     if labels.target.classes is not None and (absent := ~solved.y.any(0)).any():
         raise ValueError(
             f"Class {preview(labels.target.classes[absent])} has too few rows to appear among the "

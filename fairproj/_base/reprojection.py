@@ -1,165 +1,132 @@
-"""What every estimator that solves has: `limits_`, and solving again with no retraining."""
+"""`limits_` and `reproject`, which are members of each estimator that takes limits."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from fairproj._base.reading import remember_labels, selection_of
+from fairproj._base.reading import remember_labels
 from fairproj._data.containers import without
 from fairproj._data.frames import preview, take_columns
 from fairproj._data.labels import Labels, read_labels
+from fairproj._learners import Sample
 from fairproj._limits.binding import correlation_limits, criterion_of, read_limits
-from fairproj._limits.estimates import Estimates
 from fairproj._limits.report import to_frame
-from fairproj._limits.solve import Solution, solve
-from fairproj.limits import Limit
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """What a model makes of some rows, as it would of new ones."""
-
-    labels: Labels
-    learned: np.ndarray
-    linear: np.ndarray
-    rows: np.ndarray  # those to solve on
-    note: str  # for `limits_`
-
-    @cached_property
-    def estimates(self) -> Estimates:
-        rows = self.rows
-        return Estimates(self.learned[rows], self.linear[rows], self.labels.take(rows))
-
-    def solve(self, estimator: Any, limits: list[Limit]) -> Solution:
-        return solve(self.estimates, limits, selection_of(estimator, self.labels.target))
+def limits_(self: Any) -> pd.DataFrame:
+    """What was asked, and what rows held out from the model show."""
+    if not hasattr(self, "_report"):
+        raise AttributeError("limits_ needs a fit that ends with a solve, or reproject.")
+    return to_frame(self._report)
 
 
-class Reprojecting:
-    """The estimator gives the `_held_out` outputs of some rows, and can `_conclude` from them."""
+def reproject(
+    self: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    sensitive_features: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    max_correlation: float | Mapping[str, float] | None = None,
+    limits: Any = None,
+    selection_rate: float | None = None,
+) -> Any:
+    """Return a new fitted estimator, with the last step solved again on these rows.
 
-    _held_out: Any
-    _conclude: Any
-    _parameter_names: Any
-    _not_features: list[Any]
-    _report: list[dict[str, Any]]
+    The fitted models are shared and not retrained, and this estimator is left as it is.
 
-    @property
-    def limits_(self) -> pd.DataFrame:
-        """What was asked, and what rows held out from the model show."""
-        if not hasattr(self, "_report"):
-            raise AttributeError("limits_ needs a fit that ends with a solve, or reproject.")
-        return to_frame(self._report)
+    Parameters
+    ----------
+    X, y : as in `fit`
+        Either exactly the rows of `fit`, in their order, or rows that it never saw, such as a
+        new site's. The former are recognised, and solved on out of fold. Only a part of them
+        would pass for new, and what the models memorised would then loosen the limit.
+    sensitive_features : array-like, default=None
+        All of the attributes, some of them, or others. None takes ``sensitive_columns``.
+    sample_weight, groups : array-like of shape (n_samples,), default=None
+        As in `fit`.
+    max_correlation : float or dict, default=None
+        The new limit, under the estimator's criterion. In a dict by attribute, those left out
+        are free.
+    limits : limit or list of limits, default=None
+        The new limits, from `fairproj.limits`, in place of `max_correlation`.
+    selection_rate : float, default=None
+        A classifier's new selection rate. None keeps the present one. Given alone, it keeps the
+        present limits.
+    """
+    changes = {} if selection_rate is None else {"selection_rate": selection_rate}
+    if not changes or max_correlation is not None or limits is not None:
+        changes |= changes_for(self, max_correlation, limits)
+    return next(reprojections(self, [changes], X, y, sensitive_features, sample_weight, groups))
 
-    def reproject(
-        self,
-        X: Any,
-        y: ArrayLike,
-        *,
-        sensitive_features: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        max_correlation: float | Mapping[str, float] | None = None,
-        limits: Any = None,
-        selection_rate: float | None = None,
-    ) -> Self:
-        """Return a new fitted estimator, with the last step solved again on these rows.
 
-        The fitted models are shared and not retrained, and this estimator is left as it is.
-
-        Parameters
-        ----------
-        X, y : as in `fit`
-            Either exactly the rows of `fit`, in their order, or rows that it never saw, such as a
-            new site's. The former are recognised, and solved on out of fold. Only a part of them
-            would pass for new, and what the models memorised would then loosen the limit.
-        sensitive_features : array-like, default=None
-            All of the attributes, some of them, or others. None takes ``sensitive_columns``.
-        sample_weight, groups : array-like of shape (n_samples,), default=None
-            As in `fit`.
-        max_correlation : float or dict, default=None
-            The new limit, under the estimator's criterion. In a dict by attribute, those left out
-            are free.
-        limits : limit or list of limits, default=None
-            The new limits, from `fairproj.limits`, in place of `max_correlation`.
-        selection_rate : float, default=None
-            A classifier's new selection rate. None keeps the present one. Given alone, it keeps the
-            present limits.
-        """
-        changes = {} if selection_rate is None else {"selection_rate": selection_rate}
-        if not changes or max_correlation is not None or limits is not None:
-            changes |= self._changes(max_correlation, limits)
-        return next(self._reprojections([changes], X, y, sensitive_features, sample_weight, groups))
-
-    def _changes(self, max_correlation: Any, limits: Any) -> dict[str, Any]:
-        """Return the parameters that set a new limit."""
-        if (max_correlation is None) == (limits is None):
-            raise ValueError(
-                "reproject needs either limits, or a number or a dict as max_correlation. For the "
-                "paper's method, fit with max_correlation=None; for no limit, pass 1."
-            )
-        if limits is not None:
-            read_limits(limits)
-            return {"limits": copy.copy(limits)}
-        within_target = criterion_of(self) == "separation"
-        limits = correlation_limits(max_correlation, within_target=within_target)
-        if not hasattr(self, "max_correlation"):
-            return {"limits": limits}
-        changes = {"max_correlation": copy.copy(max_correlation), "criterion": criterion_of(self)}
-        return changes | {"limits": None}
-
-    def _reprojections(self, settings: Iterable[dict[str, Any]], *rows: Any) -> Iterator[Self]:
-        """Yield a copy for each setting of the parameters. The rows are run only once."""
-        held_out = self._held_out(*self._read_again(*rows))
-        for changes in settings:
-            new = self._sharing().set_params(**changes)  # type: ignore[attr-defined]
-            remember_labels(new, held_out.labels)
-            new._conclude(held_out)
-            yield new
-
-    def _read_again(
-        self: Any, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Any, Labels]:
-        check_is_fitted(self)
-        if sensitive_features is None and self.sensitive_columns is None:
-            raise ValueError(
-                "There are no attributes to limit. Pass sensitive_features, as in fit."
-            )
-        if sensitive_features is None:
-            sensitive_features = take_columns(X, self.sensitive_columns)
-        X, labels = read_labels(
-            without(X, self._not_features),
-            y,
-            sensitive_features,
-            sample_weight,
-            groups,
-            classes=is_classifier(self),
-            gaps="keep",
-            semi_supervised=getattr(self, "semi_supervised", None),
+def changes_for(model: Any, max_correlation: Any, limits: Any) -> dict[str, Any]:
+    """Return the parameters that set a new limit."""
+    if (max_correlation is None) == (limits is None):
+        raise ValueError(
+            "reproject needs either limits, or a number or a dict as max_correlation. For the "
+            "paper's method, fit with max_correlation=None; for no limit, pass 1."
         )
-        if (
-            given := labels.target.classes
-        ) is not None and given.tolist() != self.classes_.tolist():
-            raise ValueError(
-                f"y has the classes {preview(given)}, but the model was fitted on "
-                f"{preview(self.classes_)}. Give rows of each of those, and of no other."
-            )
-        return X, labels
+    if limits is not None:
+        read_limits(limits)
+        return {"limits": copy.copy(limits)}
+    within_target = criterion_of(model) == "separation"
+    limits = correlation_limits(max_correlation, within_target=within_target)
+    if not hasattr(model, "max_correlation"):
+        return {"limits": limits}
+    changes = {"max_correlation": copy.copy(max_correlation), "criterion": criterion_of(model)}
+    return changes | {"limits": None}
 
-    def _sharing(self) -> Self:
-        """Return a copy with parameters of its own. Fitted parts are never changed in place."""
-        new = object.__new__(type(self))
-        new.__dict__ = dict(vars(self))
-        own = {*self._parameter_names(), "_sklearn_output_config", "_metadata_request"}
-        for name in own & set(vars(self)) - {"callbacks"}:
-            setattr(new, name, clone(getattr(self, name), safe=False))
-        return new
+
+def reprojections(model: Any, settings: Iterable[dict[str, Any]], *rows: Any) -> Iterator[Any]:
+    """Yield a copy for each setting of the parameters. The rows are run only once."""
+    held_out = model._held_out(*read_again(model, *rows))
+    for changes in settings:
+        new = sharing(model).set_params(**changes)
+        remember_labels(new, held_out.labels)
+        new._conclude(held_out)
+        yield new
+
+
+def read_again(
+    model: Any, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, groups: Any
+) -> tuple[Sample, Labels]:
+    check_is_fitted(model)
+    if sensitive_features is None and model.sensitive_columns is None:
+        raise ValueError("There are no attributes to limit. Pass sensitive_features, as in fit.")
+    if sensitive_features is None:
+        sensitive_features = take_columns(X, model.sensitive_columns)
+    X, labels = read_labels(
+        without(X, model._not_features),
+        y,
+        sensitive_features,
+        sample_weight,
+        groups,
+        classes=is_classifier(model),
+        gaps="keep",
+        semi_supervised=getattr(model, "semi_supervised", None),
+    )
+    if (given := labels.target.classes) is not None and given.tolist() != model.classes_.tolist():
+        raise ValueError(
+            f"y has the classes {preview(given)}, but the model was fitted on "
+            f"{preview(model.classes_)}. Give rows of each of those, and of no other."
+        )
+    return model._read(X), labels
+
+
+def sharing(model: Any) -> Any:
+    """Return a copy with parameters of its own. Fitted parts are never changed in place."""
+    new = object.__new__(type(model))
+    new.__dict__ = dict(vars(model))
+    own = {*model._parameter_names(), "_sklearn_output_config", "_metadata_request"}
+    for name in own & set(vars(model)) - {"callbacks"}:
+        setattr(new, name, clone(getattr(model, name), safe=False))
+    return new

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.parallel import Parallel, delayed
 
-from fairproj._crossfit.folds import Folds
 from fairproj._crossfit.models import is_frozen
 from fairproj._data.containers import take_rows, unmasked
 from fairproj._data.frames import count_rows
+from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 
 _SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
 
@@ -44,54 +44,60 @@ class Task:
     routed: bool = False  # whether the params are named for metadata routing
 
 
-def cross_fit(
-    tasks: Sequence[Task], X: Any, matrix: np.ndarray, folds: Folds, n_jobs: int | None
-) -> list[Members]:
-    trains = [[np.empty(0)] if is_frozen(t.estimator) else [a for a, _ in folds] for t in tasks]
-    models = iter(
-        Parallel(n_jobs)(
-            delayed(_fit)(task, matrix if task.on_matrix else X, rows)
-            for task, own in zip(tasks, trains, strict=True)
-            for rows in own
-        )
-    )
-    return [
-        Members(
-            models=[next(models) for _ in own],
-            classes=np.unique(task.truth[task.known]) if is_classifier(task.estimator) else None,
-            on_matrix=task.on_matrix,
-            is_target=task.is_target,
-        )
-        for task, own in zip(tasks, trains, strict=True)
-    ]
+@dataclass(frozen=True, eq=False)
+class Models(Learner):
+    """The model of y, and then those of the attributes."""
 
+    tasks: Sequence[Task] = ()
+    n_jobs: int | None = None
+    members: Sequence[Members] = ()
 
-def pooled(everyone: Sequence[Members], X: Any, matrix: np.ndarray) -> np.ndarray:
-    """Return the mean of the folds' outputs, for rows that none of them has seen."""
-    return np.hstack(
-        [
-            np.mean(
-                [_outputs(m, model, matrix if m["on_matrix"] else X) for model in m["models"]], 0
+    name, saved = "models", ("members",)
+
+    def fit(self, data: TrainingData, known: HeldOut | None = None) -> Self:
+        X, matrix = data.sample.X, data.sample.read(slice(None))
+        folds = [data.folds.each[: 1 if is_frozen(task.estimator) else None] for task in self.tasks]
+        models = iter(
+            Parallel(self.n_jobs)(
+                delayed(_fit)(task, matrix if task.on_matrix else X, rows)
+                for task, own in zip(self.tasks, folds, strict=True)
+                for rows, _ in own
             )
-            for m in everyone
+        )
+        members = [
+            Members(
+                models=[next(models) for _ in own],
+                classes=np.unique(t.truth[t.known]) if is_classifier(t.estimator) else None,
+                on_matrix=t.on_matrix,
+                is_target=t.is_target,
+            )
+            for t, own in zip(self.tasks, folds, strict=True)
         ]
-    )
+        return type(self)(members=members)
 
+    def predict(self, sample: Sample) -> np.ndarray:
+        """Return the mean of the folds' outputs."""
+        inputs = sample.X, sample.read(slice(None))
+        return np.hstack(
+            [
+                np.mean([_outputs(m, model, inputs[m["on_matrix"]]) for model in m["models"]], 0)
+                for m in self.members
+            ]
+        )
 
-def of_fold(everyone: Sequence[Members], number: int) -> list[Members]:
-    return [m | {"models": [m["models"][number % len(m["models"])]]} for m in everyone]
+    def held_out(self, data: TrainingData) -> np.ndarray:
+        tests = [rows for _, rows in data.folds.each]
+        parts = [self.of_fold(k).predict(data.sample.take(rows)) for k, rows in enumerate(tests)]
+        outputs = np.full((data.sample.n_rows, parts[0].shape[1]), np.nan)
+        outputs[np.concatenate(tests)] = np.vstack(parts)
+        return outputs
 
+    def of_fold(self, k: int) -> Self:
+        own = [m | {"models": [m["models"][k % len(m["models"])]]} for m in self.members]
+        return type(self)(members=own)
 
-def out_of_fold(
-    everyone: Sequence[Members], X: Any, matrix: np.ndarray, folds: Folds
-) -> np.ndarray:
-    """Return each row's outputs from the models that did not train on it; NaN if all did."""
-    parts = []
-    for number, (_, rows) in enumerate(folds):
-        parts.append(pooled(of_fold(everyone, number), take_rows(X, rows), matrix[rows]))
-    outputs = np.full((len(matrix), parts[0].shape[1]), np.nan)
-    outputs[np.concatenate([rows for _, rows in folds])] = np.vstack(parts)
-    return outputs
+    def of_target(self) -> Self:
+        return type(self)(members=self.members[:1])
 
 
 def rows_of(params: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:

@@ -11,7 +11,6 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 
 from fairproj._crossfit.columns import columns_read
-from fairproj._data.blocks import by_blocks
 from fairproj._data.columns import POOLED, learn_column, read_numbers
 from fairproj._data.containers import by_position, plain_column, with_numbers
 from fairproj._data.frames import count_rows
@@ -19,6 +18,7 @@ from fairproj._data.labels import Labels
 from fairproj._data.pooling import MOST_RARE, is_narrow
 from fairproj._data.ranges import learn_sparse_fences, without_far
 from fairproj._data.table import Encoding, as_table
+from fairproj._learners import Sample
 
 _MAX_LINEAR = 2000  # values in a row; the solve's time grows as the cube of this
 _MAX_CATEGORIES = 255  # that boosting takes as such
@@ -30,7 +30,7 @@ class View:
 
     columns: list[int]
     encoding: Encoding | None = None
-    scale: float = 0.0  # of the linear view; 0 if there is none
+    scale: float = 0.0  # of the linear view: 0 if there is none, and but for format 2 else 1
     is_whole: bool = False  # whether it has every column that the model reads
     fills: np.ndarray | None = None  # the numeric columns' means; whole where their values are
     sparse: np.ndarray | None = None  # the two fences and the mean, of an X that stays sparse
@@ -50,11 +50,9 @@ class View:
             columns = [position for position in used if _is_readable(frame.iloc[:, position])]
         if not columns:
             return cls([])
-        encoding, numbers, codes = Encoding.learn(frame.iloc[:, columns], labels.y)
+        encoding, numbers, _ = Encoding.learn(frame.iloc[:, columns], labels.y)
         encoding.warn_of_strays(frame.iloc[:, columns], labels.kept)
-        scale = 0.0
-        if encoding.width <= _MAX_LINEAR:
-            scale = encoding.view_scale(encoding.reader(numbers, codes), labels.y)
+        scale = float(encoding.width <= _MAX_LINEAR)
         is_pooled = any(POOLED in levels for levels in encoding.levels if levels)
         fills = np.where((numbers % 1 > 0).any(0), encoding.mean, encoding.mean.round())
         return cls(columns, encoding, scale, columns == used and not is_pooled, fills)
@@ -74,8 +72,8 @@ class View:
         sizes = [len(own) for own in levels if own is not None]
         return [False] * (len(levels) - len(sizes)) + [size <= _MAX_CATEGORIES for size in sizes]
 
-    def read(self, X: Any, *, for_model: bool) -> tuple[Any, np.ndarray, np.ndarray]:
-        """Return X, its numbers and its levels' codes as a matrix for trees, and the linear view.
+    def read(self, X: Any, *, for_model: bool) -> Sample:
+        """Return rows that read as a matrix for trees: their numbers, and their levels' codes.
 
         A user's model may take no gaps, so `for_model` puts the column's mean in X wherever we
         read a number as missing because it is too far out.
@@ -86,7 +84,7 @@ class View:
             screened = without_far(rows, self.sparse[:2], self.sparse[2], range(rows.shape[1]))
             X = X if screened is rows else type(X)(screened) if issparse(X) else screened
         if (encoding := self.encoding) is None:
-            return X, np.empty((n_rows, 0)), np.empty((n_rows, 0))
+            return self._sample(X, np.empty((n_rows, 0)))
         frame = _as_frame(as_table(X))
         is_all = len(self.columns) == frame.shape[1]
         numbers, codes, far = encoding.parse(frame if is_all else frame.iloc[:, self.columns])
@@ -96,12 +94,22 @@ class View:
                 X.toarray() if issparse(X) else X,
                 {int(places[k]): (far[:, k], self.fills[k]) for k in np.flatnonzero(far.any(0))},
             )
-        matrix = np.hstack([numbers, np.where(codes < 0, np.nan, codes)])
-        if not self.scale:
-            return X, matrix, matrix[:, :0]
-        linear = by_blocks(encoding.reader(numbers, codes), n_rows, encoding.width)
-        linear *= self.scale
-        return X, matrix, linear
+        return self._sample(X, np.hstack([numbers, np.where(codes < 0, np.nan, codes)]))
+
+    @property
+    def width(self) -> int:
+        """Of the linear view."""
+        return self.encoding.width if self.encoding and self.scale else 0
+
+    def _sample(self, X: Any, matrix: np.ndarray) -> Sample:
+        width = self.width or matrix.shape[1]
+        return Sample(X, matrix.__getitem__, len(matrix), width, self._linear, in_memory=True)
+
+    def _linear(self, matrix: np.ndarray) -> np.ndarray:
+        if not (self.encoding and self.scale):
+            return matrix[:, :0]
+        numbers, codes = np.hsplit(matrix, [len(self.encoding.numeric)])
+        return self.encoding.encode(numbers, np.nan_to_num(codes, nan=-1).astype(int)) * self.scale
 
 
 def _as_frame(table: Any) -> pd.DataFrame:

@@ -77,10 +77,10 @@ def without(X: Any, columns: list) -> Any:
     return _foreign(X).drop(present).to_native()
 
 
-def take_rows(data: Any, rows: np.ndarray) -> Any:
+def take_rows(data: Any, rows: np.ndarray | slice) -> Any:
     """Return some rows by position, in the container that they came in."""
     if isinstance(data, list | tuple):
-        return [data[row] for row in rows]
+        return data[rows] if isinstance(rows, slice) else [data[row] for row in rows]
     if isinstance(data, pd.DataFrame | pd.Series):
         return data.iloc[rows]
     if issparse(data):

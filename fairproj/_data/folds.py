@@ -2,71 +2,98 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, TypedDict
+import copy
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
+from fairproj._arguments import check_number
 from fairproj._data.groups import renumber, totals
 from fairproj._data.labels import Labels
 
 _MIN_ROWS_TO_SPLIT = 20
 _MAX_MEMBERS = 10
 
-
-@dataclass(frozen=True)
-class Split:
-    """Row numbers, with a line for each member of an encoder.
-
-    Lines are made equally long by repeating rows, so that members run as one computation.
-    """
-
-    train: np.ndarray
-    valid: np.ndarray
-    unlabelled: np.ndarray
-
-    @property
-    def members(self) -> int:
-        return len(self.train)
+Fold = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those held out
 
 
-class Folds(TypedDict):
-    """How a split was drawn, from which it can be drawn again."""
+class Folds(NamedTuple):
+    """The same arguments always give the same folds, so that `reproject` can find them again."""
 
-    generator: dict[str, Any]
-    validation_fraction: float
-    cross_fit: bool
+    each: list[Fold]  # none, if no row is held out
+    holdout: Fold  # for a model that is too costly to fit once for each
+
+    def numbers(self, n_rows: int) -> np.ndarray:
+        """Return the fold that holds each row out, or -1 if none does."""
+        numbers = np.full(n_rows, -1)
+        for number, (_, held_out) in enumerate(self.each):
+            numbers[held_out] = number
+        return numbers
 
 
-def draw_split(folds: Folds, labels: Labels) -> tuple[Split, np.random.Generator]:
-    """Return the split, and the generator as drawing it has left it.
-
-    With `cross_fit`, every labelled row is held out from one member.
-    """
-    rng = np.random.Generator(np.random.PCG64())
-    rng.bit_generator.state = folds["generator"]
-    rows, fraction = np.flatnonzero(labels.labelled), folds["validation_fraction"]
+def deal(labels: Labels, rng: np.random.Generator, n_folds: int, share: float = 0.2) -> Folds:
+    """Deal the labelled rows into stratified folds, and hold a `share` of them out once."""
+    rows = np.flatnonzero(labels.labelled)
     places = line_up(labels.take(rows), rng)
-    count = places.max() + 1
-    if fraction == 0 or len(rows) < _MIN_ROWS_TO_SPLIT or count < 2:
-        held_out = [places < 0]
-    elif folds["cross_fit"]:
-        members = int(np.clip(round(1 / fraction), 2, min(_MAX_MEMBERS, count)))
-        held_out = [places % members == member for member in range(members)]
-    else:
-        size = max(min(max(round(fraction * count), 2), count - 2), 1)
-        held_out = [np.isin(places, ((np.arange(size) + 0.5) * count / size).astype(int))]
-    order = places.argsort(kind="stable")
-    return Split(
-        train=_lines([rows[~held] for held in held_out]),
-        valid=_lines([rows[order][held[order]] for held in held_out]),
-        unlabelled=_lines([np.flatnonzero(~labels.labelled)] * len(held_out)),
-    ), rng
+    order, count = places.argsort(kind="stable"), places.max() + 1
+
+    def fold(held: np.ndarray) -> Fold:
+        return rows[~held], rows[order][held[order]]
+
+    if not n_folds or count < 2:
+        return Folds([], fold(places < 0))
+    size = max(min(max(round(share * count), 2), count - 2), 1)
+    holdout = fold(np.isin(places, ((np.arange(size) + 0.5) * count / size).astype(int)))
+    return Folds([fold(places % n_folds == k) for k in range(min(n_folds, count))], holdout)
 
 
-def crossed(folds: Folds, labels: Labels) -> Split:
-    """Return a split with a member for each fold, even if the one that was drawn has none."""
-    return draw_split({**folds, "cross_fit": True}, labels)[0]
+def folds_of_fraction(fraction: float, labels: Labels, rng: np.random.Generator) -> Folds:
+    """Return the folds that a network's `validation_fraction` stands for."""
+    if not fraction or labels.labelled.sum() < _MIN_ROWS_TO_SPLIT:
+        return deal(labels, rng, 0)
+    return deal(labels, rng, int(np.clip(round(1 / fraction), 2, _MAX_MEMBERS)), fraction)
+
+
+def folds_of_cv(cv: Any, X: Any, labels: Labels, seed: int) -> Folds:
+    """Return the folds that a wrapper's `cv` stands for."""
+    if cv is None or isinstance(cv, Integral):
+        check_number("cv", 5 if cv is None else cv, 2, whole=True)
+        return deal(labels, np.random.default_rng(seed), int(cv or 5))
+    if isinstance(cv, Iterator):
+        raise ValueError(
+            "cv is a generator, which can be neither saved nor used twice. Pass list(cv)."
+        )
+    splitter = copy.deepcopy(check_cv(cv))
+    if getattr(splitter, "random_state", 0) is None:
+        splitter.random_state = seed
+    y = labels.y[:, 0] if labels.target.classes is None else labels.y.argmax(1)
+    takes_groups = get_routing_for_object(splitter).consumes("split", ["groups"])
+    rows = np.arange(len(y))
+    splits = splitter.split(X, y, labels.groups if takes_groups else None)
+    drawn = [(np.asarray(train), np.asarray(test)) for train, test in splits]
+    if isinstance(cv, Iterable | PredefinedSplit) and labels.kept is not None:
+        # Fixed splits count the rows of weight zero too.
+        drawn = [
+            (np.flatnonzero(np.isin(labels.kept, a)), np.flatnonzero(np.isin(labels.kept, b)))
+            for a, b in drawn
+        ]
+    drawn = [(rows[train], rows[test]) for train, test in drawn]
+    if np.bincount(np.concatenate([test for _, test in drawn])).max() > 1:
+        raise ValueError(
+            "cv holds some rows out more than once, but each needs one out-of-fold prediction. "
+            "Pass a number of folds, or a splitter such as KFold or GroupKFold."
+        )
+    units = rows if labels.groups is None else labels.groups
+    if any(np.intersect1d(units[train], units[test]).size for train, test in drawn):
+        raise ValueError(
+            "cv puts a row, or rows of one of groups, on both sides of a split. Pass a number of "
+            "folds, or a splitter such as GroupKFold."
+        )
+    return Folds(drawn, drawn[0])
 
 
 def line_up(labels: Labels, rng: np.random.Generator) -> np.ndarray:
@@ -82,6 +109,7 @@ def line_up(labels: Labels, rng: np.random.Generator) -> np.ndarray:
     return order.argsort()[codes]
 
 
-def _lines(groups: list[np.ndarray]) -> np.ndarray:
-    longest = max(map(len, groups))
-    return np.stack([np.resize(group, longest) for group in groups])
+def as_lines(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """Stack sets of row numbers, which are made equally long by repeating rows."""
+    longest = max(map(len, parts := list(parts)))
+    return np.stack([np.resize(part, longest) for part in parts])

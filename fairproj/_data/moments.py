@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import stdtr
+
+_LEVEL = 0.025  # one side of the usual test at 5%
 
 
 def mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -44,6 +47,21 @@ def effective_size(weights: np.ndarray, groups: np.ndarray | None = None) -> flo
     """
     totals = weights if groups is None else np.bincount(groups, weights)
     return float(totals.sum() ** 2 / (totals @ totals)) if totals.any() else 0.0
+
+
+def is_lower(
+    errors: np.ndarray, others: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+) -> bool:
+    """Whether a paired t-test finds the errors below the others, on the rows that have both."""
+    rows = np.flatnonzero(np.isfinite(errors - others))
+    codes = rows if groups is None else groups[rows]
+    gains = np.bincount(
+        np.unique(codes, return_inverse=True)[1], ((others - errors) * weights)[rows]
+    )
+    if len(gains) < 2 or not gains.std():
+        return False
+    t = gains.mean() / gains.std(ddof=1) * np.sqrt(len(gains))
+    return bool(stdtr(len(gains) - 1, -t) < _LEVEL)
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

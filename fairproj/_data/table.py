@@ -9,13 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import eigh
 from scipy.sparse import csr_array, issparse
-from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
-from fairproj._data.blocks import blocks
 from fairproj._data.columns import check_finite, learn_column, read_levels, read_numbers
 from fairproj._data.containers import plain, plain_column
 from fairproj._data.pooling import pool_levels
@@ -26,8 +23,6 @@ from fairproj._data.times import read_days
 Reader = Callable[[slice | np.ndarray], np.ndarray]
 
 _MAX_VALUES = 100_000
-_PENALTY = 10.0
-_ROWS_A_VALUE = 50  # with more, the penalty hardly matters
 
 
 @dataclass(frozen=True)
@@ -104,26 +99,14 @@ class Encoding:
 
     def reader(self, numbers: np.ndarray, codes: np.ndarray) -> Reader:
         """Return a reader of what `parse` gave."""
-        return lambda rows: self._encode(numbers[rows], codes[rows])
+        return lambda rows: self.encode(numbers[rows], codes[rows])
 
     def sparse_reader(self, X: csr_array, names: np.ndarray) -> Reader:
         """Return a reader that makes only its own rows dense. Every column must be numeric."""
         if self.fences is not None:
             X = without_far(X, self.fences, np.full(X.shape[1], np.nan), names.tolist())
         codes = np.empty((X.shape[0], 0), dtype=int)
-        return lambda rows: self._encode(X[rows].toarray(), codes[rows])
-
-    def view_scale(self, read: Reader, y: np.ndarray) -> float:
-        """Return the scale at which these columns suit a unit ridge penalty."""
-        rows = np.flatnonzero(np.isfinite(y).all(1))
-        if len(rows) > _ROWS_A_VALUE * self.width:
-            return _PENALTY**-0.5
-        if not y.size:
-            return 1.0
-        x = np.empty((len(rows), self.width), dtype=np.float32)
-        for block in blocks(len(rows), self.width):
-            x[block] = read(rows[block])
-        return best_penalty(x, y[rows], _PENALTY * np.logspace(0, 5, 11)) ** -0.5
+        return lambda rows: self.encode(X[rows].toarray(), codes[rows])
 
     def warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
         """Warn of training rows that lie far out. Their `positions` are as the user gave them."""
@@ -134,7 +117,7 @@ class Encoding:
         names = [f"column {name!r}" for name in _names(X)[numeric].tolist()]
         warn_of_strays(numbers, names, row_names(X, positions, len(numbers)))
 
-    def _encode(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def encode(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
         x, first = np.empty((len(numbers), self.width)), len(self.mean)
         x[:, :first] = self.standardise(numbers)
         indicators = x[:, first:]
@@ -166,31 +149,9 @@ def as_table(X: Any) -> Any:
     return X
 
 
-def ridge_scale(features: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> float:
-    """Return the scale at which a unit penalty is the one that best predicts left-out rows."""
-    rows = np.isfinite(y).all(1)
-    if not (features.size and y.size):
-        return 1.0
-    return float(RidgeCV(penalties).fit(features[rows], y[rows]).alpha_ ** -0.5)
-
-
 def check_size(count: int, limit: int, what: str, remedy: str) -> None:
     if count > limit:
         raise ValueError(f"X has {count:,} {what}, and at most {limit:,} are supported. {remedy}.")
-
-
-def best_penalty(x: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> float:
-    """Return `RidgeCV`'s choice, from one small eigenproblem in float32. It overwrites x."""
-    x -= x.mean(0)
-    y, is_tall = (y - y.mean(0)).astype(np.float32), len(x) > x.shape[1]
-    squares, axes = eigh(x.T @ x if is_tall else x @ x.T, driver="evd")  # numpy's is in float64
-    squares = squares.clip(0)
-    scores = x @ axes if is_tall else axes * np.sqrt(squares)
-    shrunk = 1 / (squares[:, None] + penalties.astype(np.float32))
-    fitted = np.tensordot(scores, shrunk[:, :, None] * (scores.T @ y)[:, None], 1)
-    leverages = np.square(scores, out=scores) @ shrunk + 1 / len(x)
-    errors = (y[:, None] - fitted) / (1 - leverages).clip(1e-7)[:, :, None]
-    return float(penalties[np.square(errors).sum((0, 2), dtype=np.float64).argmin()])
 
 
 def _as_sparse_rows(X: Any) -> csr_array:

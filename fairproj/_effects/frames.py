@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import partial
 from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
@@ -12,8 +13,10 @@ from fairproj._arguments import check_choice
 from fairproj._data.containers import unmasked
 from fairproj._data.frames import preview
 from fairproj._data.targets import Target
-from fairproj._effects.paths import Direction, Paths, walk
-from fairproj._effects.regression import TargetMap
+from fairproj._effects.paths import Direction, Paths, find_paths, walk
+from fairproj._effects.regression import Regression, TargetMap
+from fairproj._learners import HeldOut, predict_all
+from fairproj._limits.rule import Rule, read_out, to_scores
 from fairproj._training.network import Network
 from fairproj.exceptions import FairnessWarning
 
@@ -27,6 +30,35 @@ class Effects(TypedDict):
     score_range: NotRequired[np.ndarray]
     score_slopes: NotRequired[np.ndarray]  # of each score on each column of y, at fixed attributes
     map: NotRequired[TargetMap | None]
+
+
+def find_effects(
+    network: Network,
+    held_out: HeldOut,
+    rule: Rule,
+    held: np.ndarray,
+    *,
+    within_target: bool,
+    with_map: bool = True,
+) -> Effects:
+    """Return what traversals along a rule need, with the attribute columns `held` fixed."""
+    sample, labels, rows = held_out.sample, held_out.labels, held_out.labels.labelled
+    scores = to_scores(read_out(rule, predict_all(held_out.outputs, sample)))
+    # Under separation the prediction may follow an attribute through y. Its frames must not.
+    fixed = labels.filled_s[rows][:, held & within_target]
+    weights = labels.weights[rows] / labels.weights[rows].mean()
+    paths = find_paths(sample.map(network.encode)[rows], scores[rows], fixed, weights)
+    start, to_path = paths["code"], partial(network.run, network.model.to_path)
+    centre = to_path(start[None])
+    paths["pattern"] = to_path(start + paths["pattern"]) - centre
+    paths["projection"] = to_path(start + paths["projection"]) - centre
+    paths["code"], regression = centre[0], Regression(sample.read, sample.width, labels, held)
+    return Effects(
+        paths=paths,
+        score_range=np.stack([scores[rows].min(0), scores[rows].max(0)]),
+        score_slopes=regression.slopes_of(scores),
+        map=regression.map() if with_map else None,
+    )
 
 
 def find_frames(

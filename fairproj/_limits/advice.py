@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,17 +20,19 @@ _SOME_SKILL = 0.1
 _RATE_MISS = 0.1  # as a share of the selection rate
 
 
-def report(solution: Solution, note: str = "", *, memorised: bool = False) -> list[dict[str, Any]]:
-    """Warn of whatever falls short, and return the rows of `limits_`, each with the `note`.
+def report(
+    solution: Solution, notes: Sequence[str] = (), *, memorised: bool = False
+) -> list[dict[str, Any]]:
+    """Warn of whatever falls short, and return the rows of `limits_`, each with the `notes`.
 
     Rows that the model has `memorised` cannot show that any limit is met.
     """
     seen, crossed = solution.prediction(), solution.prediction(crossed=True)
     findings = examine(solution.checks, seen, crossed=crossed, excuses=solution.excuses)
     for message in (*_unmet(findings), *_costs(solution), *_dependence(solution)):
-        warnings.warn(message, FairnessWarning, stacklevel=4)
+        warnings.warn(message, FairnessWarning, stacklevel=5)
     rows = [finding._replace(met=finding.met and not memorised).row() for finding in findings]
-    return [row | {"note": "; ".join(filter(None, [row["note"], note]))} for row in rows]
+    return [row | {"note": "; ".join(filter(None, [row["note"], *notes]))} for row in rows]
 
 
 def _unmet(findings: list[Finding]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fairproj._data.folds import line_up
 from fairproj._data.labels import Labels
-from fairproj._data.moments import effective_size, inverse_spread, mean, standardise
+from fairproj._data.moments import effective_size, mean, standardise
 from fairproj._limits.ridge import Ridge, apply, constant
 from fairproj._limits.rule import Rule
 
@@ -33,17 +33,14 @@ class Fit(NamedTuple):
 
 
 class Estimates:
-    """Regressions on a model's held-out outputs `learned`, beside the inputs' `linear` view.
+    """Regressions on held-out features, which get a unit ridge penalty at the given `scale`.
 
-    Both get a unit ridge penalty: `learned` once it is standardised, `linear` as it is scaled.
     What all limits share is done once, here.
     """
 
-    def __init__(self, learned: np.ndarray, linear: np.ndarray, labels: Labels) -> None:
+    def __init__(self, features: np.ndarray, scale: np.ndarray, labels: Labels) -> None:
         self.labels, self.y, self.weights = labels, labels.y, labels.weights
-        self._scale = np.append(inverse_spread(learned, self.weights), np.ones(linear.shape[1]))
-        self._features = np.hstack([learned, linear])
-        self._features *= self._scale
+        self._scale, self._features = scale, features * scale
         self._folds = line_up(labels, np.random.default_rng(0)) % _FOLDS
         self._ridges: dict[bytes, Ridge] = {}
         self._fits: dict[bytes, Fit] = {}

@@ -4,15 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from fairproj._data.folds import Split
+from fairproj._data.folds import Fold, as_lines
 from fairproj._training.rows import Rows
 from fairproj.nn.model import Batch
+
+
+@dataclass(frozen=True)
+class Split:
+    """Folds as equally long lines of row numbers, so that members run as one computation."""
+
+    train: np.ndarray
+    valid: np.ndarray
+    unlabelled: np.ndarray
+
+    @classmethod
+    def of(cls, folds: list[Fold], is_unlabelled: np.ndarray) -> Self:
+        others = [np.flatnonzero(is_unlabelled)] * len(folds)
+        return cls(*map(as_lines, (*zip(*folds, strict=True), others)))
+
+    @property
+    def members(self) -> int:
+        return len(self.train)
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from fairproj._data.blocks import blocks, by_blocks
+from fairproj._data.folds import Fold, as_lines
 from fairproj._data.table import Reader
 from fairproj._limits.ridge import Ridge, apply
 from fairproj._training.global_state import plain_torch
+from fairproj._training.kind import InputKind
 from fairproj.nn.model import Model, Networks
-
-if TYPE_CHECKING:
-    from fairproj.inputs._kind import InputKind
 
 Method = Callable[..., Model]
 
@@ -65,15 +64,6 @@ class Network:
         model.load_state_dict({name: torch.tensor(a) for name, a in saved["weights"].items()})
         return cls(model, saved["design"], saved["members"], n_values, saved["decoder_offset"])
 
-    def blocks(self, n_rows: int) -> Iterator[slice]:
-        return blocks(n_rows, self.n_values * self.members)
-
-    def map(
-        self, function: Callable[[np.ndarray], np.ndarray], read: Reader, n_rows: int
-    ) -> np.ndarray:
-        """Apply a function to all the rows, a block at a time."""
-        return by_blocks(lambda rows: function(read(rows)), n_rows, self.n_values * self.members)
-
     def run(self, function: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
         with plain_torch(gradients=False):
             like = next(self.model.parameters())
@@ -92,20 +82,22 @@ class Network:
         return self.pool(lambda code: code, x)
 
     def decode(self, code: np.ndarray) -> np.ndarray:
-        def decoded(code: np.ndarray) -> np.ndarray:
-            x = self.run(self.model.decoder, code)
-            return x if self.decoder_offset is None else x + apply(self.decoder_offset, code)
+        def decoded(rows: slice) -> np.ndarray:
+            x = self.run(self.model.decoder, code[rows])
+            return x if self.decoder_offset is None else x + apply(self.decoder_offset, code[rows])
 
-        return self.map(decoded, code.__getitem__, len(code))
+        return by_blocks(decoded, len(code), self.n_values)
 
     def out_of_fold(
-        self, of_code: Callable[[Tensor], Tensor], folds: np.ndarray, read: Reader, into: np.ndarray
+        self, of_code: Callable[[Tensor], Tensor], folds: list[Fold], read: Reader, n_rows: int
     ) -> np.ndarray:
-        """Return `into`, with each row of the folds from the member that did not train on it."""
-        outputs = into.copy()
-        for block in self.blocks(folds.shape[1]):
-            rows = folds[:, block].ravel()
-            outputs[rows] = self.run(lambda x: of_code(self.model.encode(x)), read(rows))
+        """Return each row's outputs from the member that did not train on it; NaN if all did."""
+        lines, outputs = as_lines(test for _, test in folds), np.empty(0)
+        for block in blocks(lines.shape[1], self.n_values * self.members):
+            rows = lines[:, block].ravel()
+            own = self.run(lambda x: of_code(self.model.encode(x)), read(rows))
+            outputs = outputs if outputs.size else np.full((n_rows, own.shape[1]), np.nan)
+            outputs[rows] = own
         return outputs
 
     def refit_decoder(self, read: Reader, n_rows: int) -> None:
@@ -114,7 +106,7 @@ class Network:
         It saw each member's code and never their mean, and it stopped when the heads did.
         """
         x = read(slice(None, None, max(1, n_rows // _REFIT_ROWS)))
-        code = self.map(self.encode, x.__getitem__, len(x))
+        code = by_blocks(lambda rows: self.encode(x[rows]), len(x), self.n_values)
         residual = x - self.decode(code)
         self.decoder_offset = Ridge(code).regress(residual)
         self.decoder_offset[-1] += residual.mean(0)

@@ -2,50 +2,30 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import mse_loss
 
-from fairproj._data.folds import Split
-from fairproj._data.labels import Labels
-from fairproj._data.moments import correlations, mean
-from fairproj._limits.ridge import Ridge, apply
+from fairproj._learners import HeldOut
+from fairproj._learners.selection import tells_more, unexplained
 from fairproj._training.batches import Data
 from fairproj.nn.model import Model
 
 _BUDGET, _STEPS = 2e7, (16, 100)  # values that a trial may read, and its fewest and most steps
 _DECODED_ROWS, _JUDGED_ROWS = 128, 2000
 _LEAST_GAIN = 0.002  # of the squared error of reconstruction
-_CHANCE = 3  # standard errors
-
-
-class Baseline(NamedTuple):
-    """What is predicted of y with no network, and what that leaves, on the validation rows."""
-
-    predicted: np.ndarray
-    left: np.ndarray
-
-    @classmethod
-    def of(cls, features: np.ndarray, labels: Labels, split: Split) -> Self:
-        (train,), (valid,) = split.train, split.valid
-        weights = labels.weights[train] / labels.weights[train].mean()
-        y = labels.y - mean(labels.y[train], weights)
-        predicted = apply(Ridge(features[train], weights).regress(y[train]), features[valid])
-        return cls(predicted, y[valid] - predicted)
 
 
 class Trial:
-    """After a few steps, the network must reconstruct better or tell of what the baseline leaves.
+    """After a few steps, the network must reconstruct better or add to what is `known` of y.
 
     It is made while the model is still at its start.
     """
 
-    def __init__(
-        self, model: Model, data: Data, baseline: Baseline | None, batch_size: int
-    ) -> None:
-        self.model, self.data, self.baseline = model, data, baseline
+    def __init__(self, model: Model, data: Data, known: HeldOut | None, batch_size: int) -> None:
+        self.model, self.data, self.known = model, data, known
         self.steps = int(np.clip(_BUDGET // (batch_size * data.x.width), *_STEPS))
         self.start_error = self._reconstruction_error()
 
@@ -55,19 +35,17 @@ class Trial:
 
     @torch.no_grad()
     def _tells_more(self) -> bool:
-        if self.baseline is None:
+        if (known := self.known) is None:
             return False
         model: Any = self.model
         rows = self.data.split.valid[0][:_JUDGED_ROWS]
         blocks = np.array_split(rows, -(-len(rows) // _DECODED_ROWS))
         outputs = torch.cat([model.heads(model.encode(self.data.x.take(b))) for b in blocks])
-        # A head knows y less well than the baseline does, so only their difference is news.
-        predicted, left = (values[:_JUDGED_ROWS] for values in self.baseline)
-        score = outputs[:, : model.task.n_scores].double().cpu().numpy()
-        known = np.column_stack([predicted, np.ones(len(rows))])
-        news = score - known @ np.linalg.lstsq(known, score, rcond=None)[0]
-        r = correlations(news, left[:, -score.shape[1] :], np.ones(len(rows))).diagonal()
-        return bool(r.max() * np.sqrt(len(rows)) > _CHANCE)
+        scores = np.full((len(known.labels.y), model.task.n_scores), np.nan)
+        scores[rows] = outputs[:, : model.task.n_scores].cpu().numpy()
+        # What is known is one prediction, or these few rows would have to learn it all again.
+        predicted = known.labels.y - unexplained(known.scaled, known.labels.y, known.labels)
+        return tells_more(np.hstack([scores, predicted]), predicted, known.labels)
 
     @torch.no_grad()
     def _reconstruction_error(self) -> float:

@@ -56,6 +56,17 @@ def copies(callbacks: Sequence[Any], *, closing: bool) -> list[Any]:
     ]
 
 
+def without_training_state(callback: Any) -> Any:
+    """Drop what a skorch callback gathered, such as optimisers and weights on a GPU."""
+    if isinstance(callback, list | tuple):
+        return type(callback)(map(without_training_state, callback))
+    if isinstance(callback, str | type | None):
+        return callback
+    bare = copy.copy(callback)
+    bare.__dict__ = {name: value for name, value in vars(callback).items() if name[-1] != "_"}
+    return bare
+
+
 def needs_batches(callback: Any) -> bool:
     """Whether it hears of each batch, or reads the history's record of them."""
     return isinstance(callback, (*_SAVERS, skorch_callbacks.PassthroughScoring)) or any(

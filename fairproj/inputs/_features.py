@@ -5,22 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import Generator, Tensor, nn
 
 from fairproj._data.blocks import blocks
 from fairproj._data.moments import principal_axes
-from fairproj._data.table import ridge_scale
+from fairproj._training.kind import Pace
 from fairproj._training.rows import Rows
 from fairproj.inputs import _pretrained
-from fairproj.inputs._kind import Pace
+from fairproj.inputs._pictures import Pictures
 from fairproj.inputs.table import Table
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
-
-if TYPE_CHECKING:
-    from fairproj.inputs.image import Image
 
 _ILLUSTRATION_RANK = 64
 
@@ -29,12 +25,12 @@ _ILLUSTRATION_RANK = 64
 class Features:
     """What is learned goes on the `Image`, whose fields are what is saved."""
 
-    image: Image
+    image: Pictures
 
     is_tabular = True
     code_cost = 1.0
 
-    def learn(self, images: np.ndarray, y: np.ndarray) -> None:
+    def learn(self, images: np.ndarray) -> None:
         image, size = self.image, self.image.size
         if not (size is None or (isinstance(size, Integral) and 16 <= int(size) <= 2048)):
             raise ValueError(f"size must be from 16 to 2048 pixels, or None; got {size!r}.")
@@ -52,7 +48,6 @@ class Features:
         image.n_values_, image.mean_, spread = features.shape[1], features.mean(0), features.std(0)
         image.scale_ = np.where(spread > 1e-6 * spread.max(), spread, 1) / image._gain
         x = (features - image.mean_) / image.scale_
-        image.view_scale_ = ridge_scale(x, y, np.logspace(0, 5, 11))
         self._learn_illustration(x, images.reshape(len(x), -1))
 
     def _learn_illustration(self, x: np.ndarray, pixels: np.ndarray) -> None:
@@ -87,9 +82,6 @@ class Features:
 
     def to_pixels(self, x: np.ndarray) -> np.ndarray:
         return x @ self.image.axes_ @ self.image.to_pixels_ + self.image.mean_image_
-
-    def linear_view(self, x: np.ndarray) -> np.ndarray:
-        return x * self.image.view_scale_
 
     def encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return DenseEncoder.plain([self.image.n_values_, 64, 64, width], members, generator)

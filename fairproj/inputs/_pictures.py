@@ -1,4 +1,4 @@
-"""Checking arrays of images."""
+"""Checking arrays of images, and what is learned of them."""
 
 from __future__ import annotations
 
@@ -8,9 +8,43 @@ import numpy as np
 
 from fairproj._data.blocks import blocks
 from fairproj._data.table import check_size
+from fairproj._training.kind import InputKind
 from fairproj.inputs._arrays import stack_rows
 
 _MAX_VALUES = 2**24  # over 2048 × 2048 × 3
+# The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
+# pixels at unit variance that sum drowns every other loss.
+_TOTAL_VARIANCE = 128
+
+
+class Pictures(InputKind):
+    """What `Pixels` and `Features` read of an `Image`, and fill in."""
+
+    encoder: Any
+    revision: str | None
+    size: int | None
+    precision: str
+    hidden_channels: Any
+    shift: float
+    erase: float
+    relight: float
+    flip: bool
+
+    shape_: list[int]
+    range_: list[float]
+    mean_: np.ndarray
+    scale_: np.ndarray
+    fingerprint_: str | None
+    # Only with a pretrained encoder.
+    precision_: str
+    axes_: np.ndarray
+    mean_image_: np.ndarray
+    to_pixels_: np.ndarray
+    _recipe = 1
+
+    @property
+    def _gain(self) -> float:
+        return min(_TOTAL_VARIANCE / self.n_values_, 1) ** 0.5
 
 
 def as_images(X: Any) -> np.ndarray:

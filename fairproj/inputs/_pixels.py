@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from fairproj._training.kind import Pace, check_widths
 from fairproj._training.rows import Rows
-from fairproj.inputs._kind import Pace, check_widths
-from fairproj.inputs._pictures import channel_statistics
+from fairproj.inputs._pictures import Pictures, channel_statistics
 from fairproj.nn.augmentation import erase, jitter, relight
 from fairproj.nn.convolutional import ImageDecoder, ImageEncoder
-
-if TYPE_CHECKING:
-    from fairproj.inputs.image import Image
 
 # Under unit noise a VAE would keep a few nats of a photograph, and nothing of the labels.
 _LEAST_NOISE = 0.05
@@ -27,7 +23,7 @@ _LEAST_NOISE = 0.05
 class Pixels:
     """What is learned goes on the `Image`, whose fields are what is saved."""
 
-    image: Image
+    image: Pictures
 
     is_tabular = False
 
@@ -35,7 +31,7 @@ class Pixels:
     def code_cost(self) -> float:
         return max(self.image._gain**2, _LEAST_NOISE)
 
-    def learn(self, images: np.ndarray, y: np.ndarray) -> None:
+    def learn(self, images: np.ndarray) -> None:
         image = self.image
         if image.size is not None:
             raise ValueError("size is for a pretrained encoder. Without one, resize X yourself.")
@@ -78,9 +74,6 @@ class Pixels:
 
     def to_pixels(self, x: np.ndarray) -> np.ndarray:
         return x.reshape(len(x), -1, len(self.image.mean_)) * self.image.scale_ + self.image.mean_
-
-    def linear_view(self, x: np.ndarray) -> np.ndarray:
-        return x[:, :0]
 
     def encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         channels = check_widths(self.image.hidden_channels)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,10 @@ from torch import Generator, Tensor, nn
 from fairproj._data.containers import plain
 from fairproj._data.frames import preview
 from fairproj._data.table import Reader
-from fairproj.inputs._kind import InputKind, Pace
-from fairproj.inputs.image import Image
-from fairproj.inputs.mesh import Mesh
+from fairproj._learners import Learner
+from fairproj._learners.textures import Textures
+from fairproj._training.kind import InputKind, Pace
+from fairproj._training.sizes import Sizes
 from fairproj.inputs.table import Table
 from fairproj.nn.parts import SideBySide
 
@@ -44,6 +45,7 @@ class Combined(InputKind):
 
     Examples
     --------
+    >>> from fairproj.inputs import Mesh
     >>> from fairproj.methods import Autoencoder
     >>> landmarks = np.random.default_rng(0).random((30, 5, 2))
     >>> X = pd.DataFrame({"jaw": list(landmarks), "age": range(30)})
@@ -52,6 +54,7 @@ class Combined(InputKind):
     (5, 2)
     """
 
+    _input_tags: ClassVar = {"categorical": True, "two_d_array": False}
     _fields = ("columns_", "parts_", "table_", "sizes_", "n_values_", "scales_")
 
     def __init__(self, parts: Mapping[str, InputKind]) -> None:
@@ -99,7 +102,7 @@ class Combined(InputKind):
 
     def _accept(self, X: Any) -> pd.DataFrame:
         kinds = self.parts.values() if isinstance(self.parts, Mapping) else ()
-        if not kinds or not all(isinstance(kind, Mesh | Image) for kind in kinds):
+        if not kinds or not all(map(_holds_arrays, kinds)):
             raise ValueError(
                 'parts must map columns to meshes or images, as in {"face": Mesh(faces)}; '
                 f"got {self.parts!r}. The other columns are a table without being named."
@@ -177,12 +180,17 @@ class Combined(InputKind):
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         return np.hstack([kind._linear_view(part) for kind, part in self._split(x)])
 
-    def _learn_textures(self, X: pd.DataFrame, rng: np.random.Generator) -> None:
-        for kind, part in self._inputs(X):
-            kind._learn_textures(part, rng)
+    @property
+    def _view_parts(self) -> list[tuple[int, float]]:
+        return [part for kind in self._kinds for part in kind._view_parts]
 
-    def _textures(self, x: np.ndarray) -> np.ndarray:
-        return np.hstack([kind._textures(part) for kind, part in self._split(x)])
+    def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
+        return [own for kind, part in self._split(x) for own in kind._pictures(part)]
+
+    def _learners(self) -> list[Learner]:
+        if not self._has_linear_view:
+            return [*super()._learners(), Textures(self._pictures)]
+        return super()._learners() + ([] if self._cross_fits else [Sizes()])
 
     def _widths(self, width: int) -> list[int]:
         if width < len(self.sizes_):
@@ -193,10 +201,9 @@ class Combined(InputKind):
         share, extra = divmod(width - sum(table), len(self.parts_))
         return [share + (part < extra) for part in range(len(self.parts_))] + table
 
-    def _bends(self, width: int) -> bool:
+    def _may_stay_linear(self, width: int) -> bool:
         shares = zip(self._kinds, self._widths(width), strict=True)
-        # Only a mesh starts from PCA, so any other part needs its training.
-        return any(kind._bends(share) or not kind._starts_linear for kind, share in shares)
+        return all(kind._may_stay_linear(share) for kind, share in shares)
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         shares = zip(self._kinds, self._widths(width), strict=True)
@@ -210,3 +217,7 @@ class Combined(InputKind):
 
     def _pace(self, n_rows: int) -> Pace:
         return self._kinds[0]._pace(n_rows)
+
+
+def _holds_arrays(kind: Any) -> bool:
+    return isinstance(kind, InputKind) and not isinstance(kind, Table | Combined)

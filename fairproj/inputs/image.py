@@ -4,28 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader
+from fairproj._learners import Learner
+from fairproj._learners.textures import Textures
+from fairproj._training.kind import Pace
 from fairproj._training.rows import Rows
 from fairproj.inputs._features import Features
-from fairproj.inputs._kind import InputKind, Pace
-from fairproj.inputs._pictures import as_images, check_range, full_range, with_channels
+from fairproj.inputs._pictures import Pictures, as_images, check_range, full_range, with_channels
 from fairproj.inputs._pixels import Pixels
-from fairproj.inputs._textures import Textures, learn_textures, measure_textures, shrink
-
-# The pixels are scaled to this total variance. A VAE sums their errors, and over thousands of
-# pixels at unit variance that sum drowns every other loss.
-_TOTAL_VARIANCE = 128
-_TEXTURE_ROWS = 1000  # are enough to learn textures from
 
 
-class Image(InputKind):
+class Image(Pictures):
     """Images as ``(n, height, width)`` or ``(n, height, width, channels)``, uint8 or float.
 
     Parameters
@@ -76,7 +71,8 @@ class Image(InputKind):
     (50, 8, 8)
     """
 
-    _allows_nan = False
+    _input_tags: ClassVar = {"allow_nan": False, "two_d_array": False, "three_d_array": True}
+    _least_penalty = 1.0
     _fields = (
         "shape_",
         "range_",
@@ -85,25 +81,13 @@ class Image(InputKind):
         "mean_",
         "scale_",
         "precision_",
-        "view_scale_",
+        "view_scale_",  # of formats 1 and 2, for their migration
         "axes_",
         "mean_image_",
         "to_pixels_",
         "_recipe",
-        "_texture_filters",
+        "_texture_filters",  # likewise
     )
-
-    mean_: np.ndarray
-    scale_: np.ndarray
-    fingerprint_: str | None
-    # Only with a pretrained encoder.
-    precision_: str
-    view_scale_: float
-    axes_: np.ndarray
-    mean_image_: np.ndarray
-    to_pixels_: np.ndarray
-    _recipe = 1
-    _texture_filters: Textures | None = None  # only without one, in a fit that ends with a solve
 
     def __init__(
         self,
@@ -153,10 +137,6 @@ class Image(InputKind):
     def _code_cost(self) -> float:
         return self._form.code_cost
 
-    @property
-    def _gain(self) -> float:
-        return min(_TOTAL_VARIANCE / self.n_values_, 1) ** 0.5
-
     def _accept(self, X: Any) -> np.ndarray:
         if isinstance(X, np.ndarray):  # so that an error gives both shapes
             self._check_shape(X)
@@ -171,7 +151,7 @@ class Image(InputKind):
 
     def _learn(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         self.shape_, self.range_ = list(X.shape[1:]), full_range(X)
-        self._form.learn(with_channels(X), y)
+        self._form.learn(with_channels(X))
 
     def _read(self, X: np.ndarray) -> Reader:
         check_range(X, self.range_)
@@ -188,20 +168,15 @@ class Image(InputKind):
         return self._form.to_pixels(x).reshape(len(x), *self.shape_)
 
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
-        return self._form.linear_view(x)
+        return x if self._has_linear_view else x[:, :0]
 
-    def _learn_textures(self, X: np.ndarray, rng: np.random.Generator) -> None:
-        if not self._has_linear_view:
-            some = X[:: -(-len(X) // _TEXTURE_ROWS)]
-            small = [self._small(x) for x in map(self._read(some), blocks(len(some), X[0].size))]
-            self._texture_filters = learn_textures(np.concatenate(small), rng)
+    def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
+        if self._has_linear_view:
+            return []
+        return [with_channels(x.reshape(len(x), *self.shape_)) / self._gain]
 
-    def _textures(self, x: np.ndarray) -> np.ndarray:
-        filters = self._texture_filters
-        return measure_textures(filters, self._small(x)) if filters else x[:, :0]
-
-    def _small(self, x: np.ndarray) -> np.ndarray:
-        return shrink(with_channels(x.reshape(len(x), *self.shape_))) / self._gain
+    def _learners(self) -> list[Learner]:
+        return super()._learners() + ([] if self._has_linear_view else [Textures(self._pictures)])
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return self._form.encoder(width, members, generator)

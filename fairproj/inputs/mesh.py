@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ from numpy.typing import ArrayLike
 from torch import Generator, Tensor, nn
 
 from fairproj._data.blocks import blocks
-from fairproj._data.table import Reader, ridge_scale
+from fairproj._data.table import Reader
+from fairproj._learners import Learner
+from fairproj._training.kind import InputKind, Pace, check_widths
+from fairproj._training.sizes import Sizes
 from fairproj.geometry.alignment import align, mean_shape, rigid_motions
 from fairproj.geometry.faces import check_faces, faces_among
 from fairproj.geometry.hierarchy import Level, build_hierarchy
 from fairproj.inputs._components import bent_shares, leading_components
 from fairproj.inputs._gaps import check_rows, fill, filling_axes, well_observed
-from fairproj.inputs._kind import InputKind, Pace, check_widths
 from fairproj.inputs._vertices import are_coordinates, as_rows, check_template, vertex_shape
 from fairproj.nn.dense import DenseEncoder
 from fairproj.nn.layers import perceptron
@@ -26,6 +28,7 @@ from fairproj.nn.residual import decoder_beside, encoder_beside
 from fairproj.nn.spiral import SpiralDecoder, SpiralEncoder
 
 _COMPONENTS = 128
+_LEAST_PENALTY = 1e-4  # of the total variance, which is 1 for each value
 _FILLING_ROUNDS = 2  # more of them fit the fillings themselves
 _SLIGHTLY_BENT, _CLEARLY_BENT = 0.01, 0.05  # of the variance that PCA leaves
 _SLOWEST_PACE = 0.05
@@ -78,6 +81,7 @@ class Mesh(InputKind):
     (30, 25, 3)
     """
 
+    _input_tags: ClassVar = {"three_d_array": True}
     _fields = (
         "shape_",
         "n_values_",
@@ -90,7 +94,7 @@ class Mesh(InputKind):
         "levels_",
         "components_",
         "spreads_",
-        "view_scale_",
+        "view_scale_",  # of formats 1 and 2, for their migration
         "left_out_",
         "_bent",
     )
@@ -152,7 +156,6 @@ class Mesh(InputKind):
         scores = self._learn_with_gaps(X, rng) if has_gaps else self._learn_components(X, rng)
         self.template_ = self.mean_ if template is None else template
         self._bent = bent_shares(scores)
-        self.view_scale_ = ridge_scale(scores, y, self.n_values_ * np.logspace(-4, 4, 17))
 
     def _find_pose(self, X: np.ndarray, template: np.ndarray | None) -> np.ndarray:
         mean = self._kept(mean_shape(X.reshape(len(X), *self.mean_.shape)))
@@ -289,7 +292,14 @@ class Mesh(InputKind):
         return self._unscaled(x).reshape(len(x), *self.shape_)
 
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
-        return x @ self.components_.T * self.view_scale_
+        return x @ self.components_.T
+
+    @property
+    def _view_parts(self) -> list[tuple[int, float]]:
+        return [(len(self.components_), _LEAST_PENALTY * self.n_values_)]
+
+    def _learners(self) -> list[Learner]:
+        return super()._learners() + ([] if self._cross_fits else [Sizes()])
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         channels = check_widths(self.hidden_channels)
@@ -318,8 +328,8 @@ class Mesh(InputKind):
             return 1.0
         return float(np.clip(self._bent_share(width) / _CLEARLY_BENT, _SLOWEST_PACE, 1))
 
-    def _bends(self, width: int) -> bool:
-        return self._bent_share(width) > _SLIGHTLY_BENT
+    def _may_stay_linear(self, width: int) -> bool:
+        return not self._cross_fits and self._bent_share(width) <= _SLIGHTLY_BENT
 
     def _bent_share(self, width: int) -> float:
         variances = self.spreads_[width:].astype(np.float64) ** 2

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from torch import Generator, nn
 from fairproj._data.pooling import choose_columns, is_narrow
 from fairproj._data.table import Encoding, Reader, as_table
 from fairproj._data.times import from_days
-from fairproj.inputs._kind import InputKind, Pace, check_widths
+from fairproj._training.kind import InputKind, Pace, check_widths
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
 
 _MAX_STEPS = 48
@@ -50,6 +50,7 @@ class Table(InputKind):
     [None, ['Ayr', 'Ely', None]]
     """
 
+    _input_tags: ClassVar = {"sparse": True, "categorical": True}
     _fields = (
         "columns_",
         "levels_",
@@ -61,7 +62,7 @@ class Table(InputKind):
         "n_values_",
         "step_columns_",
         "step_thresholds_",
-        "view_scale_",
+        "view_scale_",  # of formats 1 and 2, for their migration
         "_fences",
         "_units",
         "_chosen",
@@ -87,12 +88,11 @@ class Table(InputKind):
         self.columns_ = X.columns.tolist() if isinstance(X, pd.DataFrame) else None
         self._n_columns = X.shape[1]
         self._chosen = choose_columns(X, y) if issparse(X) and not is_narrow(X) else None
-        encoding, numbers, codes = Encoding.learn(self._dense(X), y)
+        encoding, numbers, _ = Encoding.learn(self._dense(X), y)
         self.levels_, self._units, self.gaps_ = encoding.levels, encoding.units, encoding.gaps
         self.mean_, self.scale_, self._fences = encoding.mean, encoding.scale, encoding.fences
         self.frequencies_, self.n_values_ = encoding.frequencies, encoding.width
         self._learn_steps(encoding.standardise(numbers), y, rng)
-        self.view_scale_ = encoding.view_scale(encoding.reader(numbers, codes), y)
 
     def _warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
         self._encoding.warn_of_strays(self._dense(X), positions)
@@ -168,9 +168,6 @@ class Table(InputKind):
         if self._chosen is not None:
             return np.array(changes) @ self._placing
         return np.array(changes) if self.columns_ is None else pd.Series(changes, self.columns_)
-
-    def _linear_view(self, x: np.ndarray) -> np.ndarray:
-        return x * self.view_scale_
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return DenseEncoder(

@@ -14,6 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer, make_scorer, precision_score
 
 from fairproj._base.reading import selection_of, target_of
+from fairproj._base.reprojection import changes_for, reprojections, sharing
 from fairproj._data.attributes import find_attributes
 from fairproj._data.containers import plain, unmasked
 from fairproj._data.frames import check_aligned
@@ -109,8 +110,10 @@ def frontier(
             f"limits must be a list of numbers, or of limits; got {points!r}. To limit only some "
             "attributes, pass only those, or name them in each limit."
         )
-    settings = [model._changes(*((p, None) if isinstance(p, Real) else (None, p))) for p in points]
-    asked = [model._sharing().set_params(**changes)._limits() for changes in settings]
+    settings = [
+        changes_for(model, *((p, None) if isinstance(p, Real) else (None, p))) for p in points
+    ]
+    asked = [sharing(model).set_params(**changes)._limits() for changes in settings]
     measured = next((own[0] for own in asked if own), Correlation(1))
     attributes = find_attributes(X_test, sensitive_features_test, None, model)
     check_aligned(X_test=X_test, y_test=y_test, sensitive_features_test=attributes)
@@ -128,7 +131,7 @@ def frontier(
 
     own_attributes = find_attributes(X, sensitive_features, None, model)
     given = input_of_final_step(estimator, X), y, own_attributes, sample_weight, groups
-    solutions = model._reprojections(settings, *given)
+    solutions = reprojections(model, settings, *given)
     rows, records = input_of_final_step(estimator, X_test), []
     for point, own in zip(points, asked, strict=True):
         with warnings.catch_warnings():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairproj._arguments import check_number
-from fairproj._base.predictors import Classifying
+from fairproj._base.predictor import Classifying
 from fairproj._base.supervised import Supervised
 from fairproj._data.labels import Labels
 

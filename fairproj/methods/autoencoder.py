@@ -60,6 +60,7 @@ class Autoencoder(Estimator):
     def fit(self, X: Any, y: Any = None, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the autoencoder to X, drawing each row by its `sample_weight`. `y` is ignored."""
         with unchanged_on_failure(self):
-            X, labels = read_weights_alone(self._accept(X, []), sample_weight)
-            self._train(self._study(X, labels, cross_fit=False), labels.weights)
+            self._not_features: list[Any] = []
+            X, labels = read_weights_alone(self._accept(X), sample_weight)
+            self._train(self._training_data(X, labels), labels.weights, None)
         return self

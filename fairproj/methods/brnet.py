@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.predictors import Classifying, Regressing
+from fairproj._base.predictor import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels

@@ -10,7 +10,7 @@ from torch import Tensor
 from fairproj._arguments import check_choice
 from fairproj._base.docstrings import shared_docs
 from fairproj._base.limited import Criterion, Limited, Selecting
-from fairproj._base.predictors import Classifying
+from fairproj._base.predictor import Classifying
 from fairproj._data.labels import Labels
 from fairproj.methods._subspaces import Subspaces
 from fairproj.nn.dependence import given

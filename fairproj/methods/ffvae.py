@@ -9,7 +9,7 @@ from torch import nn
 
 from fairproj._arguments import check_number
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.predictors import Classifying
+from fairproj._base.predictor import Classifying
 from fairproj._base.supervised import Supervised
 from fairproj._data.labels import Labels
 from fairproj.methods._subspaces import Subspaces

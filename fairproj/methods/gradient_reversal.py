@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.predictors import Classifying
+from fairproj._base.predictor import Classifying
 from fairproj._base.supervised import Supervised
 from fairproj.nn.bias import MONITOR, PATIENCE
 from fairproj.nn.discriminative import Discriminative

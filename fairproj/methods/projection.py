@@ -11,7 +11,8 @@ from torch.nn.functional import mse_loss, normalize
 
 from fairproj._base.docstrings import shared_docs
 from fairproj._base.limited import Limited, Selecting
-from fairproj._base.predictors import Classifying, Regressing
+from fairproj._base.predictor import Classifying, Regressing
+from fairproj._learners import Sample
 from fairproj._limits.rule import to_scores
 from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.heads import HEAD_WEIGHTS, Heads
@@ -113,10 +114,8 @@ class _ProjectionFair(Limited):
 
     _model_class = _ProjectionModel
 
-    def _represent(self, x: np.ndarray) -> np.ndarray:
-        if self._is_solved:
-            return to_scores(self._rule_on(x))
-        return self._network.pool(self._network.model.score, x)
+    def _represent(self, sample: Sample) -> np.ndarray:
+        return to_scores(self._rule_on(sample)) if self._is_solved else self._features(sample)
 
 
 @shared_docs

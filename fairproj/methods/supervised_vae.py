@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.predictors import Classifying, Regressing
+from fairproj._base.predictor import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.layers import Linear

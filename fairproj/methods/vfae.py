@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairproj._arguments import check_choice
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.predictors import Classifying, Regressing
+from fairproj._base.predictor import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.labels import Labels
 from fairproj.methods._wording import as_classifier, as_regressor

@@ -9,12 +9,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from torch import Generator, Tensor, nn
-
-if TYPE_CHECKING:
-    from fairproj.nn.heads import Heads
 
 Terms = dict[str, Tensor]
 
@@ -108,9 +104,8 @@ class Model(nn.Module, ABC):
 
 
 class Predictor(Model):
-    """A model of a target."""
+    """A model of a target. One that ends with a solve also has `heads`."""
 
-    heads: Heads | None  # only on models that end with a solve
     scores_are_predictions = True  # or logits; otherwise a regression on them predicts
 
     @abstractmethod

@@ -5,13 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
 from fairproj._data.table import Reader
+from fairproj._learners import Learner
+from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._schema import Saved
 from fairproj._training.rows import Rows
 
@@ -34,7 +36,8 @@ class InputKind(Saved, ABC):
     What `_learn` keeps is named in `_fields`, and must be plain arrays, lists and dicts.
     """
 
-    _allows_nan = True
+    _input_tags: ClassVar[dict[str, bool]] = {}  # scikit-learn's, where they are not the usual
+    _least_penalty = TABLE_PENALTY  # of a ridge regression on the linear view
     _device = "cpu"  # where the fit runs; not saved
 
     n_values_: int  # in a flat, standardised row
@@ -49,13 +52,8 @@ class InputKind(Saved, ABC):
         """Whether the linear view covers all of X, so that it could predict with no network."""
         return True
 
-    @property
-    def _starts_linear(self) -> bool:
-        """Whether the network is a costly addition to a linear path that could do without it."""
-        return self._has_linear_view and not self._cross_fits
-
-    def _bends(self, width: int) -> bool:
-        """Whether the rows are known to curve away from `width` principal components."""
+    def _may_stay_linear(self, width: int) -> bool:
+        """Whether the network is a costly addition to `width` components that may do as well."""
         return False
 
     @property
@@ -114,16 +112,21 @@ class InputKind(Saved, ABC):
         first, last = self._restore(x)
         return last - first
 
-    @abstractmethod
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
-        """Return features that are linear in x, scaled to suit a unit ridge penalty."""
+        """Return features that are linear in x."""
+        return x
 
-    def _learn_textures(self, X: Any, rng: np.random.Generator) -> None:
-        """Learn what stands in for the parts of X that have no linear view."""
+    @property
+    def _view_parts(self) -> list[tuple[int, float]]:
+        return [(self._linear_view(np.zeros((1, self.n_values_))).shape[1], self._least_penalty)]
 
-    def _textures(self, x: np.ndarray) -> np.ndarray:
-        """Return those features, which no label has shaped."""
-        return x[:, :0]
+    def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
+        """Return any pixels in x, as (n, height, width, channels), of unit variance."""
+        return []
+
+    def _learners(self) -> list[Learner]:
+        """Return what suits this kind beside the network, unfitted and the cheapest first."""
+        return [LinearView(self._view_parts)]
 
     @abstractmethod
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module: ...

@@ -1,24 +1,24 @@
 """Finding a trait that a linear view holds, but not linearly.
 
-Its slope is zero at a linear start, so a large network memorises its rows before it finds one.
-This one has only as many directions as the held-out rows pay for, and starts them where y curves.
+A swelling on the left and one on the right cancel, so a linear model sees nothing, and a large
+network that starts from that model overfits before it finds the trait. This one has only as many
+directions as the held-out rows pay for, and starts them where y curves.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Generator, nn
 
-from fairproj._data.folds import Split
-from fairproj._data.labels import Labels
 from fairproj._data.moments import inverse_spread, mean
-from fairproj._limits.ridge import Ridge, apply
-from fairproj._limits.trust import is_lower
-from fairproj._training.batches import Data, n_batches
+from fairproj._learners import HeldOut, Learner, Sample, TrainingData
+from fairproj._learners.selection import tells_more, unexplained
+from fairproj._training.batches import Data, Split, n_batches
 from fairproj._training.global_state import plain_torch
 from fairproj._training.network import Network
 from fairproj._training.rows import Rows
@@ -31,45 +31,51 @@ _STEPS, _BATCH, _PATIENCE = 400, 128, 60
 _TEMPER = 0.25  # of a score's spread is kept, as a power: large components are the likelier
 
 
-def find_magnitudes(view: np.ndarray, labels: Labels, split: Split, seed: int) -> Network | None:
-    """Return the cross-fitted network that adds the most to a regression on `view`, if any does."""
-    rows = np.flatnonzero(labels.labelled)
-    if split.members < 2 or len(rows) < _LEAST_ROWS or not view.size:
-        return None
-    weights = labels.weights[rows] / labels.weights[rows].mean()
-    y, s = (_unexplained(view, values, rows, weights) for values in (labels.y, labels.filled_s))
-    best, least = None, (y**2).sum(1)
-    for network in _candidates(view, y, s, labels.weights, split, np.random.default_rng(seed)):
-        found = with_sizes(view, network, split)[:, view.shape[1] :]
-        errors = ((y - found[:, : y.shape[1]]) ** 2).sum(1)
-        if is_lower(errors[rows], least[rows], weights):
-            best, least = network, errors
-        elif network.design["n_directions"] > 1:  # a product of two traits needs two at once
-            break
-    return best
+@dataclass(frozen=True, eq=False)
+class Sizes(Learner):
+    """Predicts what earlier learners leave, from the sizes of a few directions in the view."""
 
+    network: Any = None
 
-def with_sizes(view: np.ndarray, network: Network, split: Split) -> np.ndarray:
-    """Return the training rows' view beside the network's outputs, out of fold."""
-    pooled = network.map(network.encode, view.__getitem__, len(view))
-    return np.hstack(
-        [view, network.out_of_fold(nn.Identity(), split.valid, view.__getitem__, pooled)]
-    )
+    name, wording = "sizes", "from X and the sizes of some deformations"
+    is_scaled = is_optional = True
 
+    def fit(self, data: TrainingData, known: HeldOut) -> Self | None:
+        labels, view = data.labels, data.sample.view
+        if not data.folds.each or labels.labelled.sum() < _LEAST_ROWS or not view.size:
+            return None
+        y, s = (
+            np.nan_to_num(unexplained(known.scaled, values, labels))
+            * inverse_spread(values[labels.labelled])
+            for values in (labels.y, labels.filled_s)
+        )
+        split, rng = Split.of(data.folds.each, np.empty(0)), np.random.default_rng(data.seed)
+        each = (
+            replace(self, network=own)
+            for own in _candidates(view, y, s, labels.weights, split, rng)
+        )
+        best = next(each)
+        for larger in each:
+            one, other = (known.adding(own, data).scaled for own in (larger, best))
+            if not tells_more(one, other, labels):
+                break
+            best = larger
+        return best
 
-def load_magnitudes(saved: dict[str, Any]) -> Network:
-    with plain_torch(gradients=False):
+    def predict(self, sample: Sample) -> np.ndarray:
+        return self.network.encode(sample.view)
+
+    def held_out(self, data: TrainingData) -> np.ndarray:
+        view = data.sample.view
+        return self.network.out_of_fold(nn.Identity(), data.folds.each, view.__getitem__, len(view))
+
+    def save(self) -> dict[str, Any]:
+        return super().save() | self.network.save()
+
+    @plain_torch(gradients=False)
+    def load(self, saved: dict[str, Any]) -> Self:
         model = Magnitudes(Generator(), members=saved["members"], **saved["design"])
-        return Network.around(model, saved, saved["design"]["n_features"])
-
-
-def _unexplained(
-    view: np.ndarray, values: np.ndarray, rows: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Return what a ridge regression on some rows leaves of every row's values."""
-    values = np.nan_to_num(values - mean(values[rows], weights))
-    left = values - apply(Ridge(view[rows], weights).regress(values[rows]), view)
-    return left * inverse_spread(values[rows], weights)
+        return replace(self, network=Network.around(model, saved, saved["design"]["n_features"]))
 
 
 def _candidates(
@@ -92,7 +98,6 @@ def _candidates(
     steps = n_batches(split.train.shape[1], _BATCH)
     schedule = Schedule(-(-_STEPS // steps), _BATCH, 1e-2, 0.1, patience=-(-_PATIENCE // steps))
     generator, cpu = Generator().manual_seed(int(rng.integers(2**63))), torch.device("cpu")
-    labelled = Split(split.train, split.valid, split.unlabelled[:, :0])
     for size in (size for size in _SIZES if size <= len(kept)):
         design = {"n_features": len(scale), "n_directions": size}
         design |= {"n_targets": y.shape[1], "n_attributes": s.shape[1]}
@@ -100,7 +105,7 @@ def _candidates(
             x, *known = (torch.from_numpy(values).float() for values in (view, y, s))
             held = Rows(view.__getitem__, nn.Identity(), len(view), len(scale), cpu, x)
             drawn = weights if np.ptp(weights) else None
-            data = Data(held, known[0], known[1], None, drawn, labelled, rng, generator, None)
+            data = Data(held, known[0], known[1], None, drawn, split, rng, generator, None)
             model = Magnitudes(generator, members=split.members, **design).float()
             model.start_from(torch.from_numpy(scale), torch.from_numpy(starts[:, :, :size]))
             run_stages(model, data, schedule, [])

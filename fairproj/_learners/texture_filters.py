@@ -18,7 +18,7 @@ _THRESHOLD = 0.5  # in standard deviations of a filter's response
 _TINY = 1e-6  # a variance, where the pixels' is 1
 
 
-class Textures(TypedDict):
+class Filters(TypedDict):
     floor: float  # is added to each patch's variance
     filters: np.ndarray  # (values in a patch, filters)
     axes: np.ndarray  # (cells, filters, components)
@@ -30,7 +30,7 @@ def shrink(images: np.ndarray) -> np.ndarray:
     return small @ _pooling(small.shape[3], _CHANNELS).T
 
 
-def learn_textures(small: np.ndarray, rng: np.random.Generator) -> Textures:
+def learn_textures(small: np.ndarray, rng: np.random.Generator) -> Filters:
     """Learn from shrunk images of about unit variance, with no labels."""
     windows = _windows(small)
     places = tuple(rng.integers(count, size=_PATCHES) for count in windows.shape[:3])
@@ -43,10 +43,10 @@ def learn_textures(small: np.ndarray, rng: np.random.Generator) -> Textures:
     amounts = (amounts - amounts.mean(1, keepdims=True)) * inverse
     axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -_KEPT:]
     axes = (axes * inverse.swapaxes(1, 2)).astype(np.float32)
-    return Textures(floor=floor, filters=filters, axes=axes)
+    return Filters(floor=floor, filters=filters, axes=axes)
 
 
-def measure_textures(textures: Textures, small: np.ndarray) -> np.ndarray:
+def measure_textures(textures: Filters, small: np.ndarray) -> np.ndarray:
     """Return a row for each shrunk image: its cells' textures, and then their mean colours."""
     components = _amounts(small, textures["floor"], textures["filters"]) @ textures["axes"]
     parts = components.swapaxes(0, 1), _pool(small, _GRID)

@@ -1,0 +1,236 @@
+"""Every estimator of a target: its one `fit`, and its predictions. No torch."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from fairproj._base import reading
+from fairproj._data.containers import plain
+from fairproj._data.duplicates import warn_of_duplicates
+from fairproj._data.labels import Labels
+from fairproj._learners import HeldOut, Learner, Sample, TrainingData, predict_all
+from fairproj._learners.memorised import MEMORISED, leave_footprint, recognise
+from fairproj._learners.selection import keep_useful
+from fairproj._limits.advice import report
+from fairproj._limits.rule import Rule, merits, read_out, to_scores
+from fairproj._limits.solve import Solution, solve
+from fairproj._schema import Saved
+from fairproj.limits import Limit
+
+_SOME_VALUES = 128  # of a row are enough to tell it from others
+
+FIELDS: tuple[str, ...] = (
+    "feature_names_in_",
+    "n_features_in_",
+    "_columns",
+    "_not_features",
+    "classes_",
+)
+FIELDS += ("_y_mean", "_y_scale", "sensitive_kinds_", "_footprint", "_learners", "_rule", "_report")
+
+
+class Predictor(Saved, ABC):
+    """Fits some learners, and solves a rule on what they make of rows that they have not seen.
+
+    A subclass says how X is read and which learners to try, in the methods that end this class.
+    """
+
+    sensitive_columns: Any
+    _uses_attributes: ClassVar[bool] = True
+    # Groups are asked for, since a fit that silently ignored them would leak.
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            The inputs, as the ``inputs`` kind describes them.
+        y : array-like of shape (n_samples,)
+            The target.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
+            Continuous, binary and categorical attributes in any mix. Leave it out if
+            ``sensitive_columns`` is set. In a fit that ends with a solve, a row that lacks an
+            attribute still trains the target.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, in the training and in the limit. Only the ratios matter,
+            and a row of weight zero is left out.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's person or family. The rows of one group are never split between training,
+            validation and the solve, and count as one in a margin.
+        """
+        return self._fit(X, y, sensitive_features, sample_weight=sample_weight, groups=groups)
+
+    def _fit(self, X: Any, y: Any, attributes: Any, /, **given: Any) -> Self:
+        with reading.unchanged_on_failure(self):
+            attributes, self._not_features = reading.take_attributes(
+                X, attributes, self.sensitive_columns
+            )
+            data, candidates = self._prepare(X, y, {"sensitive_features": attributes, **given})
+            sample, labels, limits = data.sample, data.labels, self._limits()
+            reading.remember_labels(self, labels)
+            if self._uses_attributes:
+                reading.warn_of_attributes(self, sample.X, labels)
+            if limits is not None:
+                reading.check_solvable(self, limits, data)
+            if labels.groups is None and labels.attributes.kinds:
+                warn_of_duplicates(telling_values(sample, use_view=limits is not None))
+
+            held_out = HeldOut(sample, labels)
+            for candidate in candidates:
+                if learner := candidate.fit(data, held_out):
+                    held_out = held_out.adding(learner, data)
+            self._conclude(keep_useful(held_out))
+            self._footprint = leave_footprint(self._marks(sample), data)
+        return self
+
+    def _conclude(self, held_out: HeldOut) -> None:
+        """Find the rule that predicts from these learners."""
+        self._learners, limits = list(held_out.outputs), self._limits()
+        if limits is None:
+            self._rule = self._unsolved_rule(held_out)
+            self.__dict__.pop("_report", None)
+            self._finish(held_out, None)
+            return
+        selection = reading.selection_of(self, held_out.labels.target)
+        solution = solve(held_out.estimates, limits, selection)
+        self._rule = solution.rule
+        notes = [self._finish(held_out, solution), MEMORISED * held_out.memorised]
+        self._report = report(solution, notes, memorised=held_out.memorised)
+
+    def _held_out(self, sample: Sample, labels: Labels) -> HeldOut:
+        """Return the outputs to solve on again: out of fold, if these are the rows of the fit."""
+        learners = self._learners_to_solve_on(sample, labels)
+        data, memorised = recognise(
+            self._footprint, self._marks(sample), lambda: self._with_folds(sample, labels)
+        )
+        if data is None:
+            return HeldOut(sample, labels, {k: k.predict(sample) for k in learners}, memorised)
+        held_out = HeldOut(sample, labels)
+        for learner in learners:
+            held_out = held_out.adding(learner, data)
+        return keep_useful(held_out)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        return self._read(X).by_parts(self._rule_on)
+
+    def _rule_on(self, sample: Sample) -> np.ndarray:
+        return read_out(self._rule, self._features(sample))
+
+    def _features(self, sample: Sample) -> np.ndarray:
+        return predict_all(self._learners, sample)
+
+    def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
+        if learners := state["fitted"].get("_learners"):
+            state["fitted"]["_learners"] = [learner.save() for learner in learners]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if saved := vars(self).get("_learners"):
+            blank = {learner.name: learner for learner in self._blank_learners()}
+            self._learners = [blank[own["name"]].load(own) for own in saved]
+
+    def _limits(self) -> list[Limit] | None:
+        """Return the limits to solve for, or None if the fit ends with no solve."""
+        return None
+
+    def _unsolved_rule(self, held_out: HeldOut) -> Rule:
+        return held_out.estimates.free
+
+    def _learners_to_solve_on(self, sample: Sample, labels: Labels) -> list[Learner]:
+        return self._learners
+
+    @abstractmethod
+    def _prepare(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[TrainingData, list[Learner]]:
+        """Read the arguments of `fit`, and return them beside the learners to try."""
+
+    @abstractmethod
+    def _read(self, X: Any) -> Sample:
+        """Check X against what the fit has learned of it."""
+
+    @abstractmethod
+    def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
+        """Return the rows in the folds that the fit would have given them."""
+
+    @abstractmethod
+    def _marks(self, sample: Sample) -> np.ndarray:
+        """Return numbers by which the rows can be known again."""
+
+    @abstractmethod
+    def _finish(self, held_out: HeldOut, solution: Solution | None) -> str:
+        """Do what follows from the rule, and return any note for `limits_`."""
+
+    @abstractmethod
+    def _blank_learners(self) -> Iterable[Learner]:
+        """Return an unfitted learner of each kind that a saved model may have."""
+
+
+def telling_values(sample: Sample, *, use_view: bool) -> np.ndarray:
+    """Return values in which to look for copies of rows. A solve needs the view in any case."""
+    if use_view and sample.view.size:
+        return sample.view
+    return sample.map(lambda x: np.nan_to_num(x[:, :: sample.width // _SOME_VALUES + 1]))
+
+
+class Regressing(RegressorMixin):
+    _outputs: Any
+    _y_mean: float
+    _y_scale: float
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict y, in its own units."""
+        return self._outputs(X)[:, 0] * self._y_scale + self._y_mean
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions."""
+        return super().score(X, plain(y), plain(sample_weight))  # it would read under a mask
+
+
+class Classifying(ClassifierMixin):
+    _outputs: Any
+    _rule: Rule
+    classes_: np.ndarray
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict one of ``classes_``: the most probable, unless a selection rate is set."""
+        outputs = self._outputs(X)
+        return self.classes_[merits(self._rule, outputs).argmax(1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of the predictions."""
+        return super().score(X, plain(y), plain(sample_weight))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict the probability of each of ``classes_``.
+
+        Under a limit on decisions these numbers only rank the rows, and are not probabilities of
+        y. The limit holds for `predict`, and **any other threshold voids it**: set
+        ``selection_rate`` instead.
+        """
+        return self._outputs(X)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the scores that `predict` decides by.
+
+        With two classes it takes the second where the score is above 0; with more, the largest.
+        """
+        outputs = self._outputs(X)
+        if outputs.shape[1] == 2:
+            return np.diff(merits(self._rule, outputs))[:, 0]
+        return merits(self._rule, outputs) if "offsets" in self._rule else to_scores(outputs)

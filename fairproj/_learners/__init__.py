@@ -1,0 +1,153 @@
+"""Whatever feeds the solve: the linear view, a network, a user's model, sizes and textures.
+
+Each is a `Learner`, and a fit knows no more of it than that. Nothing here imports torch.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fairproj._data.blocks import by_blocks
+from fairproj._data.containers import take_rows
+from fairproj._data.folds import Folds
+from fairproj._data.labels import Labels
+from fairproj._data.moments import inverse_spread
+from fairproj._data.table import Reader
+from fairproj._limits.estimates import Estimates
+
+OfRows = Callable[[np.ndarray], np.ndarray]  # a function of what a `Reader` gives
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of X, checked once for all the learners."""
+
+    X: Any  # as a user's model takes it
+    read: Reader
+    n_rows: int
+    width: int  # of an encoded row
+    to_view: OfRows
+    in_memory: bool = False  # whether `read` only looks rows up
+    _results: dict[OfRows, np.ndarray] = field(default_factory=dict, init=False)
+
+    @property
+    def view(self) -> np.ndarray:
+        """Features that are linear in X."""
+        return self.map(self.to_view)
+
+    def map(self, function: OfRows) -> np.ndarray:
+        """Apply a function to all the rows, a block at a time. The result is kept and shared."""
+        if function not in self._results:
+            result = by_blocks(lambda rows: function(self.read(rows)), self.n_rows, self.width)
+            self._results[function] = result
+        return self._results[function]
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        X, x = take_rows(self.X, rows), self.read(rows)
+        return replace(self, X=X, read=x.__getitem__, n_rows=len(x), in_memory=True)
+
+    def by_parts(self, function: Callable[[Self], np.ndarray]) -> np.ndarray:
+        """Stack what a function gives for each block, which is read only once."""
+        if self.in_memory:
+            return function(self)
+        return by_blocks(lambda rows: function(self.take(rows)), self.n_rows, self.width)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    sample: Sample
+    labels: Labels
+    folds: Folds
+    seed: int = 0
+    rng: np.random.Generator | None = None  # as drawing the folds left it, for a network to go on
+
+
+@dataclass(frozen=True, eq=False)
+class Learner(ABC):
+    """Gives the solve some features of each row."""
+
+    name: ClassVar[str]  # by which it is found in a saved model
+    saved: ClassVar[tuple[str, ...]] = ()  # the fields that `fit` fills in, as plain values
+    wording: ClassVar = ""  # ends "the prediction is", where no network is left beside it
+    is_scaled: ClassVar = False  # whether its outputs suit a unit ridge penalty as they are
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether it is dropped unless the held-out rows show that it helps."""
+        return False
+
+    @abstractmethod
+    def fit(self, data: TrainingData, known: HeldOut) -> Self | None:
+        """Return a fitted copy, or None if it cannot learn here. `known` is from earlier ones."""
+
+    @abstractmethod
+    def predict(self, sample: Sample) -> np.ndarray:
+        """Return the outputs for new rows."""
+
+    def held_out(self, data: TrainingData) -> np.ndarray:
+        """Return the training rows' outputs as new rows would have them, or else NaN."""
+        return self.predict(data.sample)
+
+    def save(self) -> dict[str, Any]:
+        return {"name": self.name} | {name: getattr(self, name) for name in self.saved}
+
+    def load(self, saved: dict[str, Any]) -> Self:
+        return replace(self, **{name: saved[name] for name in self.saved})
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What some learners make of rows that they have not seen, unless those are `memorised`."""
+
+    sample: Sample
+    labels: Labels
+    outputs: dict[Learner, np.ndarray] = field(default_factory=dict)
+    memorised: bool = False
+
+    def adding(self, learner: Learner, data: TrainingData) -> Self:
+        """Add a learner that was fitted to these rows."""
+        if not data.folds.each:
+            outputs = self.outputs | {learner: learner.predict(self.sample)}
+            return replace(self, outputs=outputs, memorised=True)
+        return replace(self, outputs=self.outputs | {learner: learner.held_out(data)})
+
+    def only(self, learners: Iterable[Learner]) -> Self:
+        chosen = set(learners)
+        return replace(self, outputs={k: own for k, own in self.outputs.items() if k in chosen})
+
+    @property
+    def scaled(self) -> np.ndarray:
+        features, _, scale = self._stacked()
+        return features * scale
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        features, rows, scale = self._stacked()
+        return Estimates(features[rows], scale, self.labels.take(rows))
+
+    def _stacked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the features, the rows that have all, and the scale for a unit ridge penalty."""
+        features = np.hstack(list(self.outputs.values()))
+        rows = usable_rows(features, self.labels)
+        weights = self.labels.weights[rows]
+        scales = [
+            np.ones(own.shape[1]) if learner.is_scaled else inverse_spread(own[rows], weights)
+            for learner, own in self.outputs.items()
+        ]
+        return features, rows, np.concatenate(scales)
+
+
+def usable_rows(features: np.ndarray, labels: Labels) -> np.ndarray:
+    """Return the labelled rows that every learner has held out."""
+    return np.flatnonzero(labels.labelled & ~np.isnan(features).any(1))
+
+
+def predict_all(learners: Iterable[Learner], sample: Sample) -> np.ndarray:
+    """Return the features that a rule reads."""
+    return np.hstack([learner.predict(sample) for learner in learners])

@@ -1,0 +1,97 @@
+"""Telling the rows that a model has trained on from new ones, with nothing kept by row."""
+
+from __future__ import annotations
+
+import hashlib
+import warnings
+from collections.abc import Callable, Iterable
+from typing import NotRequired, TypedDict
+
+import numpy as np
+from sklearn.utils import murmurhash3_32
+
+from fairproj._data.folds import as_lines
+from fairproj._learners import TrainingData
+from fairproj.exceptions import FairnessWarning
+
+MEMORISED = "it was solved on rows that the model has trained on, so new rows may show more"
+
+_BUCKETS = 1024  # a sample of over 25 / 1024 of the training rows then stands out
+_SURE = 5  # standard errors: under one false alarm in a million
+
+
+class Footprint(TypedDict):
+    """Sums over the training rows' marks, which are any numbers that tell rows apart."""
+
+    sketch: np.ndarray
+    folds: str  # a hash of which rows were held out
+    counts: NotRequired[np.ndarray]  # from format 3 on, as is the next
+    repeated: NotRequired[float]  # the share of the rows that have a copy
+
+
+def leave_footprint(marks: np.ndarray, data: TrainingData) -> Footprint:
+    counts, copies = _count_sketch(marks)
+    folds, repeated = _digests(data)[0], float(copies[copies > 1].sum() / len(marks))
+    return Footprint(sketch=_sketch(marks), folds=folds, counts=counts, repeated=repeated)
+
+
+def recognise(
+    footprint: Footprint, marks: np.ndarray, with_folds: Callable[[], TrainingData]
+) -> tuple[TrainingData | None, bool]:
+    """Return the rows in their folds if they are those of the fit, or else whether some are."""
+    is_near = np.isclose(_sketch(marks), footprint["sketch"], rtol=0, atol=1e-6)
+    same_rows, same_order = is_near.all(1)
+    if same_rows and same_order and footprint["folds"] in _digests(data := with_folds()):
+        return data, False
+    if memorised := bool(same_rows) or _overlap(footprint, marks):
+        warnings.warn(
+            "These are rows that the model was trained on, but not all of them, among new ones, in "
+            "another order, or with other labels or groups. So it cannot tell which were held out, "
+            "and what it memorised may loosen the limit. Pass them as in fit, or pass new rows.",
+            FairnessWarning,
+            stacklevel=6,
+        )
+    return None, memorised
+
+
+def digest(arrays: Iterable[np.ndarray]) -> str:
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(array.tobytes())
+    return total.hexdigest()
+
+
+def _sketch(marks: np.ndarray) -> np.ndarray:
+    # The marks' own mean is near zero on any rows. One sum ignores their order, and one does not.
+    bounded = np.cos(marks)
+    return np.stack([bounded.mean(0), np.cos(np.arange(len(marks))) @ bounded / len(marks)])
+
+
+def _digests(data: TrainingData) -> list[str]:
+    """Return the hash of the folds, and then as a network of format 1 or 2 may have it."""
+    each, holdout = data.folds
+    lines = [as_lines(test for _, test in own) for own in (each, [holdout]) if own]
+    return [digest([a.astype("<i8")]) for a in (data.folds.numbers(data.sample.n_rows), *lines)]
+
+
+def _count_sketch(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add ±1 to one bucket for each distinct row (Charikar et al., 2002), and count its copies."""
+    # In single precision, since a product need not give the same bits for the same row twice.
+    keys = (marks @ np.cos(np.arange(marks.shape[1]) + 1)).astype(np.float32)
+    distinct, copies = np.unique(keys, return_counts=True)
+    signs, buckets = np.divmod(murmurhash3_32(distinct.view(np.int32), positive=True), _BUCKETS)
+    return np.bincount(buckets, signs % 2 * 2.0 - 1, _BUCKETS), copies
+
+
+def _overlap(footprint: Footprint, marks: np.ndarray) -> bool:
+    """Whether more of the rows are training rows than new ones would be by chance.
+
+    The product of two sketches estimates the rows that they share. A new row equals an old one
+    about as often as the old ones equal each other (Good, 1953).
+    """
+    if "counts" not in footprint:
+        return False
+    old, (new, copies) = footprint["counts"], _count_sketch(marks)
+    expected = footprint["repeated"] * len(copies)
+    variance = (old @ old) * (new @ new) / _BUCKETS + expected + 1
+    return bool(old @ new - expected > _SURE * np.sqrt(variance))
