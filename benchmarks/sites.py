@@ -1,4 +1,4 @@
-"""Age from cortical thickness at 20 sites: `python benchmarks/sites.py [PART ...]`."""
+"""Age from cortical thickness: `python benchmarks/sites.py [PART ...]`."""
 
 from __future__ import annotations
 
@@ -116,6 +116,56 @@ def visits() -> None:
         row(criterion, *(r2_score(AGE, out) for out in held_out))
 
 
+def table(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    frame = pd.read_csv(tasks.DATA / "tabular" / f"{name}.csv.gz")
+    return frame.filter(like="_thickness"), frame
+
+
+def fit(x: Any, y: Any, s: Any, groups: Any = None, **parameters: Any) -> Any:
+    model = ProjectionFairRegressor(random_state=0, **parameters)
+    return model.fit(x, y, sensitive_features=s, groups=groups)
+
+
+def small_studies() -> None:
+    """R² from each person's first visit, and from both with `groups`."""
+    row("Study", "One visit", "Two")
+    (x, people), found = table("nimh_two_visits"), []
+    age, s, person = people["age"], people[["sex", "patient"]], people["id"]
+    for seed in range(4):
+        held_out = np.zeros((2, len(x)))
+        for a, b in GroupKFold(5, shuffle=True, random_state=seed).split(x, groups=person):
+            for out, rows in zip(held_out, (a[people["visit"].iloc[a] == 1], a), strict=True):
+                model = fit(x.iloc[rows], age.iloc[rows], s.iloc[rows], person.iloc[rows])
+                out[b] = model.predict(x.iloc[b])
+        found.append([r2_score(age, out) for out in held_out])
+        row(f"NIMH, folds {seed}", *found[-1])
+    row("NIMH, mean", *np.mean(found, axis=0))
+
+    found = []
+    for rng in map(np.random.default_rng, range(20)):
+        a, b = np.split(rng.permutation(len(X)), [70])
+        twice = pd.concat([X.iloc[a], X.iloc[a] + rng.normal(0, 0.3 * X.std(), (70, X.shape[1]))])
+        models = (
+            fit(x, AGE.iloc[rows], PEOPLE["male"].iloc[rows], rows)
+            for x, rows in [(X.iloc[a], a), (twice, np.tile(a, 2))]
+        )
+        found.append([model.score(X.iloc[b], AGE.iloc[b]) for model in models])
+    row("70 people of ABIDE, the first four draws", *np.mean(found[:4], axis=0))
+    row("Twenty draws", *np.mean(found, axis=0))
+
+
+def fcon1000() -> None:
+    x, people = table("fcon1000")
+    age, site, s = people["age"], people["site"], people[["site", "sex"]]
+    row("Folds", "R²", "Site R given age")
+    for seed in range(4):
+        held_out = np.zeros(len(x))
+        for a, b in StratifiedKFold(5, shuffle=True, random_state=seed).split(x, site):
+            model = fit(x.iloc[a], age.iloc[a], s.iloc[a], limits=GIVEN_AGE)
+            held_out[b] = model.predict(x.iloc[b])
+        row(seed, r2_score(age, held_out), gaps.site_r(held_out, site, age))
+
+
 def null_masks() -> None:
     """Age is shuffled between people, so any mark is false. The mask needs no new fit."""
     twice, person = with_second_visits(0)
@@ -151,4 +201,4 @@ def new_site() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(criteria, effects, visits, null_masks, new_site)
+    run(criteria, effects, visits, small_studies, fcon1000, null_masks, new_site)

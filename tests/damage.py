@@ -13,8 +13,8 @@ from fairproj.io import (
     write_mesh,
     write_vertex_values,
 )
-from tests.test_io import GRID, HOUSE, HOUSE_TRIANGLES, POLYGONS, TEXTS, VTK, binary_ply
-from tests.test_io_landmarks import TPS, fcsv, markups
+from tests.io.test_landmarks import TPS, fcsv, markups
+from tests.io.test_meshes import GRID, HOUSE, HOUSE_TRIANGLES, POLYGONS, TEXTS, VTK, binary_ply
 
 
 class Sample(NamedTuple):

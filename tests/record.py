@@ -139,7 +139,6 @@ def record_models():
         kinds["pretrained"] = Image(encoder="encoder", size=16, precision="float32")
     cases = [(cls, "table", None) for cls in ESTIMATORS]
     cases += [(fairproj.ProjectionFairRegressor, *k) for k in kinds.items()]
-    Path(str(FORMAT_VERSION)).mkdir(exist_ok=True)
     record_limited(X["table"], y, S)
     for cls, kind, inputs in cases:
         if not (path := Path(f"{FORMAT_VERSION}/{cls.__name__}-{kind}.pkl")).exists():
@@ -153,6 +152,7 @@ if __name__ == "__main__":
     with contextlib.chdir(SAVED):
         if not Path("study.npz").exists():
             record_study()
+        Path(str(FORMAT_VERSION)).mkdir(exist_ok=True)
         record_sizes()
         record_textures()
         record_models()

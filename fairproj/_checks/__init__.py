@@ -99,10 +99,6 @@ class Check(ABC):
     def output_of(self, prediction: Prediction) -> np.ndarray:
         return (prediction.decisions if self.on_decisions else prediction.scores)[:, self.output]
 
-    def grain(self, output: np.ndarray) -> float:
-        """Return by how much the measure may pass its bound, for moving a row at a time."""
-        return 0.0
-
     def residual(self, values: np.ndarray) -> np.ndarray:
         """Return columns with y regressed out of them, if this limit is at a fixed numeric y."""
         if self.beside is None:

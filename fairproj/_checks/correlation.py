@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 from scipy.special import ndtri
 
 from fairproj._checks import Check, Reading, rows_it_takes
-from fairproj._data.moments import mean, principal_axes, standardise
+from fairproj._data.moments import inverse_spread, mean, principal_axes, standardise
 
 _SMALL_EFFECT = 0.1  # the least correlation worth naming (Cohen, 1988)
-_MOST_GRAIN = 0.02  # of a correlation, that is put down to decisions moving a row at a time
+_MANY = 4  # free levels; with fewer, the interval of the largest correlation tells as much
 
 
 class CorrelationCheck(Check):
@@ -46,7 +46,8 @@ class CorrelationCheck(Check):
     def has_too_many_levels(self) -> bool:
         """Whether so many levels share so few rows that their noise adds up to a plain effect."""
         is_plain = np.sqrt(self.rank / self.size) > self.limit.at_most + _SMALL_EFFECT
-        return is_plain and self.rank >= max(4, np.sqrt(self.size) / 2)
+        # Cancelling that noise is optimistic by rank / size, set here against a standard error.
+        return is_plain and self.rank >= max(_MANY, np.sqrt(self.size) / 2)
 
     def correlations(self, output: np.ndarray) -> np.ndarray:
         return standardise(self.residual(output[:, None]), self.weights)[:, 0] @ self.contrasts
@@ -56,25 +57,7 @@ class CorrelationCheck(Check):
         aim = max(self.aim - cushion / np.sqrt(self.size), self.aim / 2)
         spread = np.sqrt(mean((left - mean(left, self.weights)) ** 2, self.weights))
         b = np.tile(aim * spread, (len(signs), 1))
-        if self.on_decisions:
-            # In a rare class, only deciding all its rows alike would steer finer than one row.
-            b = np.maximum(b, self._steps[:, None] - _MOST_GRAIN * spread)
         return csr_array(np.vstack([signs, -signs])), np.vstack([b, b])
-
-    def grain(self, output: np.ndarray) -> float:
-        if self.has_margin or not self.on_decisions:
-            return 0.0
-        return min(self.step(output), _MOST_GRAIN)
-
-    def step(self, decisions: np.ndarray) -> float:
-        """Return how far one row's decision can move a correlation."""
-        rate = self.weights @ decisions
-        return self._steps.max() / np.sqrt(max(rate * (1 - rate), 1e-12))
-
-    @cached_property
-    def _steps(self) -> np.ndarray:
-        """How far one row's decision can move each covariance."""
-        return np.abs(self.contrasts).max(0)
 
     def read(self, output: np.ndarray) -> Reading:
         r = np.abs(self.correlations(output)).max()
@@ -109,6 +92,6 @@ class CorrelationCheck(Check):
         )
 
     def _coarseness(self, output: np.ndarray, value: float) -> str:
-        if not self.on_decisions or value > (step := self.step(output)):
-            return ""
-        return f"one decision moves the correlation by up to {step:.2g}"
+        step = np.abs(self.contrasts).max() * inverse_spread(output[:, None], self.weights)[0]
+        is_cause = self.on_decisions and value <= self.limit.at_most + step
+        return f"one decision moves the correlation by up to {step:.2g}" if is_cause else ""

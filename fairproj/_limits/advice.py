@@ -14,7 +14,9 @@ from fairproj._limits.report import Finding, examine
 from fairproj._limits.solve import Solution
 from fairproj.exceptions import FairnessWarning
 
+# These decide only when to speak, and change no prediction and no verdict.
 _PLAIN_GAP = 0.12  # between two distributions, beyond noise and what the bound allows
+_GAP_A_SHIFT = 0.45  # a shift opens a gap of itself times the peak density, a normal's 0.4
 _MOST = 0.6  # of the skill that there is with no limit
 _SOME_SKILL = 0.1
 _RATE_MISS = 0.1  # as a share of the selection rate
@@ -94,7 +96,7 @@ def _dependence(solution: Solution) -> Iterator[str]:
         for other in (other for other in bind([gap], labels, check.output) if other.is_comparable):
             share = (other.weights @ other.columns).min()
             reading = other.read(other.output_of(prediction))
-            if reading.lower > _PLAIN_GAP + 0.45 * r / np.sqrt(share * (1 - share)):
+            if reading.lower > _PLAIN_GAP + _GAP_A_SHIFT * r / np.sqrt(share * (1 - share)):
                 told.add(check.attribute)
                 yield (
                     f"The predictions still depend on {check.attribute!r}, in a way that a "

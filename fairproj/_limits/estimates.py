@@ -13,12 +13,13 @@ from sklearn.linear_model import LogisticRegression
 
 from fairproj._data.folds import line_up
 from fairproj._data.labels import Labels
-from fairproj._data.moments import effective_size, mean, standardise
+from fairproj._data.moments import is_lower, mean, standardise
 from fairproj._limits.ridge import Ridge, apply, constant
 from fairproj._limits.rule import Rule
 
 _FOLDS = 20
-_HARMLESS = 0.25  # standard errors, by which a regression may be optimistic on its own rows
+# An optimism of under this many standard errors adds 3% to an estimate's root mean squared error.
+_HARMLESS = 0.25
 
 
 class Fit(NamedTuple):
@@ -55,12 +56,13 @@ class Estimates:
             self._fits[key] = self._regress(values[rows], rows)
         return self._fits[key]
 
-    def shown(self, columns: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
-        """Return the largest share of a column that the features explain, and its z-score."""
-        ridge = self._ridge(rows)
-        share = (ridge.covariance(standardise(columns[rows], ridge.weights)) ** 2).sum(0).max()
-        excess = effective_size(ridge.weights) * share - ridge.variances.sum()
-        return float(share), float(excess / np.sqrt(2 * (ridge.variances**2).sum()))
+    def shows(self, columns: np.ndarray, rows: np.ndarray) -> bool:
+        """Whether the features predict these columns, out of fold, better than their mean does."""
+        ridge, labels = self._ridge(rows), self.labels.take(np.flatnonzero(rows))
+        truth = standardise(columns[rows], ridge.weights)
+        left = truth - apply(ridge.regress(truth), self._features[rows])
+        left += self._optimism(rows, left, np.ones(len(left)), always=True)
+        return is_lower((left**2).sum(1), (truth**2).sum(1), labels.weights, labels.groups)
 
     def _regress(self, known: np.ndarray, rows: np.ndarray) -> Fit:
         ridge = self._ridge(rows)
@@ -105,14 +107,16 @@ class Estimates:
 
         return Fit(self._unscaled(affine), values)
 
-    def _optimism(self, rows: np.ndarray, errors: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    def _optimism(
+        self, rows: np.ndarray, errors: np.ndarray, curvature: np.ndarray, *, always: bool = False
+    ) -> np.ndarray:
         """Return how far each row's fitted value owes to its own fold.
 
         It is one Newton step of the fit without that fold, and so exact for least squares. The
         intercept stays: refitted, it would make a guess of pure noise oppose the truth.
         """
         ridge, optimism = self._ridge(rows), np.zeros_like(errors)
-        if ridge.variances.sum() < _HARMLESS * np.sqrt(len(errors)):
+        if not always and ridge.variances.sum() < _HARMLESS * np.sqrt(len(errors)):
             return optimism
         curvature, folds = curvature * ridge.weights, self._folds[rows]
         x = self._features[rows]

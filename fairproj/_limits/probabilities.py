@@ -7,7 +7,6 @@ attributes, are p_k = η_k / (ν + a_k). The prices a are affine in E[s|x], and 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from scipy.special import softmax
@@ -27,10 +26,8 @@ _PATIENT = 60
 _SEARCHES = ((0.5, 3), (2, _PATIENT), (8, _PATIENT))
 
 
-def solve_probabilities(
-    basis: Basis, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
-) -> Rule | None:
-    """Return the rule within an aim for each column of each check, or None if none was found.
+def solve_probabilities(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule | None:
+    """Return the rule within each check's aim, or None if none was found.
 
     A price barely moves a probability near 0 or 1, so a confident η may have no solution. Shrunk
     towards the prior, it makes p nearly linear in the prices, and then one exists.
@@ -38,24 +35,17 @@ def solve_probabilities(
     estimates = basis.estimates
     y, weights, eta = estimates.y, estimates.weights, softmax(basis.eta, axis=1)
     # Every class has the same checks.
-    first = [index for index, check in enumerate(checks) if check.output == checks[0].output]
-    for index in first:
-        basis.guess(checks[index])
+    first = [check for check in checks if check.output == checks[0].output]
+    for check in first:
+        basis.guess(check)
     white = whiten(basis.values, weights)
     to_prices = np.vstack([white, -mean(basis.values, weights) @ white])
     to_prices = np.column_stack([to_prices, np.eye(len(to_prices))[-1]])
     prices = apply(to_prices, basis.values)
-    problem_of = partial(
-        _Problem,
-        y=y,
-        weights=weights,
-        checks=[checks[i] for i in first],
-        aims=[aims[i] for i in first],
-    )
     best, least = None, np.inf
     for confidence in _CONFIDENCES:
         floor = (1 - confidence) * mean(y, weights)
-        problem = problem_of(prices * confidence, temper(eta, floor))
+        problem = _Problem(prices * confidence, temper(eta, floor), y, weights, first)
         theta = np.zeros(prices.shape[1] * (y.shape[1] - 1))
         for reach, steps in _SEARCHES:
             start = theta
@@ -83,12 +73,11 @@ class _Problem:
         y: np.ndarray,
         weights: np.ndarray,
         checks: Sequence[CorrelationCheck],
-        aims: Sequence[np.ndarray],
     ) -> None:
         # These are tall and thin, and numpy works on them several times faster column by column.
         self.basis, self.eta, self.y = map(np.asfortranarray, (basis, eta, y))
         self.checks, self.weights, self.n_classes = checks, weights, y.shape[1]
-        self.aims = [aim + _SLACK / 2 for aim in aims]
+        self.aims = [np.full(len(check.names), check.aim + _SLACK / 2) for check in checks]
         self.bounded = [1] if self.n_classes == 2 else list(range(self.n_classes))
         self.scale = 1 / basis[0, -1]  # keeps the slopes near 1 however shrunk η is
 

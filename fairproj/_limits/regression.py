@@ -17,10 +17,8 @@ _LEAST_SPREAD = 1e-6  # in standard deviations of y; below it a prediction is ro
 _ROUNDS = 500
 
 
-def solve_regression(
-    basis: Basis, checks: Sequence[CorrelationCheck], aims: Sequence[np.ndarray]
-) -> Rule:
-    """Return the rule nearest to η whose correlations are within each check's aims."""
+def solve_regression(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule:
+    """Return the rule nearest to η whose correlations are within each check's aim."""
     estimates = basis.estimates
     eta, weights = basis.eta[:, 0], estimates.weights
     basis.target()
@@ -34,10 +32,10 @@ def solve_regression(
 
     # A limit on a correlation is a limit on a covariance once the prediction's spread is known,
     # so look for the spread that reproduces itself. It falls from that of η at every round.
-    u, widths, aim = best, [len(check.names) for check in checks], np.concatenate(aims)
+    u, widths, aim = best, [len(check.names) for check in checks], np.array([c.aim for c in checks])
     for _ in range(_ROUNDS):
         spreads = np.sqrt((variances @ u @ u).clip(0))
-        before, u = u, _nearest_within(best, normals, aim * np.repeat(spreads, widths))
+        before, u = u, _nearest_within(best, normals, np.repeat(aim * spreads, widths))
         if np.linalg.norm(u - before) <= 1e-9 * np.linalg.norm(u) or u @ u < _LEAST_SPREAD**2:
             break
     # Correlations ignore scale, so undo the shrinking that the limits caused.

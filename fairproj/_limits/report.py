@@ -69,7 +69,7 @@ def _examine(
 
     output = check.output_of(prediction)
     reading, overall, chance = check.judge(output, check.output_of(crossed) if crossed else output)
-    judged = reading[1:] if check.has_margin else [reading.value - check.grain(output)]
+    judged = reading[1:] if check.has_margin else [reading.value]
     note = check.obstacle(overall, chance)
     if np.isnan(reading.value):
         note = note or excuse or "nobody is selected"

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairproj._checks import Check, Prediction
-from fairproj._checks.correlation import CorrelationCheck
-from fairproj._data.moments import inverse_spread, mean
+from fairproj._data.moments import effective_size, inverse_spread, mean
 from fairproj._limits.basis import Basis
 from fairproj._limits.binding import bind, check_size
 from fairproj._limits.decisions import solve_decisions
@@ -22,12 +22,11 @@ from fairproj._limits.rule import Rule, merits, predict
 from fairproj._limits.selection import Selection
 from fairproj.limits import Limit
 
-_CHANCE = 3  # standard errors, within which a figure cannot be told from none
-# Cross-fitted guesses of pure noise can seem to explain a tenth of it, far beyond those errors.
-_FAINT = 0.12
-_RUINOUS = 0.05  # a loss of skill
-_MAX_MULTIPLIER, _MODEST = 20.0, 0.25  # what a unit of a limit's measure may cost, in quality
-_USELESS = 0.25  # of the skill that there is under each limit alone
+# What a unit of a limit's measure may cost, in quality. The first only keeps the dual finite. The
+# second is the most that one gap between two known groups costs, if decisions are half sure.
+_MAX_MULTIPLIER, _COMPROMISE = 20.0, 0.25
+_SMALL, _MEDIUM = 0.1, 0.3  # sizes of effect (Cohen, 1988), here of skill
+_RARELY = 0.01  # the chance of paying to cancel what is only noise
 
 _CONFLICT = "the limits conflict: only a model that tells next to nothing of y is within them all"
 
@@ -49,15 +48,30 @@ class Solution(NamedTuple):
     def prediction(self, *, crossed: bool = False) -> Prediction:
         return predict(self.rule, self.basis.outputs(self.rule, crossed=crossed))
 
-    def skill(self) -> float:
-        """Return the share of a blind rule's errors, squared or of decisions, that is avoided."""
+    def errors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's error, squared or of its decision, and a blind rule's."""
         y, weights = self.basis.estimates.y, self.basis.estimates.weights
         prior, (scores, decisions) = mean(y, weights), self.prediction()
         if not any(check.on_decisions for check in self.checks):
-            errors = [mean(((y - guess) ** 2).sum(1), weights) for guess in (scores, prior)]
-            return 1 - errors[0] / errors[1] if errors[1] else 0.0
-        blind = prior.max() if self.selection.rate is None else mean(decisions, weights) @ prior
-        return float((mean((y * decisions).sum(1), weights) - blind) / (1 - blind))
+            return ((y - scores) ** 2).sum(1), ((y - prior) ** 2).sum(1)
+        commonest = np.eye(len(prior))[prior.argmax()]
+        blind = commonest if self.selection.rate is None else mean(decisions, weights)
+        return 1 - (y * decisions).sum(1), 1 - y @ blind
+
+    def skill(self) -> float:
+        """Return the share of a blind rule's errors that is avoided."""
+        own, blind = (mean(errors, self.basis.estimates.weights) for errors in self.errors())
+        return float(1 - own / blind) if blind else 0.0
+
+    def is_worse_than(self, other: Solution) -> bool:
+        """Whether it has less skill, by over the standard error of a blind rule's errors.
+
+        That is the one-standard-error rule (Breiman et al., 1984).
+        """
+        labels, (own, blind) = self.basis.estimates.labels, self.errors()
+        variance = mean((blind - mean(blind, labels.weights)) ** 2, labels.weights)
+        error = np.sqrt(variance / effective_size(labels.weights, labels.groups))
+        return bool(mean(own - other.errors()[0], labels.weights) > error)
 
     def unlimited(self) -> Solution:
         return _attempt(self.basis.estimates, self.checks, [], self.selection, _MAX_MULTIPLIER)
@@ -68,31 +82,29 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
     checks = bind(limits, estimates.labels, selection.favoured)
     check_size(checks, estimates.y.shape[1])
     held = [c for c in checks if not c.limit._is_idle and inverse_spread(c.columns[c.rows]).any()]
-    strict = _attempt(estimates, checks, held, selection, _MAX_MULTIPLIER)
-    free = strict.unlimited()
-    if strict.skill() < free.skill() - _RUINOUS:
-        # An attribute that X does not show still differs by chance. Cancelling that gains nothing.
-        unlimited = free.prediction()
-        noise = [check for check in held if _is_noise(check, estimates, unlimited)]
-        if noise:
-            held = [check for check in held if check not in noise]
-            lenient = _attempt(estimates, checks, held, selection, _MAX_MULTIPLIER)
-            if strict.skill() < lenient.skill() - _RUINOUS:
-                return lenient._replace(excuses={check: _left_to_chance(check) for check in noise})
-            held += noise
+
+    def attempt(own: list[Check], max_multiplier: float = _MAX_MULTIPLIER) -> Solution:
+        return _attempt(estimates, checks, own, selection, max_multiplier)
+
+    strict = attempt(held)
+    if not strict.is_worse_than(attempt([])):
+        return strict
+
+    # An attribute that X does not show still differs by chance. Cancelling that gains nothing.
+    left = [check for check in held if not estimates.shows(check.columns, check.rows)]
+    while left:
+        lenient = attempt([check for check in held if check not in left])
+        # Judged on the rule that would predict, since holding the others may bring a bias in.
+        noise = [check for check in left if _may_be_chance(check, lenient.prediction())]
+        if noise == left and strict.is_worse_than(lenient):
+            return lenient._replace(excuses={check: _left_to_chance(check) for check in left})
+        left = noise if noise != left else []
+
     # Selecting everyone is within any limits on rates, so they conflict by ruining the rule.
-    if (
-        strict.bounds_shares
-        and len(limits) > 1
-        and max(strict.skill(), 0) < _USELESS * free.skill()
-    ):
-        each = ([check for check in held if check.limit == limit] for limit in limits)
-        alone = min(
-            _attempt(estimates, checks, own, selection, _MAX_MULTIPLIER).skill() for own in each
-        )
-        if max(strict.skill(), 0) < _USELESS * alone:
-            modest = _attempt(estimates, checks, held, selection, _MODEST)
-            return modest._replace(excuses=dict.fromkeys(held, _CONFLICT))
+    if strict.bounds_shares and len(limits) > 1 and strict.skill() < _SMALL:
+        alone = (attempt([check for check in held if check.limit == limit]) for limit in limits)
+        if all(solution.skill() > _MEDIUM for solution in alone):
+            return attempt(held, _COMPROMISE)._replace(excuses=dict.fromkeys(held, _CONFLICT))
     return strict
 
 
@@ -122,31 +134,18 @@ def _attempt(
 
 def _within_correlations(basis: Basis, checks: list[Any]) -> Rule:
     estimates = basis.estimates
-    free = predict(estimates.free, basis.outputs(estimates.free))
-    aims = [_shrunk_aims(check, check.output_of(free)) for check in checks]
     if estimates.is_number:
-        return solve_regression(basis, checks, aims)
-    if rule := solve_probabilities(basis, checks, aims):
+        return solve_regression(basis, checks)
+    if rule := solve_probabilities(basis, checks):
         return rule
     prior = np.log(mean(estimates.y, estimates.weights))
     basis.target()
     return basis.rule_of("softmax", constant(prior, basis.values.shape[1]))
 
 
-def _shrunk_aims(check: CorrelationCheck, output: np.ndarray) -> np.ndarray:
-    """Leave the share of many levels' correlations that is noise, as James and Stein would."""
-    aims = np.full(len(check.names), check.aim)
-    if check.has_margin or not check.has_too_many_levels:
-        return aims
-    overall, chance = check.overall(output)
-    return aims + np.abs(check.correlations(output)) * chance**2 / max(overall, chance) ** 2
-
-
-def _is_noise(check: Check, estimates: Estimates, prediction: Prediction) -> bool:
-    reading = check.read(check.output_of(prediction))
-    may_be_within = min(map(check.limit._shortfall, reading[1:])) <= 1 / np.sqrt(check.size)
-    share, significance = estimates.shown(check.columns, check.rows)
-    return may_be_within and (significance < _CHANCE or share < _FAINT)
+def _may_be_chance(check: Check, prediction: Prediction) -> bool:
+    wide = replace(check, refuting_risk=_RARELY / 2 / check.n_comparisons)
+    return any(map(check.limit._is_within, wide.read(check.output_of(prediction))[1:]))
 
 
 def _left_to_chance(check: Check) -> str:

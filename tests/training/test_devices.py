@@ -9,8 +9,8 @@ from torch.utils._pytree import tree_leaves
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor, _training
 from fairproj._training import rows, trial
+from tests.base.test_every_pairing import INPUTS, S, X, Y
 from tests.samples import COMPARISONS, ESTIMATORS, confounded, output, quick_fit
-from tests.test_every_pairing import INPUTS, S, X, Y
 
 WAITING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 INDEXING = {torch.ops.aten.index.Tensor, torch.ops.aten.index_put_.default}

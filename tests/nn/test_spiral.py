@@ -12,7 +12,7 @@ from fairproj.nn import spiral
 from fairproj.nn.sparse import SparseMatrix
 from fairproj.nn.spiral import SpiralDecoder, SpiralEncoder
 from tests import plain_spiral
-from tests.test_geometry import sphere
+from tests.geometry.test_geometry import sphere
 
 WIDTH = 5
 

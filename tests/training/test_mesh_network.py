@@ -11,8 +11,8 @@ from fairproj._training.trial import Trial
 from fairproj.datasets import make_faces
 from fairproj.inputs import Mesh
 from fairproj.methods import Autoencoder
+from tests.inputs.test_meshes import pca_error, vertex_error
 from tests.samples import learners_of, lopsided
-from tests.test_meshes import pca_error, vertex_error
 
 X, FACES, STRAIN, BMI = lopsided(1600)
 TRAIN, TEST = slice(800), slice(800, None)

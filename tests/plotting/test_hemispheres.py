@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fairproj import ProjectionFairRegressor
 from fairproj.inputs import Combined, Mesh
 from fairproj.plotting import HemisphereDisplay
+from tests.plotting.test_plotting import color_at, is_red, no_screen  # noqa: F401
 from tests.samples import quick_fit
-from tests.test_plotting import color_at, is_red, no_screen  # noqa: F401
 
 BALL = trimesh.creation.icosphere(2)
 POINTS, N = np.asarray(BALL.vertices), len(BALL.vertices)

@@ -11,8 +11,8 @@ import torch
 from fairproj import FDVAEClassifier, ProjectionFairRegressor
 from fairproj._training.global_state import plain_torch
 from fairproj.nn import precision
+from tests.base.test_every_pairing import DEVICES, INPUTS, S, Y, outputs
 from tests.samples import COMPARISONS, quick_fit
-from tests.test_every_pairing import DEVICES, INPUTS, S, Y, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
 

@@ -146,7 +146,26 @@ def test_tilt_is_the_closed_form_for_two_classes():
     np.testing.assert_allclose(p[:, 1], 2 * eta / (1 + a + np.sqrt((1 + a) ** 2 - 4 * a * eta)))
 
 
+def test_a_faint_attribute_is_held_where_other_limits_would_let_its_bias_in():
+    # Cancelling the first attribute takes a column that also shows a little of the second.
+    rng = np.random.default_rng(0)
+    cause, first, second, noise = rng.standard_normal((4, 6000, 1))
+    proxy = first + 0.3 * second + 0.3 * noise
+    x, y = np.hstack([cause + first, proxy, noise + rng.normal(0, 1, (6000, 1))]), cause + first
+    s = np.hstack([first, second])
+    assert largest_r(y, second) < 0.03 < 0.15 < largest_r(solved(x, y, first, 0.01), second)
+    assert largest_r(solved(x, y, s, 0.01), s) < 0.0101
+
+
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+@pytest.mark.parametrize("n", [100, 200, 400, 1600])
+def test_a_correlation_of_decisions_is_met_only_within_its_bound(n):
+    for seed in range(5):
+        for row in report(solution(*draw(seed, 2, 2, n), 0.01, within_target=True)):
+            assert row["met"] == (row["achieved"] <= 0.01001)
+
+
 def test_too_few_rows_to_steer_the_decisions_are_named_as_the_cause():
-    with pytest.warns(FairnessWarning, match="60 rows of class 1 are so few that one decision"):
+    with pytest.warns(FairnessWarning, match=r"60 rows of class \d are so few that one decision"):
         model = quick_fit(FDVAEClassifier, *confounded(120), max_epochs=3)
     assert not model.limits_["met"].all()

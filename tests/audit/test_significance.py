@@ -11,7 +11,7 @@ from fairproj.audit._recovery import score_guess
 from fairproj.audit._resampling import Resampler
 from fairproj.audit._significance import correlation_test
 from fairproj.exceptions import FairnessWarning
-from tests.test_audit import FirstColumn, figures
+from tests.audit.test_audit import FirstColumn, figures
 
 FEW = {"n_resamples": 100}
 

@@ -132,12 +132,12 @@ def test_a_search_resumes_fold_by_fold(tmp_path, epochs):
 def test_a_process_that_dies_while_writing(tmp_path, epochs):
     script = f"""
 import os
-from tests.test_checkpoints import FDVAEClassifier, fit
+from tests.training.test_checkpoints import FDVAEClassifier, fit
 writes = iter(range(9))
 os.fsync = lambda file: next(writes) == 3 and (os.ftruncate(file, 999), os._exit(9))
 fit({str(tmp_path)!r}, FDVAEClassifier)
 """
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     assert subprocess.run([sys.executable, "-c", script], cwd=root).returncode == 9
     assert {file.suffix for file in tmp_path.iterdir()} == {".pt", ".partial"}
     resumed = fit(tmp_path, FDVAEClassifier)

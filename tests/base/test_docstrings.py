@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-API = (Path(__file__).parents[1] / "docs/api.rst").read_text(encoding="utf-8")
+API = (Path(__file__).parents[2] / "docs/api.rst").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("module", re.findall(r"automodule:: (\S+)", API))

@@ -34,6 +34,7 @@ def test_another_limit_holds_on_new_rows(model, limit):
 
 
 @pytest.mark.parametrize("cls", MAIN)
+@pytest.mark.filterwarnings("ignore:.*so few that one decision moves")
 def test_it_equals_a_fit_at_that_limit_also_once_saved(cls):
     saved = pickle.dumps(quick_fit(cls, X[:400], Y[:400], S[:400]))
     model = pickle.loads(saved)

@@ -13,9 +13,9 @@ from fairproj.inputs import Combined, Mesh
 from fairproj.methods import Autoencoder
 from fairproj.metrics import max_abs_correlation
 from fairproj.plotting import AdjustmentDisplay, EffectDisplay, TraversalDisplay
+from tests.geometry.test_geometry import sphere
 from tests.samples import quick, quick_fit
 from tests.shared import SHARED, needs_shared
-from tests.test_geometry import sphere
 
 DATA = make_faces(3000, resolution=13, random_state=0)
 FACES, TEMPLATE = DATA.faces, DATA.template

@@ -9,7 +9,9 @@ import pytest
 
 from fairproj import FDVAEClassifier, ProjectionFairRegressor
 from fairproj._training.net import StageNet
-from fairproj.inputs import Mesh, Table
+from fairproj.inputs import Combined, Image, Mesh, Table
+from fairproj.limits import Correlation
+from fairproj.nn import precision
 from tests.record import SAVED, SIGNATURES, behaviour, signatures, study
 from tests.samples import ESTIMATORS, WRAPPERS, quick_fit
 
@@ -76,6 +78,21 @@ def test_reproject_gives_a_model_of_format_1_what_it_lacks():
     np.testing.assert_allclose(again.predict(X["table"]), model.predict(X["table"]), atol=0.5)
 
 
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("kind", ["table", "mesh", "combined", "image-textures", "numbers"])
+def test_a_saved_model_knows_its_rows_and_folds_again(version, kind):
+    name = "FairRegressor" if kind == "numbers" else "ProjectionFairRegressor"
+    model, _ = pickle.loads((SAVED / f"{version}/{name}-{kind}.pkl").read_bytes())
+    x, s = X[kind.split("-")[0]], S["sex"] if kind == "numbers" else S
+    again = model.reproject(x, Y, sensitive_features=s, limits=model._limits())
+    np.testing.assert_allclose(again.predict(x), model.predict(x), atol=0.5)
+    reordered = model.reproject(
+        x[::-1], Y[::-1], sensitive_features=s[::-1], limits=model._limits()
+    )
+    assert ["trained on" in one.limits_["note"][0] for one in (again, reordered)] == [False, True]
+
+
 def test_a_parameter_that_a_file_lacks_takes_its_default():
     state = Mesh(None, align=True).__getstate__()
     del state["parameters"]["hidden_channels"]
@@ -96,23 +113,27 @@ SMALL = Table(hidden_channels=(4,))
 FACES = np.load(SAVED / "study.npz")["faces"]
 
 
+PIXELS = Image(hidden_channels=(2,))
+MESH = Mesh(FACES, hidden_channels=(2,))
+GAPS = S.assign(age=S["age"].mask(S.index < 9))
+
+
 @pytest.mark.parametrize(
-    ("cls", "kind", "s", "parameters"),
+    ("release", "cls", "kind", "s", "parameters"),
     [
-        (ProjectionFairRegressor, "table", S, {"max_correlation": None}),
-        (ProjectionFairRegressor, "mesh", S, {"inputs": Mesh(FACES, hidden_channels=(2,))}),
-        (FDVAEClassifier, "table", S, {"inputs": SMALL}),
-        (
-            ProjectionFairRegressor,
-            "table",
-            S.assign(age=S["age"].mask(S.index < 9)),
-            {"inputs": SMALL, "semi_supervised": True},
-        ),
+        (1, ProjectionFairRegressor, "table", S, {"max_correlation": None}),
+        (1, ProjectionFairRegressor, "mesh", S, {"inputs": MESH}),
+        (1, FDVAEClassifier, "table", S, {"inputs": SMALL}),
+        (1, ProjectionFairRegressor, "table", GAPS, {"inputs": SMALL, "semi_supervised": True}),
+        (2, ProjectionFairRegressor, "table", S, {"inputs": SMALL, "limits": Correlation(0.1)}),
+        (2, ProjectionFairRegressor, "combined", S, {"inputs": Combined({"face": MESH})}),
+        (2, ProjectionFairRegressor, "image", S, {"inputs": PIXELS}),
     ],
 )
 @pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
-def test_a_saved_checkpoint_resumes(cls, kind, s, parameters, tmp_path):
-    folder = shutil.copytree(SAVED / "1" / "checkpoint", tmp_path / "checkpoint")
+def test_a_saved_checkpoint_resumes(release, cls, kind, s, parameters, tmp_path, monkeypatch):
+    folder = shutil.copytree(SAVED / str(release) / "checkpoint", tmp_path / "checkpoint")
+    monkeypatch.setattr(precision, "has_bfloat16", lambda _: False)  # as it was recorded
 
     def fit(**more):
         with mock.patch.object(

@@ -22,6 +22,7 @@ def regress(**parameters):
 
 
 @pytest.mark.parametrize("cls", MAIN)
+@pytest.mark.filterwarnings("ignore:.*so few that one decision moves")
 def test_a_seed_repeats_under_threads_and_leaves_global_generators(cls):
     def state():
         return torch.get_rng_state().tolist(), np.random.get_state()[1:3]  # noqa: NPY002
