@@ -23,3 +23,10 @@ def check_choice(name: str, value: Any, literal: Any) -> str:
     if not (isinstance(value, str) and value in options):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
     return str(value)
+
+
+def check_selection_rate(rate: Any) -> None:
+    if not (rate is None or (isinstance(rate, Real) and 0 < float(rate) < 1)):
+        raise ValueError(
+            f"selection_rate must be None or a share between 0 and 1, such as 0.1; got {rate!r}."
+        )

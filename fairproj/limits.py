@@ -123,6 +123,14 @@ class Limit:
         given = " given y" * getattr(self, "within_target", False)
         return vars(type(self)).get("_title", words) + given
 
+    @property
+    def _meaning(self) -> str:
+        """What it asks, in words: the class's own `_asks`, or else a bound on its measure."""
+        plain = f"the {self._name} be at {'least' if self._is_floor else 'most'} {self._bound:g}"
+        fixed = ", at a fixed y" * getattr(self, "within_target", False)
+        asks = vars(type(self)).get("_asks")
+        return asks.format(self._bound) + fixed if asks else plain
+
     def _stricter(self, attribute: str) -> Limit | None:
         """Return a limit that sees the dependence that this one is known to miss."""
         return None
@@ -240,6 +248,7 @@ class Correlation(Limit):
 
     _check = CorrelationCheck
     _title = "largest |correlation|"
+    _asks = "the output correlate with the attribute by at most {:g}"
 
     @property
     def _bounds_decisions(self) -> bool:
@@ -276,6 +285,7 @@ class DistributionGap(ShareLimit):
     within_target: bool = False
 
     _cuts_numbers = True
+    _asks = "at any cut-off the groups' shares above it differ by at most {:g}"
 
     def _partition(self, labels: Labels, factors: list[str]) -> Partition:
         return cut(labels.attributes.frame[factors[0]], labels.weights)
@@ -330,6 +340,8 @@ class ImpactRatio(RateLimit):
     attributes: Sequence[str] | None = None
     confidence: float | None = 0.9
     intersections: bool = False
+
+    _asks = "every group's selection rate be at least {:g} times the highest"
 
     def _shortfall(self, value: Any) -> Any:
         return self.at_least - value
@@ -390,6 +402,7 @@ class ParityGap(_RateGap):
     """
 
     _title = "demographic parity gap"
+    _asks = "the groups' selection rates differ by at most {:g}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -408,6 +421,7 @@ class OpportunityGap(_RateGap):
     """
 
     _title = "equal opportunity gap"
+    _asks = "the groups' true positive rates differ by at most {:g}"
     _among = ("positives",)
 
 
@@ -427,6 +441,7 @@ class OddsGap(_RateGap):
     """
 
     _title = "equalized odds gap"
+    _asks = "the groups' true, and false, positive rates differ by at most {:g}"
     _among = ("positives", "negatives")
 
 

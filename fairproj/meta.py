@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
+from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base import reprojection
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.predictor import FIELDS, Classifying, Predictor, Regressing
+from fairproj._base.predictor import FIELDS, Classifying, Predictor, Regressing, Selecting
 from fairproj._base.reading import check_columns
 from fairproj._crossfit.frozen import warn_if_memorised
 from fairproj._crossfit.members import Models, rows_of
@@ -47,8 +47,9 @@ _ONE_FOLD = (
 )
 
 
+@dataclass(repr=False, eq=False)
 class _Fair(MetaEstimatorMixin, Predictor):
-    """Hold any scikit-learn {what} to limits that hold on new rows.
+    """Predict {what} with any scikit-learn model, under limits that hold on new rows.
 
     The model is fitted once for each fold, beside models that guess the attributes from X. A last
     step is solved under the limits on their out-of-fold outputs and, where X is a table, on a
@@ -56,7 +57,7 @@ class _Fair(MetaEstimatorMixin, Predictor):
 
     Parameters
     ----------
-    estimator : {what}, default=None
+    estimator : estimator, default=None
         Any model, Pipeline or search. None is a boosting model that takes a frame as it comes, or
         a linear model for a wide sparse matrix. A ``FrozenEstimator`` is used as it is, so fit on
         rows that it has not seen.
@@ -82,10 +83,6 @@ class _Fair(MetaEstimatorMixin, Predictor):
     estimators_ : list
         The model of y for each fold. The default one reads an encoded X.
     {fitted_attributes}
-
-    Examples
-    --------
-    {example}
     """
 
     _fields = (*FIELDS, "_seed", "_view", "_uses_one_fold")
@@ -94,24 +91,14 @@ class _Fair(MetaEstimatorMixin, Predictor):
     limits_ = property(reprojection.limits_)
     reproject = reprojection.reproject
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        limits: Limit | Sequence[Limit] | None = None,
-        cv: Any = 5,
-        attribute_estimator: Any = None,
-        sensitive_columns: Sequence[str] | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.limits = limits
-        self.cv = cv
-        self.attribute_estimator = attribute_estimator
-        self.sensitive_columns = sensitive_columns
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    _: KW_ONLY
+    limits: Limit | Sequence[Limit] | None = None
+    cv: Any = 5
+    attribute_estimator: Any = None
+    sensitive_columns: Sequence[str] | None = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def fit(
         self,
@@ -164,11 +151,8 @@ class _Fair(MetaEstimatorMixin, Predictor):
     def _prepare(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[TrainingData, list[Learner]]:
         self._check_estimators()
         X, limits = self._features_of(X, must_be_table=self.estimator is None), self._limits()
-        params, weights = (
-            given.pop("params"),
-            read_weights(given["sample_weight"], count_rows("X", X)),
-        )
-        params = self._for_estimator(params, given | {"sample_weight": weights})
+        weights = read_weights(given["sample_weight"], count_rows("X", X))
+        params = self._for_estimator(given.pop("params"), given | {"sample_weight": weights})
         X, labels = read_labels(X, y, **given, classes=is_classifier(self), gaps="keep")
         if weights is not None and labels.kept is not None:
             params = rows_of(params, labels.kept, len(weights))
@@ -187,11 +171,9 @@ class _Fair(MetaEstimatorMixin, Predictor):
         return data, [Models([target, *others], self.n_jobs), linear]
 
     def _check_estimators(self) -> None:
-        is_alike, kind = (
-            (is_classifier, "classifier") if is_classifier(self) else (is_regressor, "regressor")
-        )
+        kind = get_tags(self).estimator_type
         model, guesser = self.estimator, self.attribute_estimator
-        if not (model is None or (_is_estimator(model) and is_alike(model))):
+        if not (model is None or (_is_estimator(model) and get_tags(model).estimator_type == kind)):
             raise ValueError(
                 f"estimator must be None or a scikit-learn {kind}, such as a Pipeline that ends in "
                 f"one; got {model!r}. Limits go in limits=."
@@ -245,11 +227,8 @@ class _Fair(MetaEstimatorMixin, Predictor):
             rows = usable_rows(held_out.outputs[self._models], held_out.labels)
             some = rows[:: len(rows) // _COMPARED_ROWS + 1]
             features = np.hstack([own[some] for own in held_out.outputs.values()])
-            own, averaged = (
-                read_out(self._rule, features),
-                self._rule_on(held_out.sample.take(some)),
-            )
-            lost = ((own - averaged) ** 2).mean(0).sum()
+            own = read_out(self._rule, features)
+            lost = ((own - self._rule_on(held_out.sample.take(some))) ** 2).mean(0).sum()
             self._uses_one_fold = bool(lost > _UNSTABLE * own.var(0).sum())
         return _ONE_FOLD * self._uses_one_fold
 
@@ -300,16 +279,9 @@ def _is_estimator(model: Any) -> bool:
     return hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
 
 
-def _doc(what: str, example: str) -> str:
-    text = str(_Fair.__doc__).replace("{what}", what).replace("{example}", example.strip())
-    return text if what == "classifier" else text.replace("    {selection}\n", "")
-
-
 @shared_docs
 class FairRegressor(Regressing, _Fair):
-    __doc__ = _doc(
-        "regressor",
-        """
+    """
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import Ridge
     >>> frame, y = load_diabetes(return_X_y=True, as_frame=True)
@@ -317,15 +289,13 @@ class FairRegressor(Regressing, _Fair):
     >>> model.limits_[["attribute", "bound", "met"]]
       attribute  bound   met
     0       age   0.01  True
-    """,
-    )
+    """
 
 
 @shared_docs
-class FairClassifier(Classifying, _Fair):
-    __doc__ = _doc(
-        "classifier",
-        """
+@dataclass(repr=False, eq=False)
+class FairClassifier(Selecting, Classifying, _Fair):
+    """
     >>> from fairproj.datasets import make_applicants
     >>> from fairproj.limits import ImpactRatio
     >>> frame, repaid = make_applicants(3000, random_state=0)
@@ -334,30 +304,4 @@ class FairClassifier(Classifying, _Fair):
     >>> model.fit(frame, repaid).limits_[["attribute", "bound", "met"]]
       attribute  bound   met
     0       sex    0.8  True
-    """,
-    )
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        limits: Limit | Sequence[Limit] | None = None,
-        cv: Any = 5,
-        attribute_estimator: Any = None,
-        selection_rate: float | None = None,
-        pos_label: Any = None,
-        sensitive_columns: Sequence[str] | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            estimator,
-            limits=limits,
-            cv=cv,
-            attribute_estimator=attribute_estimator,
-            sensitive_columns=sensitive_columns,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.selection_rate = selection_rate
-        self.pos_label = pos_label
+    """

@@ -87,7 +87,8 @@ def test_a_new_limit_is_audited(limited):
     [row] = report.verdicts.itertuples()
     assert (row.achieved, row.verdict) == (pytest.approx(ratio(limited, x, y, sex)), "met")
     assert report.criterion == "separation"
-    assert "FalseAlarmRatio(0.3)" in report.to_html()
+    meaning = "FalseAlarmRatio(0.3) asks that the false alarm ratio be at least 0.3."
+    assert meaning in report.to_html()
 
 
 def test_a_new_limit_chooses_a_searchs_model():

@@ -1,7 +1,9 @@
 """The documentation of the parameters and attributes that estimators share."""
 
-import textwrap
+import inspect
 from typing import TypeVar
+
+from sklearn.base import RegressorMixin
 
 _DOCS = {
     "training": """\
@@ -39,6 +41,10 @@ selection_rate : float, default=None
 pos_label : class label, default=None
     The favourable class, whose rates are limited. None is the later of two; with more classes,
     each is then set against the rest.""",
+    "control": """\
+control_class : class label, default=None
+    Measure bias on this class's rows alone, which lets the prediction follow an attribute
+    through y. None measures it on all rows.""",
     "fitted_limits": """\
 limits_ : DataFrame
     For each limit and attribute: the bound, what rows held out from the model show, its range on
@@ -64,15 +70,30 @@ sensitive_kinds_ : dict
     How each attribute was read: "continuous", "binary" or "categorical".""",
 }
 
+_EXAMPLE = """\
+>>> from fairproj.datasets import make_applicants
+>>> frame, repaid = make_applicants(300, random_state=0)
+>>> X, y = frame[["debt_to_income", "credit_score", "occupation"]], {y}
+>>> model = {name}(max_epochs=2, random_state=0)
+>>> model = model.fit(X, y, sensitive_features=frame["sex"])
+>>> model.predict(X).shape  # with no attributes
+(300,)"""
+
 Class = TypeVar("Class", bound=type)
 
 
 def shared_docs(cls: Class) -> Class:
-    """Fill a docstring's ``{placeholders}`` with the text that estimators share."""
-    if cls.__doc__:
-        lines = cls.__doc__.split("\n")
-        for index, line in enumerate(lines):
-            if text := _DOCS.get(line.strip()[1:-1]):
-                lines[index] = textwrap.indent(text, line[: line.index("{")])
-        cls.__doc__ = "\n".join(lines)
+    """Fill a docstring's ``{placeholders}`` with the text that estimators share.
+
+    A regressor and its classifier take their private base's. Their own is then only the example.
+    """
+    text, is_regressor = inspect.cleandoc(cls.__doc__ or ""), issubclass(cls, RegressorMixin)
+    if text.startswith((">>>", "{example}")):
+        text = f"{inspect.getdoc(cls.__bases__[-1])}\n\nExamples\n--------\n{text}"
+    y = 'frame["income"]' if is_regressor else "repaid"
+    own = {"example": _EXAMPLE.format(name=cls.__name__, y=y), "what": "a class"}
+    own |= {"selection": "", "control": "", "what": "a number"} if is_regressor else {}
+    for name, part in (_DOCS | own).items():
+        text = text.replace(f"{{{name}}}" + "\n" * (not part), part)
+    cls.__doc__ = text
     return cls

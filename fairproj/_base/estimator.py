@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from fairproj._base import migrations
 from fairproj._base.fingerprints import find_checkpoint
 from fairproj._base.parameters import check_parameters, draw_seed, make_schedule, training_device
-from fairproj._base.reading import check_columns
+from fairproj._base.reading import FIELDS, check_columns
 from fairproj._data.containers import unmasked, without
 from fairproj._data.folds import folds_of_fraction
 from fairproj._data.labels import Labels
@@ -25,10 +25,10 @@ from fairproj._learners import HeldOut, Sample, TrainingData
 from fairproj._schema import Saved
 from fairproj._training import train
 from fairproj._training.batches import Split
+from fairproj._training.callbacks import without_training_state
 from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network
 from fairproj._training.rows import Rows
-from fairproj._training.user_callbacks import without_training_state
 from fairproj.inputs import Table
 
 
@@ -53,14 +53,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
     verbose: int = 0
 
     _model_class: ClassVar[Method]
-    _fields: ClassVar[tuple[str, ...]] = (
-        "feature_names_in_",
-        "n_features_in_",
-        "_columns",
-        "_not_features",
-        "inputs_",
-    )
-    _fields += ("_folds", "_network", "history_", "stopped_by_", "n_epochs_")
+    _fields: ClassVar[tuple[str, ...]] = (*FIELDS, "inputs_", "_folds", "_network")
+    _fields += ("history_", "stopped_by_", "n_epochs_")
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the representation of X that the class describes, with a row for each of X's."""

@@ -27,7 +27,7 @@ from fairproj._learners import HeldOut, Learner, Sample
 from fairproj._learners.linear import LinearView
 from fairproj._limits.binding import correlation_limits, criterion_of, limited_columns, read_limits
 from fairproj._limits.solve import solve
-from fairproj._training.learner import NetworkOutputs
+from fairproj._training.network import NetworkOutputs
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Limit
 
@@ -176,11 +176,3 @@ class Limited(Supervised):
             return sorted(self._learners, key=lambda learner: learner.name == NetworkOutputs.name)
         view = LinearView(self.inputs_._view_parts).fit(self._with_folds(sample, labels))
         return [view, NetworkOutputs(True, self._network)]
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class Selecting:
-    """The parameters of a classifier whose decisions can be limited."""
-
-    selection_rate: float | None = None
-    pos_label: Any = None

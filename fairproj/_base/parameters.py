@@ -12,10 +12,10 @@ from sklearn.utils import check_random_state
 
 from fairproj._arguments import check_number
 from fairproj._training.batches import Split, n_batches
+from fairproj._training.callbacks import check_callbacks
 from fairproj._training.checkpoints import Checkpoint
 from fairproj._training.kind import InputKind, Pace
 from fairproj._training.stages import Schedule
-from fairproj._training.user_callbacks import check_callbacks
 
 _AUTO_EPOCHS = (4, 100)
 _LEAST_PATIENCE = 2

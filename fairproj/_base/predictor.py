@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,14 +26,8 @@ from fairproj.limits import Limit
 
 _SOME_VALUES = 128  # of a row are enough to tell it from others
 
-FIELDS: tuple[str, ...] = (
-    "feature_names_in_",
-    "n_features_in_",
-    "_columns",
-    "_not_features",
-    "classes_",
-)
-FIELDS += ("_y_mean", "_y_scale", "sensitive_kinds_", "_footprint", "_learners", "_rule", "_report")
+FIELDS: tuple[str, ...] = (*reading.FIELDS, "classes_", "_y_mean", "_y_scale", "sensitive_kinds_")
+FIELDS += ("_footprint", "_learners", "_rule", "_report")
 
 
 class Predictor(Saved, ABC):
@@ -234,3 +229,11 @@ class Classifying(ClassifierMixin):
         if outputs.shape[1] == 2:
             return np.diff(merits(self._rule, outputs))[:, 0]
         return merits(self._rule, outputs) if "offsets" in self._rule else to_scores(outputs)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Selecting:
+    """The parameters of a classifier whose decisions can be limited."""
+
+    selection_rate: float | None = None
+    pos_label: Any = None

@@ -5,21 +5,23 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from fairproj._arguments import check_selection_rate
 from fairproj._data.containers import column_names, plain
 from fairproj._data.frames import preview, take_columns
 from fairproj._data.labels import Labels
 from fairproj._data.targets import Target
 from fairproj._learners import TrainingData
 from fairproj._limits.binding import bind, check_size
-from fairproj._limits.selection import Selection
+from fairproj._limits.rule import Selection
 from fairproj.exceptions import FairnessWarning, NoSensitiveFeaturesWarning
 from fairproj.limits import Limit
+
+FIELDS = ("feature_names_in_", "n_features_in_", "_columns", "_not_features")  # to be saved
 
 
 @contextmanager
@@ -96,10 +98,7 @@ def selection_of(estimator: Any, target: Target) -> Selection:
     rate, label = (getattr(estimator, name, None) for name in ("selection_rate", "pos_label"))
     if target.classes is None:
         return Selection()
-    if not (rate is None or (isinstance(rate, Real) and 0 < float(rate) < 1)):
-        raise ValueError(
-            f"selection_rate must be None or a share between 0 and 1, such as 0.1; got {rate!r}."
-        )
+    check_selection_rate(rate)
     favoured = 1 if len(target.classes) == 2 else None
     favoured = favoured if label is None else target.column_of(label, "pos_label")
     if rate is not None and favoured is None:

@@ -12,8 +12,9 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base.reading import remember_labels
+from fairproj._data.attributes import find_attributes
 from fairproj._data.containers import without
-from fairproj._data.frames import preview, take_columns
+from fairproj._data.frames import preview
 from fairproj._data.labels import Labels, read_labels
 from fairproj._learners import Sample
 from fairproj._limits.binding import correlation_limits, criterion_of, read_limits
@@ -47,8 +48,8 @@ def reproject(
     ----------
     X, y : as in `fit`
         Either exactly the rows of `fit`, in their order, or rows that it never saw, such as a
-        new site's. The former are recognised, and solved on out of fold. Only a part of them
-        would pass for new, and what the models memorised would then loosen the limit.
+        new site's. The former are recognised, and solved on out of fold. A part of them, or a mix
+        with new rows, gets a warning, since what the models memorised may loosen the limit.
     sensitive_features : array-like, default=None
         All of the attributes, some of them, or others. None takes ``sensitive_columns``.
     sample_weight, groups : array-like of shape (n_samples,), default=None
@@ -100,14 +101,10 @@ def read_again(
     model: Any, X: Any, y: Any, sensitive_features: Any, sample_weight: Any, groups: Any
 ) -> tuple[Sample, Labels]:
     check_is_fitted(model)
-    if sensitive_features is None and model.sensitive_columns is None:
-        raise ValueError("There are no attributes to limit. Pass sensitive_features, as in fit.")
-    if sensitive_features is None:
-        sensitive_features = take_columns(X, model.sensitive_columns)
     X, labels = read_labels(
         without(X, model._not_features),
         y,
-        sensitive_features,
+        find_attributes(X, sensitive_features, None, model),
         sample_weight,
         groups,
         classes=is_classifier(model),

@@ -24,8 +24,7 @@ from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import Rule, as_it_is
 from fairproj._limits.solve import Solution
-from fairproj._training.learner import NetworkOutputs
-from fairproj._training.network import Network
+from fairproj._training.network import Network, NetworkOutputs
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -22,11 +22,8 @@ def warn_if_memorised(frozen: Models, view: View, data: TrainingData) -> None:
     """Warn if the model errs less than any could on new rows, as fresh boosting shows them."""
     if not view.is_whole or data.sample.n_rows < _LEAST_ROWS:
         return
-    y, (train, test), matrix = (
-        data.labels.y[:, -1],
-        data.folds.holdout,
-        data.sample.read(slice(None)),
-    )
+    y, matrix = data.labels.y[:, -1], data.sample.read(slice(None))
+    train, test = data.folds.holdout
     trees = boosting(len(train), view.categorical, classes=False).set_params(random_state=0)
     matrix = np.where(np.isnan(matrix[train]).all(0), 0, matrix)
     fresh = (y[test] - trees.fit(matrix[train], y[train]).predict(matrix[test])) ** 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -63,12 +64,11 @@ def unwrap(estimator: Any) -> Any:
     return estimator
 
 
-def last_step(estimator: Any) -> tuple[Any, str]:
+def last_step(estimator: Any, inside: Callable[[Any], Any] = unwrap) -> tuple[Any, str]:
     """Return the model that ends any Pipelines, and the prefix that its parameters need."""
-    inner = unwrap(estimator)
-    if not isinstance(inner, Pipeline):
+    if not isinstance(inner := inside(estimator), Pipeline):
         return inner, ""
-    model, prefix = last_step(inner[-1])
+    model, prefix = last_step(inner[-1], inside)
     return model, f"{inner.steps[-1][0]}__{prefix}"
 
 
@@ -119,10 +119,7 @@ def _is_search(estimator: Any) -> bool:
 
 def _splitting_step(estimator: Any) -> tuple[Any, str]:
     """Return what ends any Pipelines, which may be a search, and its parameters' prefix."""
-    if not isinstance(estimator, Pipeline):
-        return estimator, ""
-    model, prefix = _splitting_step(estimator[-1])
-    return model, f"{estimator.steps[-1][0]}__{prefix}"
+    return last_step(estimator, lambda itself: itself)
 
 
 def _takes_groups(model: Any) -> bool:

@@ -12,8 +12,8 @@ from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from fairproj._arguments import check_number
-from fairproj._data.groups import renumber, totals
 from fairproj._data.labels import Labels
+from fairproj._data.weights import renumber, totals
 
 _MIN_ROWS_TO_SPLIT = 20
 _MAX_MEMBERS = 10

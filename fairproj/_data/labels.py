@@ -12,11 +12,10 @@ from sklearn.utils import column_or_1d
 from fairproj._data.attributes import Attributes, encode_attributes
 from fairproj._data.containers import plain, take_rows
 from fairproj._data.frames import as_frame, check_aligned, count_rows
-from fairproj._data.groups import read_groups
 from fairproj._data.moments import inverse_spread, standardise
 from fairproj._data.ranges import row_names, warn_of_strays
 from fairproj._data.targets import Target, encode_target, is_unlabelled
-from fairproj._data.weights import read_weights
+from fairproj._data.weights import read_groups, read_weights
 from fairproj.exceptions import FairnessWarning
 
 # What becomes of a row that has y and lacks an attribute.

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from fairproj._data.columns import POOLED
 from fairproj._data.frames import preview
-from fairproj._data.groups import totals
 from fairproj._data.moments import standardise
+from fairproj._data.weights import totals
 from fairproj.exceptions import FairnessWarning
 
 MOST_RARE = 1000  # levels in a table

@@ -1,13 +1,14 @@
-"""Sample weights, as counts of how often each row occurs."""
+"""How much each row counts, and which rows count as one, such as a person's visits."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
 
 from fairproj._data.containers import plain
-from fairproj._data.frames import as_frame, check_aligned, holds_numbers, preview
+from fairproj._data.frames import as_frame, check_aligned, has_missing, holds_numbers, preview
 
 
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
@@ -63,3 +64,36 @@ def weighted_rows(
     kept = weights > 0
     # Only ratios matter, and this scale keeps sums from overflowing.
     return weights[kept] / weights.max(), [None if f is None else f.iloc[kept] for f in frames]
+
+
+def read_groups(groups: Any) -> np.ndarray | None:
+    """Return a code from 0 for each row's group; None stays None."""
+    if groups is None:
+        return None
+    frame = as_frame(groups, "groups")
+    if frame.shape[1] != 1:
+        raise ValueError(
+            f"groups has {frame.shape[1]} columns. Pass one label a row, such as a person's ID."
+        )
+    if n_missing := has_missing(frame).sum():
+        raise ValueError(
+            f"groups is missing in {n_missing} of {len(frame)} rows. Give a row that belongs with "
+            "no other a label of its own."
+        )
+    codes, labels = frame.iloc[:, 0].factorize()
+    if len(labels) < 2:
+        raise ValueError(
+            "Every row is in one of groups, so none can be held out from another. Label the rows "
+            "by person or family, or leave groups out."
+        )
+    return codes
+
+
+def renumber(groups: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """Return codes from 0 with none unused. With no groups, each row is its own."""
+    return np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def totals(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Sum the rows of each group."""
+    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ values

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.utils import Bunch
 
-from fairproj._data.groups import renumber
 from fairproj._data.labels import Labels
+from fairproj._data.weights import renumber
 
 
 def bootstrap_reach(

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg import orth
 
 from fairproj._data.blocks import blocks
-from fairproj._data.groups import renumber, totals
 from fairproj._data.labels import Labels
 from fairproj._data.moments import mean
 from fairproj._data.table import Reader
+from fairproj._data.weights import renumber, totals
 
 _SUMS_AT_ONCE = 2**25
 

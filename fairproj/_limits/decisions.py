@@ -18,8 +18,7 @@ from scipy.special import softmax
 from fairproj._checks import Check
 from fairproj._limits.basis import Basis
 from fairproj._limits.ridge import apply
-from fairproj._limits.rule import Rule
-from fairproj._limits.selection import Selection
+from fairproj._limits.rule import Rule, Selection
 
 _TEMPERATURES = (0.1, 0.03, 0.01)  # τ of the first rounds; the last stays
 _ROUNDS = 40

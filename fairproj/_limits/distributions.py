@@ -19,8 +19,7 @@ from fairproj._checks import Check
 from fairproj._data.moments import mean, quantiles
 from fairproj._limits.basis import Basis
 from fairproj._limits.ridge import apply, whiten
-from fairproj._limits.rule import Rule
-from fairproj._limits.selection import Selection
+from fairproj._limits.rule import Rule, Selection
 
 _KNOTS = np.array([0.01, 0.2, 0.5, 0.8, 0.99])
 _CUTOFFS = np.linspace(0.025, 0.975, 20)

@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from fairproj._checks import Check, Prediction, Reading
+from fairproj._data.frames import preview
+from fairproj._data.labels import Labels
+from fairproj.metrics._scorer import predict_outputs
 
 COLUMNS = ["limit", "attribute", "bound", "achieved", "lower", "upper", "met"]
 COLUMNS += ["overall", "chance", "note"]
@@ -76,3 +79,20 @@ def _examine(
     elif not all(map(check.limit._is_within, judged)):
         note = note or excuse or check.why_unmet(output, reading.value)
     return Finding(check, reading, overall, chance, not note, note)
+
+
+def prediction_of(model: Any, X: Any, labels: Labels) -> Prediction:
+    """Return a regressor's prediction, or a classifier's finest scores and its decisions."""
+    predicted = np.asarray(model.predict(X))
+    if (classes := labels.target.classes) is None:
+        scores = predicted.astype(np.float64).reshape(len(predicted), 1)
+        return Prediction(scores, np.ones_like(scores))
+    if np.asarray(model.classes_).tolist() != classes.tolist():
+        raise ValueError(
+            f"y must hold each of the classes {preview(model.classes_)} and nothing else. Drop "
+            "unlabelled rows, and stratify the split."
+        )
+    scores = decisions = (predicted[:, None] == classes).astype(np.float64)
+    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+        scores = np.asarray(predict_outputs(model, X), dtype=np.float64)
+    return Prediction(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, decisions)

@@ -18,8 +18,7 @@ from fairproj._limits.estimates import Estimates
 from fairproj._limits.probabilities import solve_probabilities
 from fairproj._limits.regression import solve_regression
 from fairproj._limits.ridge import constant
-from fairproj._limits.rule import Rule, merits, predict
-from fairproj._limits.selection import Selection
+from fairproj._limits.rule import Rule, Selection, merits, predict
 from fairproj.limits import Limit
 
 # What a unit of a limit's measure may cost, in quality. The first only keeps the dual finite. The

@@ -13,13 +13,12 @@ from skorch.callbacks import EarlyStopping, ParamMapper, PrintLog
 from torch import Tensor, nn
 
 from fairproj._training.batches import Data
-from fairproj._training.callbacks import StopTraining
+from fairproj._training.callbacks import StopTraining, keeps_weights, needs_batches
+from fairproj._training.checkpoints import callback_state, plain_items, restore_callback
 from fairproj._training.quality import describe_scores
 from fairproj._training.rows import BATCH_CELLS
-from fairproj._training.state import callback_state, plain_items, restore_callback
 from fairproj._training.step import Step, load
 from fairproj._training.trial import Trial
-from fairproj._training.user_callbacks import keeps_weights, needs_batches
 from fairproj.nn.model import Batch, Model, Stage, Terms, Update
 from fairproj.nn.residual import return_to_pca
 

@@ -8,12 +8,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fairproj._training.batches import Data
-from fairproj._training.callbacks import KeepBest, Progress
-from fairproj._training.checkpoints import Checkpoint
+from fairproj._training.callbacks import KeepBest, Progress, copies
+from fairproj._training.checkpoints import Checkpoint, plain_items
 from fairproj._training.net import StageNet
-from fairproj._training.state import plain_items
 from fairproj._training.trial import Trial
-from fairproj._training.user_callbacks import copies
 from fairproj.nn.model import Model
 
 _BOOKKEEPING = ("batches", "epoch", "train_batch_count", "train_loss_best", "valid_loss_best")

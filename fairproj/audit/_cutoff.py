@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
+
+from fairproj._arguments import check_selection_rate
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,10 @@ class Cutoff:
     def __post_init__(self) -> None:
         if self.threshold is not None and self.rate is not None:
             raise ValueError("Pass threshold or selection_rate, not both: each sets the cut-off.")
-        if not (self.threshold is None or _is_inside(self.threshold, -np.inf, np.inf)):
+        is_number = isinstance(self.threshold, Real) and not isinstance(self.threshold, bool)
+        if not (self.threshold is None or (is_number and np.isfinite(float(self.threshold)))):
             raise ValueError(f"threshold must be None or a finite number; got {self.threshold!r}.")
-        if not (self.rate is None or _is_inside(self.rate, 0, 1)):
-            raise ValueError(
-                "selection_rate must be None or a share between 0 and 1, such as 0.1; got "
-                f"{self.rate!r}."
-            )
+        check_selection_rate(self.rate)
 
     @property
     def is_given(self) -> bool:
@@ -37,7 +35,3 @@ class Cutoff:
         distinct, places = np.unique(-scores, return_inverse=True)
         shares = np.bincount(places, weights).cumsum() / weights.sum()
         return float(-distinct[np.abs(shares - self.rate).argmin()])
-
-
-def _is_inside(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low < float(value) < high

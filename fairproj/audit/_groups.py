@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from fairproj._data.groups import renumber
+from fairproj._data.weights import renumber
 from fairproj.audit._groupings import UNKNOWN, Grouping
 from fairproj.audit._rates import Rates, gap
 from fairproj.audit._resampling import LEAST_FOR_AN_INTERVAL, Resampler, Row

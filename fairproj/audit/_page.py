@@ -42,14 +42,6 @@ _STYLE = """
 & svg { display: block; max-width: 100%; overflow: visible; font-size: 12px; fill: currentColor; }
 """.replace("&", ".fairproj-audit")
 _TONES = {NOT_MET: "missed", UNDECIDED: "open", MET: "met"}  # the worst first
-_MEANINGS = {
-    "Correlation": "the output correlate with the attribute by at most {:g}",
-    "DistributionGap": "at any cut-off the groups' shares above it differ by at most {:g}",
-    "ImpactRatio": "every group's selection rate be at least {:g} times the highest",
-    "ParityGap": "the groups' selection rates differ by at most {:g}",
-    "OpportunityGap": "the groups' true positive rates differ by at most {:g}",
-    "OddsGap": "the groups' true, and false, positive rates differ by at most {:g}",
-}
 _VERDICTS = (
     "A limit is met if the whole range is within its bound, and not met if none of it is. Each "
     "end of the range holds, for the population that these rows came from, at the confidence shown."
@@ -150,10 +142,9 @@ def _verdict_table(verdicts: list[Row]) -> str:
         if note := escape(row["note"]):
             lines.append(f'<tr class="note"><td colspan="{len(cells)}">{note}</td></tr>')
     meanings = (
-        f"<p>{escape(limit)} asks that {meaning.format(bound)}"
-        f"{', at a fixed y' * ('within_target=True' in limit)}.</p>"
-        for limit, bound in {row["limit"]: row["bound"] for row in verdicts}.items()
-        if (meaning := _MEANINGS.get(limit.partition("(")[0]))
+        f"<p>{escape(limit)} asks that {escape(meaning)}.</p>"
+        for limit, meaning in {row["limit"]: row.get("meaning") for row in verdicts}.items()
+        if meaning
     )
     return f'<table class="verdicts">{"".join(lines)}</table>{"".join(meanings)}'
 

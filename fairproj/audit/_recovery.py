@@ -8,8 +8,8 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestRegressor
 
-from fairproj._data.groups import renumber
 from fairproj._data.moments import standardise
+from fairproj._data.weights import renumber
 from fairproj.audit._quality import area_under_curve, r_squared
 from fairproj.audit._resampling import Resampler, Row
 from fairproj.audit._sample import Sample

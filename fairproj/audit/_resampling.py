@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fairproj._data.groups import renumber
+from fairproj._data.weights import renumber
 
 Row = dict[str, Any]
 

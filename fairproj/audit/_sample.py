@@ -13,9 +13,8 @@ from sklearn.utils import check_array
 from fairproj._data.attributes import Attributes, encode_attributes
 from fairproj._data.containers import plain, take_rows, unmasked
 from fairproj._data.frames import as_frame, check_aligned, count_rows, preview
-from fairproj._data.groups import read_groups
 from fairproj._data.targets import Target
-from fairproj._data.weights import weighted_rows
+from fairproj._data.weights import read_groups, weighted_rows
 from fairproj.audit._cutoff import Cutoff
 from fairproj.metrics._correlation import read_outputs
 from fairproj.metrics._decisions import match_classes, read_labels

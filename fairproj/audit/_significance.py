@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import xlogy
 
-from fairproj._data.groups import renumber, totals
+from fairproj._data.weights import renumber, totals
 
 _NEARLY_NORMAL = 0.1  # a skewness
 _LEAST_EXPECTED = 5  # rows in each cell, for Pearson's statistic to follow the χ² distribution

@@ -42,7 +42,7 @@ def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> 
                 "rows": int(known.sum()),
                 "note": _note(finding, verdict, prediction, sample),
             }
-            yield {name: row[name] for name in COLUMNS}
+            yield {name: row[name] for name in COLUMNS} | {"meaning": limit._meaning}
 
 
 def _at(limit: Any, confidence: float) -> Limit:

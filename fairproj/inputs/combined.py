@@ -19,7 +19,7 @@ from fairproj._learners.textures import Textures
 from fairproj._training.kind import InputKind, Pace
 from fairproj._training.sizes import Sizes
 from fairproj.inputs.table import Table
-from fairproj.nn.parts import SideBySide
+from fairproj.nn.layers import SideBySide
 
 _TABLE_SHARE = 4  # the table takes at most one in this many of the code's numbers
 

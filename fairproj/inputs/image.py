@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from fairproj.inputs._pictures import Pictures, as_images, check_range, full_ran
 from fairproj.inputs._pixels import Pixels
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class Image(Pictures):
     """Images as ``(n, height, width)`` or ``(n, height, width, channels)``, uint8 or float.
 
@@ -89,28 +91,15 @@ class Image(Pictures):
         "_texture_filters",  # likewise
     )
 
-    def __init__(
-        self,
-        *,
-        encoder: str | os.PathLike[str] | None = None,
-        revision: str | None = None,
-        size: int | None = None,
-        precision: str = "auto",
-        hidden_channels: Sequence[int] = (32, 64, 128, 128),
-        shift: float = 0.0625,
-        erase: float = 0.4,
-        relight: float = 0.4,
-        flip: bool = False,
-    ) -> None:
-        self.encoder = encoder
-        self.revision = revision
-        self.size = size
-        self.precision = precision
-        self.hidden_channels = hidden_channels
-        self.shift = shift
-        self.erase = erase
-        self.relight = relight
-        self.flip = flip
+    encoder: str | os.PathLike[str] | None = None
+    revision: str | None = None
+    size: int | None = None
+    precision: str = "auto"
+    hidden_channels: Sequence[int] = (32, 64, 128, 128)
+    shift: float = 0.0625
+    erase: float = 0.4
+    relight: float = 0.4
+    flip: bool = False
 
     @property
     def _form(self) -> Pixels | Features:

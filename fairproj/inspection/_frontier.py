@@ -20,14 +20,10 @@ from fairproj._data.containers import plain, unmasked
 from fairproj._data.frames import check_aligned
 from fairproj._data.labels import read_labels
 from fairproj._limits.binding import bind
-from fairproj._limits.measuring import prediction_of
-from fairproj._limits.report import examine
+from fairproj._limits.report import examine, prediction_of
 from fairproj._wrappers import favourable_class, final_step, input_of_final_step, require
 from fairproj.exceptions import FairnessWarning
-from fairproj.limits import (
-    Correlation,
-    Limit,
-)
+from fairproj.limits import Correlation, Limit
 from fairproj.metrics import fairness_scorer
 
 _LIMITS = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1)

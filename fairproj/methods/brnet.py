@@ -12,7 +12,6 @@ from fairproj._base.predictor import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
-from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.bias import MONITOR, PATIENCE, centred_on, squared_correlations
 from fairproj.nn.dependence import explained
 from fairproj.nn.discriminative import Discriminative
@@ -99,7 +98,8 @@ class _BRNet(Supervised):
     so it shows only what the code happens to keep.
 
     Parameters
-    ----------{control}
+    ----------
+    {control}
     fairness_weight : float, default=1.0
         The weight of that R². Zero also leaves out the second and third steps.
     latent_dim : int, default=32
@@ -111,8 +111,6 @@ class _BRNet(Supervised):
     ----------
     {fitted}
     {fitted_attributes}
-
-    {example}
     """
 
     fairness_weight: float = 1.0
@@ -120,21 +118,15 @@ class _BRNet(Supervised):
     _model_class = _BRNetModel
 
 
-_CONTROL_DOC = """
-    control_class : class label, default=None
-        Measure bias on this class's rows alone, which lets the prediction follow an attribute
-        through y. None measures it on all rows."""
-
-
 @shared_docs
 class BRNetRegressor(Regressing, _BRNet):
-    __doc__ = as_regressor(_BRNet).replace("{control}", "")
+    """{example}"""
 
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
 class BRNetClassifier(Classifying, _BRNet):
-    __doc__ = as_classifier(_BRNet).replace("{control}", _CONTROL_DOC)
+    """{example}"""
 
     control_class: Any = None
 

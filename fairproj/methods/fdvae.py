@@ -9,8 +9,8 @@ from torch import Tensor
 
 from fairproj._arguments import check_choice
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.limited import Criterion, Limited, Selecting
-from fairproj._base.predictor import Classifying
+from fairproj._base.limited import Criterion, Limited
+from fairproj._base.predictor import Classifying, Selecting
 from fairproj._data.labels import Labels
 from fairproj.methods._subspaces import Subspaces
 from fairproj.nn.dependence import given

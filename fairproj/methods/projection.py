@@ -10,11 +10,10 @@ from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.limited import Limited, Selecting
-from fairproj._base.predictor import Classifying, Regressing
+from fairproj._base.limited import Limited
+from fairproj._base.predictor import Classifying, Regressing, Selecting
 from fairproj._learners import Sample
 from fairproj._limits.rule import to_scores
-from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.heads import HEAD_WEIGHTS, Heads
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import attribute_correlation, correlations
@@ -105,8 +104,6 @@ class _ProjectionFair(Limited):
     {fitted_limits}
     {fitted}
     {fitted_attributes}
-
-    {example}
     """
 
     fairness_weight: float = 1.0
@@ -120,10 +117,10 @@ class _ProjectionFair(Limited):
 
 @shared_docs
 class ProjectionFairRegressor(Regressing, _ProjectionFair):
-    __doc__ = as_regressor(_ProjectionFair).replace("    {selection}\n", "")
+    """{example}"""
 
 
 @shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
 class ProjectionFairClassifier(Classifying, Selecting, _ProjectionFair):
-    __doc__ = as_classifier(_ProjectionFair)
+    """{example}"""

@@ -10,7 +10,6 @@ from torch.nn.functional import mse_loss, normalize
 from fairproj._base.docstrings import shared_docs
 from fairproj._base.predictor import Classifying, Regressing
 from fairproj._base.supervised import Supervised
-from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import gaussian_divergence, target_loss
 from fairproj.nn.model import Batch, Networks, Stage, Task, Terms, Update
@@ -86,8 +85,6 @@ class _SupervisedVAE(Supervised):
     ----------
     {fitted}
     {fitted_attributes}
-
-    {example}
     """
 
     _model_class = _SupervisedVAEModel
@@ -96,9 +93,9 @@ class _SupervisedVAE(Supervised):
 
 @shared_docs
 class SupervisedVAERegressor(Regressing, _SupervisedVAE):
-    __doc__ = as_regressor(_SupervisedVAE)
+    """{example}"""
 
 
 @shared_docs
 class SupervisedVAEClassifier(Classifying, _SupervisedVAE):
-    __doc__ = as_classifier(_SupervisedVAE)
+    """{example}"""

@@ -13,7 +13,6 @@ from fairproj._base.docstrings import shared_docs
 from fairproj._base.predictor import Classifying, Regressing
 from fairproj._base.supervised import Supervised
 from fairproj._data.labels import Labels
-from fairproj.methods._wording import as_classifier, as_regressor
 from fairproj.nn.bias import BIAS_WEIGHT, MONITOR, PATIENCE, score_terms
 from fairproj.nn.dependence import MutualInformation, explained, mean_discrepancy
 from fairproj.nn.layers import Linear
@@ -143,8 +142,6 @@ class _VFAE(Supervised):
     ----------
     {fitted}
     {fitted_attributes}
-
-    {example}
     """
 
     penalty: Penalty = "auto"
@@ -172,9 +169,9 @@ class _VFAE(Supervised):
 
 @shared_docs
 class VFAERegressor(Regressing, _VFAE):
-    __doc__ = as_regressor(_VFAE)
+    """{example}"""
 
 
 @shared_docs
 class VFAEClassifier(Classifying, _VFAE):
-    __doc__ = as_classifier(_VFAE)
+    """{example}"""

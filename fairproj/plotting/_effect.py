@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _PIXELS = 1000
 
 
+@dataclass(repr=False, eq=False)
 class EffectDisplay:
     """A heatmap of an effect on the shaded surface.
 
@@ -65,20 +67,12 @@ class EffectDisplay:
     (1089,)
     """
 
-    def __init__(
-        self,
-        vertices: ArrayLike,
-        faces: ArrayLike | None,
-        effect: ArrayLike,
-        *,
-        mask: ArrayLike | None = None,
-        units: str | None = None,
-    ) -> None:
-        self.vertices = vertices
-        self.faces = faces
-        self.effect = effect
-        self.mask = mask
-        self.units = units
+    vertices: ArrayLike
+    faces: ArrayLike | None
+    effect: ArrayLike
+    _: KW_ONLY
+    mask: ArrayLike | None = None
+    units: str | None = None
 
     @classmethod
     def from_estimator(

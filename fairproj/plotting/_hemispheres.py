@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -31,6 +32,7 @@ _INCHES = 6.4  # the longer side of the four panels together
 _HEADING = 0.1  # room for a panel's name, as a share of the panel's longer side
 
 
+@dataclass(repr=False, eq=False)
 class HemisphereDisplay:
     """Four heatmaps on one colour scale: each hemisphere from the side and from the middle.
 
@@ -75,22 +77,13 @@ class HemisphereDisplay:
     100
     """
 
-    def __init__(
-        self,
-        vertices: ArrayLike,
-        faces: ArrayLike,
-        effect: ArrayLike,
-        *,
-        left: ArrayLike | None = None,
-        mask: ArrayLike | None = None,
-        units: str | None = None,
-    ) -> None:
-        self.vertices = vertices
-        self.faces = faces
-        self.effect = effect
-        self.left = left
-        self.mask = mask
-        self.units = units
+    vertices: ArrayLike
+    faces: ArrayLike
+    effect: ArrayLike
+    _: KW_ONLY
+    left: ArrayLike | None = None
+    mask: ArrayLike | None = None
+    units: str | None = None
 
     @classmethod
     def from_estimator(

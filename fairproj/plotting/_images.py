@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _ILLUSTRATION = "Illustration: a linear map from a pretrained model's features back to pixels"
 
 
+@dataclass(repr=False, eq=False)
 class ImageStripDisplay:
     """A strip of pictures on one scale, each titled with its target value.
 
@@ -47,18 +49,11 @@ class ImageStripDisplay:
     ['4', '8', '12']
     """
 
-    def __init__(
-        self,
-        frames: ArrayLike,
-        targets: ArrayLike,
-        *,
-        value_range: tuple[float, float] = (0, 255),
-        caption: str | None = None,
-    ) -> None:
-        self.frames = frames
-        self.targets = targets
-        self.value_range = value_range
-        self.caption = caption
+    frames: ArrayLike
+    targets: ArrayLike
+    _: KW_ONLY
+    value_range: tuple[float, float] = (0, 255)
+    caption: str | None = None
 
     @classmethod
     def from_estimator(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _PIXELS = 600
 
 
+@dataclass(repr=False, eq=False)
 class TraversalDisplay:
     """A strip of shaded frames on one scale, each titled with its target value.
 
@@ -66,20 +68,12 @@ class TraversalDisplay:
     (3, 256)
     """
 
-    def __init__(
-        self,
-        frames: ArrayLike,
-        faces: ArrayLike | None,
-        targets: ArrayLike,
-        *,
-        template: ArrayLike | None = None,
-        units: str | None = None,
-    ) -> None:
-        self.frames = frames
-        self.faces = faces
-        self.targets = targets
-        self.template = template
-        self.units = units
+    frames: ArrayLike
+    faces: ArrayLike | None
+    targets: ArrayLike
+    _: KW_ONLY
+    template: ArrayLike | None = None
+    units: str | None = None
 
     @classmethod
     def from_estimator(
@@ -99,22 +93,10 @@ class TraversalDisplay:
 
         Parameters
         ----------
-        estimator : estimator
-            Fitted on a mesh; or a fitted search or Pipeline that ends in such an estimator.
+        estimator, per, direction, part, channel, units, ax
+            As in `EffectDisplay.from_estimator`.
         targets : array-like of shape (n_frames,)
             Predictions, or values of y.
-        per : {"prediction", "target"}, default="prediction"
-            Which of those they are, as in the estimator's ``traverse``.
-        direction : {"pattern", "projection"}, default="pattern"
-            As in the estimator's ``traverse``.
-        part : str, default=None
-            The mesh's column, if combined inputs have several meshes.
-        channel : int, default=None
-            The value to show, if a template has several at each vertex.
-        units : str, default=None
-            The data's units, for the colour bar.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
         **kwargs
             Passed to :meth:`plot`.
 
@@ -144,19 +126,13 @@ class TraversalDisplay:
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        ax, view, up, vmax
+            As in `EffectDisplay.plot`.
         show_change : bool, default=False
             Colour each frame by how it differs from the mean frame, which shows changes too
             small to see otherwise: along the outward normal, or the distance for landmarks.
-        view : str or array-like of shape (3,), default="+z"
-            The side that the viewer is on: an axis such as ``"-x"``, or a vector.
-        up : str or array-like of shape (3,), default=None
-            The direction drawn upward. None is ``"+y"``, or ``"+z"`` for a view along y.
         cmap : str or Colormap, default=None
             None is ``"RdBu_r"`` for signed changes and otherwise ``"viridis"``.
-        vmax : float, default=None
-            The end of the colour bar. None is the largest value.
         colorbar : bool, default=True
             Whether to draw a colour bar, if the frames are coloured.
         title : str, default=None

@@ -11,8 +11,7 @@ from fairproj._data.labels import read_labels
 from fairproj._data.moments import inverse_spread, standardise
 from fairproj._limits.advice import report
 from fairproj._limits.estimates import Estimates
-from fairproj._limits.rule import read_out, tilt
-from fairproj._limits.selection import Selection
+from fairproj._limits.rule import Selection, read_out, tilt
 from fairproj._limits.solve import solve
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Correlation
