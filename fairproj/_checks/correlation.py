@@ -52,6 +52,18 @@ class CorrelationCheck(Check):
     def correlations(self, output: np.ndarray) -> np.ndarray:
         return standardise(self.residual(output[:, None]), self.weights)[:, 0] @ self.contrasts
 
+    def aims(self, free: np.ndarray) -> np.ndarray:
+        """Return an aim for each column, given the output that there is with no limit.
+
+        Many levels keep the share of their correlations that is noise (James and Stein, 1961).
+        At a fixed y they do not: a level's effect is an error there, so keeping it buys little.
+        """
+        aims = np.full(len(self.names), self.aim)
+        if self.has_margin or self.limit._is_separation or not self.has_too_many_levels:
+            return aims
+        overall, chance = self.overall(free)
+        return aims + np.abs(self.correlations(free)) * chance**2 / max(overall, chance) ** 2
+
     def constraints(self, response: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
         left, signs = self.residual(response), np.eye(len(self.names))
         aim = max(self.aim - cushion / np.sqrt(self.size), self.aim / 2)

@@ -42,10 +42,11 @@ def solve_probabilities(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rul
     to_prices = np.vstack([white, -mean(basis.values, weights) @ white])
     to_prices = np.column_stack([to_prices, np.eye(len(to_prices))[-1]])
     prices = apply(to_prices, basis.values)
+    aims = {check: check.aims(eta[:, check.output]) for check in first}
     best, least = None, np.inf
     for confidence in _CONFIDENCES:
         floor = (1 - confidence) * mean(y, weights)
-        problem = _Problem(prices * confidence, temper(eta, floor), y, weights, first)
+        problem = _Problem(prices * confidence, temper(eta, floor), y, weights, aims)
         theta = np.zeros(prices.shape[1] * (y.shape[1] - 1))
         for reach, steps in _SEARCHES:
             start = theta
@@ -72,12 +73,12 @@ class _Problem:
         eta: np.ndarray,
         y: np.ndarray,
         weights: np.ndarray,
-        checks: Sequence[CorrelationCheck],
+        aims: dict[CorrelationCheck, np.ndarray],
     ) -> None:
         # These are tall and thin, and numpy works on them several times faster column by column.
         self.basis, self.eta, self.y = map(np.asfortranarray, (basis, eta, y))
-        self.checks, self.weights, self.n_classes = checks, weights, y.shape[1]
-        self.aims = [np.full(len(check.names), check.aim + _SLACK / 2) for check in checks]
+        self.checks, self.weights, self.n_classes = list(aims), weights, y.shape[1]
+        self.aims = [aim + _SLACK / 2 for aim in aims.values()]
         self.bounded = [1] if self.n_classes == 2 else list(range(self.n_classes))
         self.scale = 1 / basis[0, -1]  # keeps the slopes near 1 however shrunk η is
 

@@ -32,10 +32,11 @@ def solve_regression(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule:
 
     # A limit on a correlation is a limit on a covariance once the prediction's spread is known,
     # so look for the spread that reproduces itself. It falls from that of η at every round.
-    u, widths, aim = best, [len(check.names) for check in checks], np.array([c.aim for c in checks])
+    u, aims = best, [c.aims(eta) for c in checks]
     for _ in range(_ROUNDS):
         spreads = np.sqrt((variances @ u @ u).clip(0))
-        before, u = u, _nearest_within(best, normals, np.repeat(aim * spreads, widths))
+        bounds = np.concatenate([*map(np.multiply, aims, spreads)])
+        before, u = u, _nearest_within(best, normals, bounds)
         if np.linalg.norm(u - before) <= 1e-9 * np.linalg.norm(u) or u @ u < _LEAST_SPREAD**2:
             break
     # Correlations ignore scale, so undo the shrinking that the limits caused.

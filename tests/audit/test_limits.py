@@ -210,3 +210,9 @@ def test_a_wrapped_model_is_judged_by_the_inner_one(fair):
 def test_a_bad_cut_off_is_named(model, options, message):
     with pytest.raises(ValueError, match=message):
         run(model, **options)
+
+
+def test_the_page_says_what_each_limit_asks():
+    page = run(target=y, limits=[ImpactRatio(0.8), Correlation(0.1, within_target=True)]).to_html()
+    assert "selection rate be at least 0.8 times the highest." in page
+    assert "correlate with the attribute by at most 0.1, at a fixed y." in page

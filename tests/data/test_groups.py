@@ -147,6 +147,20 @@ def test_few_people_at_many_sites_are_told_what_to_expect():
     assert np.mean(expected) == pytest.approx(np.mean(found), abs=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+def test_the_noise_of_many_sites_is_left_only_under_independence():
+    x, age, site = sites(250, 0)
+    model = FairRegressor(Ridge(), attribute_estimator=Ridge(), cv=2, random_state=0)
+    left, at_a_fixed_age = (
+        model.set_params(limits=Correlation(0.01, within_target=within_target))
+        .fit(x, age, sensitive_features=site)
+        .limits_["achieved"][0]
+        for within_target in (False, True)
+    )
+    assert at_a_fixed_age == pytest.approx(0.01, abs=1e-4)
+    assert 0.02 < left < 2 / np.sqrt(250)
+
+
 def test_a_warning_counts_the_rows_and_what_they_are_worth():
     x, age, site = sites(250, 0)
     person, model = np.arange(500) // 2, FairRegressor(Ridge(), attribute_estimator=Ridge(), cv=2)
