@@ -20,8 +20,7 @@ from fairproj._base.supervised import Supervised
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.labels import Labels
 from fairproj._effects.bands import bootstrap_reach, flatten, make_band
-from fairproj._effects.frames import Per, find_effects, find_frames, read_targets
-from fairproj._effects.paths import Direction
+from fairproj._effects.frames import Direction, Per, find_effects, find_frames, read_targets
 from fairproj._effects.regression import Regression
 from fairproj._learners import HeldOut, Learner, Sample
 from fairproj._learners.linear import LinearView

@@ -18,8 +18,7 @@ from fairproj._base.predictor import FIELDS, Predictor
 from fairproj._base.reading import target_of
 from fairproj._data.balancing import unconfound
 from fairproj._data.labels import Gaps, Labels, read_labels
-from fairproj._effects.frames import Per, find_effects, find_frames
-from fairproj._effects.paths import Direction
+from fairproj._effects.frames import Direction, Per, find_effects, find_frames
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import Rule, as_it_is

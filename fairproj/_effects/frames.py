@@ -1,4 +1,4 @@
-"""Standardised rows at given values of the prediction, or of y."""
+"""Standardised rows at given values of the prediction, or of y, along paths in the code."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from scipy.special import expit, logit
 from fairproj._arguments import check_choice
 from fairproj._data.containers import unmasked
 from fairproj._data.frames import preview
+from fairproj._data.moments import inverse_spread, standardise
 from fairproj._data.targets import Target
-from fairproj._effects.paths import Direction, Paths, find_paths, walk
 from fairproj._effects.regression import Regression, TargetMap
 from fairproj._learners import HeldOut, predict_all
 from fairproj._limits.rule import Rule, read_out, to_scores
@@ -21,6 +21,7 @@ from fairproj._training.network import Network
 from fairproj.exceptions import FairnessWarning
 
 Per = Literal["prediction", "target"]
+Direction = Literal["pattern", "projection"]
 
 
 class Effects(TypedDict):
@@ -133,3 +134,47 @@ def _warn_if_beyond(scores: np.ndarray, ends: np.ndarray, target: Target, flippe
         FairnessWarning,
         stacklevel=4,
     )
+
+
+class Paths(TypedDict):
+    """The mean code and scores, and for each direction the code's step per unit of each score."""
+
+    code: np.ndarray
+    scores: np.ndarray
+    pattern: np.ndarray
+    projection: np.ndarray
+
+
+def find_paths(
+    code: np.ndarray, scores: np.ndarray, held_fixed: np.ndarray, weights: np.ndarray
+) -> Paths:
+    """Regress the code on each score for its pattern, and each score on the code for its P."""
+    mean_code, mean_scores = (np.average(a, axis=0, weights=weights) for a in (code, scores))
+    root = np.sqrt(weights)[:, None]
+    centred_code, held = (code - mean_code) * root, standardise(held_fixed, weights) * root
+    centred = (scores - mean_scores) * root * (inverse_spread(scores) > 0)
+    free = centred - held @ np.linalg.lstsq(held, centred, rcond=1e-8)[0]
+    products = centred_code.T @ centred_code, centred_code.T @ centred
+    filters = np.linalg.lstsq(*products, rcond=1e-12)[0]
+    return Paths(
+        code=mean_code,
+        scores=mean_scores,
+        pattern=_per_square(centred_code.T @ free, free).T,
+        projection=_per_square(filters, filters).T,
+    )
+
+
+def walk(paths: Paths, scores: np.ndarray, column: int, direction: Direction) -> np.ndarray:
+    """Return the codes at which one score takes the given values."""
+    step = paths[direction][column]
+    if not step.any():
+        raise ValueError(
+            "This model predicts a constant, so there is no direction to traverse. "
+            "Loosen the limits, or check that X tells anything of y."
+        )
+    return paths["code"] + np.outer(scores - paths["scores"][column], step)
+
+
+def _per_square(values: np.ndarray, by: np.ndarray) -> np.ndarray:
+    squares = (by**2).sum(0)
+    return np.divide(values, squares, out=np.zeros_like(values), where=squares > 0)

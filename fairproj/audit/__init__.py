@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairproj._arguments import check_choice, check_number
 from fairproj._data.attributes import find_attributes
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._limits.binding import criterion_of, given_limits, read_limits
@@ -117,7 +117,9 @@ def audit(
     if y is None and criterion == "separation":
         raise ValueError('criterion="separation" compares rows that have the same y. Pass y.')
     judged_by = criterion_of(model) if criterion is None else criterion
-    _check_options(judged_by, confidence, n_resamples)
+    check_choice("criterion", judged_by, Literal["independence", "separation"])
+    check_number("confidence", confidence, 0.5, 1)
+    check_number("n_resamples", n_resamples, round(5 / (1 - confidence)), whole=True)
     cutoff = Cutoff(threshold, selection_rate)
     judged = given_limits(model) if limits is None else read_limits(limits)
     attributes = find_attributes(X, sensitive_features, sensitive_columns, model)
@@ -156,15 +158,3 @@ def audit(
         criterion=judged_by,
         confidence=confidence,
     )._with(context)
-
-
-def _check_options(criterion: str, confidence: float, n_resamples: int) -> None:
-    if criterion not in ("independence", "separation"):
-        raise ValueError(f'criterion must be "independence" or "separation"; got {criterion!r}.')
-    if not (isinstance(confidence, Real) and 0.5 <= confidence < 1):
-        raise ValueError(f"confidence must be from 0.5 to under 1, as 0.95 is; got {confidence!r}.")
-    if not (isinstance(n_resamples, Integral) and n_resamples * (1 - confidence) >= 5):
-        raise ValueError(
-            f"n_resamples must be a whole number of at least {5 / (1 - confidence):.0f} for a "
-            f"confidence of {confidence}; got {n_resamples!r}."
-        )

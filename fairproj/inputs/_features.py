@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 from torch import Generator, Tensor, nn
 
+from fairproj._arguments import check_number
 from fairproj._data.blocks import blocks
 from fairproj._data.moments import principal_axes
 from fairproj._training.kind import Pace
@@ -32,8 +32,7 @@ class Features:
 
     def learn(self, images: np.ndarray) -> None:
         image, size = self.image, self.image.size
-        if not (size is None or (isinstance(size, Integral) and 16 <= int(size) <= 2048)):
-            raise ValueError(f"size must be from 16 to 2048 pixels, or None; got {size!r}.")
+        check_number("size", 224 if size is None else size, 16, 2049, whole=True)
         if image.revision is not None and Path(str(image.encoder)).is_dir():
             raise ValueError("revision is for a model on the hub. Leave it out for a folder.")
         if images.shape[3] not in (1, 3):

@@ -8,12 +8,13 @@ import threading
 from collections import OrderedDict
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
+from fairproj._arguments import check_choice
 from fairproj.inputs import _towers
 from fairproj.nn.precision import has_bfloat16
 
@@ -133,9 +134,7 @@ class Pretrained:
 
 
 def choose_precision(asked: str, device: str) -> str:
-    if asked not in ("auto", "float32", "bfloat16"):
-        raise ValueError(f'precision must be "auto", "float32" or "bfloat16"; got {asked!r}.')
-    if asked != "auto":
+    if check_choice("precision", asked, Literal["auto", "float32", "bfloat16"]) != "auto":
         return asked
     # A GPU is fast enough in float32.
     return "bfloat16" if device == "cpu" and has_bfloat16("cpu") else "float32"

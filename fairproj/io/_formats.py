@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
-from fairproj.io import _freesurfer, _gifti, _mgh, _obj, _off, _ply, _slicer, _tps, _vtk
+from fairproj.io import _freesurfer, _gifti, _obj, _off, _ply, _slicer, _tps, _vtk
 from fairproj.io._names import has_freesurfer_name
 from fairproj.io._specimen import Specimen
 
@@ -97,7 +97,7 @@ def _magic(path: Path) -> bytes:
 
 _GIFTI_SURFACE = MeshFormat(_gifti.read_gifti_surface, _gifti.write_gifti_surface)
 _GIFTI_MAPS = MapFormat(_gifti.read_gifti_maps, _gifti.write_gifti_maps)
-_MGH = MapFormat(_mgh.read_mgh, _mgh.write_mgh)
+_MGH = MapFormat(_freesurfer.read_mgh, _freesurfer.write_mgh)
 
 MESHES = Formats(
     "mesh",

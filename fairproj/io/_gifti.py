@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from fairproj._extras import import_optional
 from fairproj.io._files import FixableError
-from fairproj.io._gifti_sizes import check_sizes
-from fairproj.io._inflation import chunks
+from fairproj.io._inflation import check_sizes, chunks
 from fairproj.io._names import hemisphere
 
 _POINTS, _TRIANGLES = "pointset", "triangle"

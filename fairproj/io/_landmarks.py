@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fairproj._arguments import check_choice
 from fairproj.io._files import read_file
 from fairproj.io._formats import LANDMARKS
 from fairproj.io._labels import order_like
@@ -71,8 +72,7 @@ def read_landmarks(
     >>> landmarks.tolist(), names
     ([[[5.0, 10.0], [nan, nan]]], ['bee'])
     """
-    if name_from not in ("id", "image"):
-        raise ValueError(f"name_from must be 'id' or 'image'; got {name_from!r}.")
+    check_choice("name_from", name_from, Literal["id", "image"])
     codes = np.ravel(missing)
     if codes.dtype.kind not in "iuf":
         raise ValueError(f"missing must be a number or several, or () for none; got {missing!r}.")

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairproj._arguments import check_choice
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import ImpactRatio, OddsGap, OpportunityGap, ParityGap
 from fairproj.metrics._decisions import read_decisions
@@ -84,8 +85,7 @@ def equalized_odds_gap(
     >>> equalized_odds_gap(y_true, y_pred, sensitive_features=sex, agg="worst_case")
     1.0
     """
-    if agg not in ("mean", "worst_case"):
-        raise ValueError(f'agg must be "mean" or "worst_case"; got {agg!r}.')
+    check_choice("agg", agg, Literal["mean", "worst_case"])
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     gaps = [
         [
