@@ -171,7 +171,8 @@ class Limited(Supervised):
         return hasattr(self, "_report")
 
     def _learners_to_solve_on(self, sample: Sample, labels: Labels) -> list[Learner]:
-        if self._is_solved:  # older formats have the network first, and it is the costliest
-            return sorted(self._learners, key=lambda learner: learner.name == NetworkOutputs.name)
-        view = LinearView(self.inputs_._view_parts).fit(self._with_folds(sample, labels))
-        return [view, NetworkOutputs(True, self._network)]
+        # A network that the fit dropped may yet serve new rows, all of which it has held out.
+        others = [learner for learner in self._learners if learner.name != NetworkOutputs.name]
+        if not self._is_solved:
+            others = [LinearView(self.inputs_._view_parts).fit(self._with_folds(sample, labels))]
+        return [*others, NetworkOutputs(True, self._network)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -111,9 +112,9 @@ class Predictor(Saved, ABC):
     def _held_out(self, sample: Sample, labels: Labels) -> HeldOut:
         """Return the outputs to solve on again: out of fold, if these are the rows of the fit."""
         learners = self._learners_to_solve_on(sample, labels)
-        data, memorised = recognise(
-            self._footprint, self._marks(sample), lambda: self._with_folds(sample, labels)
-        )
+        with_folds = partial(self._with_folds, sample, labels)
+        suspicions = (learner.seems_trained_on(sample, labels) for learner in learners)
+        data, memorised = recognise(self._footprint, self._marks(sample), with_folds, suspicions)
         if data is None:
             return HeldOut(sample, labels, {k: k.predict(sample) for k in learners}, memorised)
         held_out = HeldOut(sample, labels)

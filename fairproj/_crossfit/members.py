@@ -17,9 +17,12 @@ from sklearn.utils.parallel import Parallel, delayed
 from fairproj._crossfit.models import is_frozen
 from fairproj._data.containers import take_rows, unmasked
 from fairproj._data.frames import count_rows
+from fairproj._data.labels import Labels
+from fairproj._data.moments import is_lower
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 
 _SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
+_NOISELESS = 0.01  # of y's variance; errors below that leave nothing to memorise
 
 
 class Members(TypedDict):
@@ -91,6 +94,22 @@ class Models(Learner):
         outputs = np.full((data.sample.n_rows, parts[0].shape[1]), np.nan)
         outputs[np.concatenate(tests)] = np.vstack(parts)
         return outputs
+
+    def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
+        """Compare each row's median fold with its oddest, which would be the one that held it out.
+
+        Of k normal draws, the median has a variance of π / 2k and the oddest under 2 ln k. A fold's
+        variance is at most that of y's noise (Cover and Hart, 1967), which bounds their ratio.
+        """
+        if (k := len(self.members[0]["models"])) < 3:
+            return False
+        scores = np.array([self.of_target().of_fold(i).predict(sample)[:, 0] for i in range(k)])
+        y = labels.y[:, int(labels.y.shape[1] == 2)] if labels.numbers is None else labels.numbers
+        median = np.median(scores, axis=0)
+        oddest = scores[np.abs(scores - median).argmax(0), np.arange(len(y))]
+        own = (median - y) ** 2 + _NOISELESS * y.var()
+        ratio = (1 + np.pi / 2 / k) / (1 + 2 * np.log(k))
+        return is_lower(own, ratio * (oddest - y) ** 2, labels.weights, labels.groups)
 
     def of_fold(self, k: int) -> Self:
         own = [m | {"models": [m["models"][k % len(m["models"])]]} for m in self.members]

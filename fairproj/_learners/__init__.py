@@ -94,6 +94,10 @@ class Learner(ABC):
         """Return the training rows' outputs as new rows would have them, or else NaN."""
         return self.predict(data.sample)
 
+    def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
+        """Whether it errs less on these rows than it could on new ones."""
+        return False
+
     def save(self) -> dict[str, Any]:
         return {"name": self.name} | {name: getattr(self, name) for name in self.saved}
 

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils import murmurhash3_32
 
 from fairproj._data.folds import as_lines
+from fairproj._data.weights import renumber
 from fairproj._learners import TrainingData
 from fairproj.exceptions import FairnessWarning
 
@@ -26,27 +27,36 @@ class Footprint(TypedDict):
     sketch: np.ndarray
     folds: str  # a hash of which rows were held out
     counts: NotRequired[np.ndarray]  # from format 3 on, as is the next
-    repeated: NotRequired[float]  # the share of the rows that have a copy
+    repeated: NotRequired[float]  # the share of the rows that have a copy in another group
 
 
 def leave_footprint(marks: np.ndarray, data: TrainingData) -> Footprint:
-    counts, copies = _count_sketch(marks)
-    folds, repeated = _digests(data)[0], float(copies[copies > 1].sum() / len(marks))
+    keys, groups = _keys(marks), renumber(data.labels.groups, len(marks))
+    copies = np.unique(np.unique(keys + 1j * groups).real, return_counts=True)[1]
+    folds, repeated = _digests(data)[0], float(copies[copies > 1].sum() / copies.sum())
+    counts = _count_sketch(np.unique(keys))
     return Footprint(sketch=_sketch(marks), folds=folds, counts=counts, repeated=repeated)
 
 
 def recognise(
-    footprint: Footprint, marks: np.ndarray, with_folds: Callable[[], TrainingData]
+    footprint: Footprint,
+    marks: np.ndarray,
+    with_folds: Callable[[], TrainingData],
+    suspicions: Iterable[bool],
 ) -> tuple[TrainingData | None, bool]:
-    """Return the rows in their folds if they are those of the fit, or else whether some are."""
-    is_near = np.isclose(_sketch(marks), footprint["sketch"], rtol=0, atol=1e-6)
+    """Return the rows in their folds if they are those of the fit, or else whether some are.
+
+    Altered rows leave other marks. Only the learners' `suspicions` can then show what they are.
+    """
+    # New rows move a mean by about 1 / √rows, and rounding by under a thousandth of that.
+    is_near = np.isclose(_sketch(marks), footprint["sketch"], rtol=0, atol=1e-3 / len(marks) ** 0.5)
     same_rows, same_order = is_near.all(1)
     if same_rows and same_order and footprint["folds"] in _digests(data := with_folds()):
         return data, False
-    if memorised := bool(same_rows) or _overlap(footprint, marks):
+    if memorised := bool(same_rows) or _overlap(footprint, marks) or any(suspicions):
         warnings.warn(
             "These are rows that the model was trained on, but not all of them, among new ones, in "
-            "another order, or with other labels or groups. So it cannot tell which were held out, "
+            "another order, or with other values or groups. So it cannot tell which were held out, "
             "and what it memorised may loosen the limit. Pass them as in fit, or pass new rows.",
             FairnessWarning,
             stacklevel=6,
@@ -74,13 +84,15 @@ def _digests(data: TrainingData) -> list[str]:
     return [digest([a.astype("<i8")]) for a in (data.folds.numbers(data.sample.n_rows), *lines)]
 
 
-def _count_sketch(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Add ±1 to one bucket for each distinct row (Charikar et al., 2002), and count its copies."""
+def _keys(marks: np.ndarray) -> np.ndarray:
     # In single precision, since a product need not give the same bits for the same row twice.
-    keys = (marks @ np.cos(np.arange(marks.shape[1]) + 1)).astype(np.float32)
-    distinct, copies = np.unique(keys, return_counts=True)
-    signs, buckets = np.divmod(murmurhash3_32(distinct.view(np.int32), positive=True), _BUCKETS)
-    return np.bincount(buckets, signs % 2 * 2.0 - 1, _BUCKETS), copies
+    return (marks @ np.cos(np.arange(marks.shape[1]) + 1)).astype(np.float32)
+
+
+def _count_sketch(keys: np.ndarray) -> np.ndarray:
+    """Add ±1 to one bucket for each key (Charikar et al., 2002)."""
+    signs, buckets = np.divmod(murmurhash3_32(keys.view(np.int32), positive=True), _BUCKETS)
+    return np.bincount(buckets, signs % 2 * 2.0 - 1, _BUCKETS)
 
 
 def _overlap(footprint: Footprint, marks: np.ndarray) -> bool:
@@ -91,7 +103,7 @@ def _overlap(footprint: Footprint, marks: np.ndarray) -> bool:
     """
     if "counts" not in footprint:
         return False
-    old, (new, copies) = footprint["counts"], _count_sketch(marks)
-    expected = footprint["repeated"] * len(copies)
+    old, new = footprint["counts"], _count_sketch(keys := np.unique(_keys(marks)))
+    expected = footprint["repeated"] * len(keys)
     variance = (old @ old) * (new @ new) / _BUCKETS + expected + 1
     return bool(old @ new - expected > _SURE * np.sqrt(variance))

@@ -233,3 +233,18 @@ def test_a_network_that_was_dropped_says_so():
     ]
     assert "network's outputs were dropped" in notes[0]
     assert notes[1] == ""  # landmarks are cross-fitted, so nothing is memorised
+
+
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+def test_a_dropped_network_serves_new_rows_but_not_those_of_the_fit():
+    data = make_faces(300, resolution=8, random_state=0)
+    old, new = (
+        {"X": data.vertices[rows], "y": traits["bmi"], "sensitive_features": traits["height"]}
+        for rows in (slice(150), slice(150, None))
+        for traits in [data.traits[rows]]
+    )
+    model = ProjectionFairRegressor(inputs=Mesh(data.faces), max_epochs=1, random_state=0).fit(
+        **old
+    )
+    models = [model, *(model.reproject(**rows, max_correlation=0.1) for rows in (old, new))]
+    assert ["dropped" in each.limits_["note"][0] for each in models] == [True, True, False]

@@ -5,7 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.tree import DecisionTreeRegressor
 
 from fairproj import FairRegressor, ProjectionFairRegressor
 from fairproj.exceptions import FairnessWarning
@@ -45,3 +47,41 @@ def test_new_rows_pass_even_where_coarse_columns_repeat(model, step):
     model.fit(**rows_of(x, OLD))
     for rows in (NEW, NEW[:200]):
         assert model.reproject(**rows_of(x, rows), max_correlation=0.1).limits_["met"].all()
+
+
+@pytest.mark.filterwarnings("ignore:.* is not met")
+def test_a_part_of_rows_that_repeat_within_groups_is_noticed(model):
+    twice = np.repeat(OLD, 2)
+    model.fit(**rows_of(FEATURES, twice), groups=twice)
+    with pytest.warns(FairnessWarning, match="rows that the model was trained on"):
+        model.reproject(**rows_of(FEATURES, twice[:1800]), groups=twice[:1800], max_correlation=0.1)
+
+
+def test_rounded_training_rows_are_still_solved_on_out_of_fold(model):
+    numbers = FEATURES.select_dtypes("number").dropna(axis=1)
+    x = (numbers - numbers.mean()) / numbers.std()
+    model.fit(**rows_of(x, OLD))
+    exact, rounded = (model.reproject(**rows_of(a, OLD), limits=[]) for a in (x, x.round(4)))
+    np.testing.assert_allclose(rounded.predict(x), exact.predict(x), atol=2e-3 * Y.std())
+
+
+@pytest.mark.filterwarnings("ignore:.* is not met", "ignore:The predictions still depend")
+@pytest.mark.parametrize(
+    "trees", [DecisionTreeRegressor(), ExtraTreesRegressor(10), RandomForestRegressor(20)]
+)
+def test_a_model_that_memorises_gives_altered_training_rows_away(trees):
+    x = FEATURES.select_dtypes("number").dropna(axis=1)
+    model = FairRegressor(trees, attribute_estimator=Ridge(), random_state=0).fit(**rows_of(x, OLD))
+    assert model.reproject(**rows_of(x, NEW), max_correlation=0.1).limits_["met"].all()
+    with pytest.warns(FairnessWarning, match="rows that the model was trained on"):
+        again = model.reproject(**rows_of(x.round(2), OLD[:900]), max_correlation=0.1)
+    assert not again.limits_["met"].any()
+
+
+@pytest.mark.filterwarnings("ignore:The predictions still depend")
+def test_a_model_that_is_exact_is_not_suspected():
+    x, s = np.hsplit(np.random.default_rng(0).standard_normal((2000, 4)), [3])
+    model = FairRegressor(LinearRegression(), attribute_estimator=Ridge(), random_state=0)
+    model.set_params(limits=[]).fit(x[:500], x[:500].sum(1), sensitive_features=s[:500])
+    again = model.reproject(x[500:], x[500:].sum(1), sensitive_features=s[500:], max_correlation=1)
+    assert again.limits_["met"].all()
