@@ -55,9 +55,10 @@ def recognise(
         return data, False
     if memorised := bool(same_rows) or _overlap(footprint, marks) or any(suspicions):
         warnings.warn(
-            "These are rows that the model was trained on, but not all of them, among new ones, in "
-            "another order, or with other values or groups. So it cannot tell which were held out, "
-            "and what it memorised may loosen the limit. Pass them as in fit, or pass new rows.",
+            "These are rows that the model was trained on, but not all of them, among new ones, "
+            "altered, in another order, or with other labels or groups. So it cannot tell which "
+            "were held out, and what it memorised may loosen the limit. Pass them as in fit, or "
+            "pass new rows.",
             FairnessWarning,
             stacklevel=6,
         )
