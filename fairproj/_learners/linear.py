@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
 
 from fairproj._data.folds import deal
 from fairproj._data.labels import Labels
@@ -61,13 +60,13 @@ def cross_validate(
     One eigenproblem serves every penalty, where `RidgeCV` with folds would solve each afresh.
     """
     if x.shape[1] > len(x):  # the same inner products, in no more columns than rows
-        squares, axes = eigh(x @ x.T, driver="evd")
+        squares, axes = np.linalg.eigh(x @ x.T)
         x = axes * np.sqrt(squares.clip(0))
     for train, test in deal(labels, np.random.default_rng(0), _FOLDS).each:
         weights = labels.weights[train].astype(x.dtype)
         centre, middle = mean(x[train], weights), mean(y[train], weights)
         rooted = (x[train] - centre) * np.sqrt(weights)[:, None]
-        squares, axes = eigh(rooted.T @ rooted, driver="evd")
+        squares, axes = np.linalg.eigh(rooted.T @ rooted)
         products = axes.T @ (rooted.T @ ((y[train] - middle) * np.sqrt(weights)[:, None]))
         slopes = products[:, None] / (squares.clip(0)[:, None] + penalties)[:, :, None]
         yield test, np.tensordot((x[test] - centre) @ axes, slopes, 1) + middle
