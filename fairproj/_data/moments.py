@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import stdtr
 
+from fairproj._data.weights import renumber
+
 _LEVEL = 0.025  # one side of the usual test at 5%
 
 
@@ -54,10 +56,8 @@ def is_lower(
 ) -> bool:
     """Whether a paired t-test finds the errors below the others, on the rows that have both."""
     rows = np.flatnonzero(np.isfinite(errors - others))
-    codes = rows if groups is None else groups[rows]
-    gains = np.bincount(
-        np.unique(codes, return_inverse=True)[1], ((others - errors) * weights)[rows]
-    )
+    codes = renumber(None if groups is None else groups[rows], len(rows))
+    gains = np.bincount(codes, ((others - errors) * weights)[rows])
     if len(gains) < 2 or not gains.std():
         return False
     t = gains.mean() / gains.std(ddof=1) * np.sqrt(len(gains))
