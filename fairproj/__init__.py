@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fairproj._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from fairproj.meta import FairClassifier, FairRegressor
     from fairproj.methods import FDVAEClassifier, ProjectionFairClassifier, ProjectionFairRegressor
 
-__version__ = "0.1.0"
 __all__ = [
     "FDVAEClassifier",
     "FairClassifier",

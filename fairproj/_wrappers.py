@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -35,6 +36,37 @@ def favourable_class(estimator: Any) -> Any:
     """Return the `pos_label` of one of our classifiers, whatever wraps it, or None."""
     model = unwrap(estimator)[0]
     return getattr(model, "pos_label", None) if hasattr(model, "reproject") else None
+
+
+def limits_on_decisions(model: Any) -> list[Any]:
+    """Return the limits that one of our classifiers holds at its own cut-off alone."""
+    is_ours = hasattr(model, "reproject") and hasattr(model, "classes_")
+    limits = (model._limits() or []) if is_ours else []
+    return [limit for limit in limits if limit._bounds_decisions and not limit._is_idle]
+
+
+def only_ranks(estimator: Any) -> bool:
+    """Whether its `predict_proba` is a chance of y less a price, and so no probability."""
+    is_calibrated = isinstance(final_step(estimator), CalibratedClassifierCV)
+    return bool(limits_on_decisions(unwrap(estimator)[0])) and not is_calibrated
+
+
+def scores_pairs(estimator: Any) -> bool:
+    """Whether its `decision_function` has a column for each pair of classes, as an SVC's may."""
+    model = unwrap(estimator)[0]
+    model = getattr(model, "final_estimator_", getattr(model, "estimator_", model))
+    return getattr(model, "decision_function_shape", None) == "ovo"
+
+
+def votes(pair_scores: np.ndarray) -> np.ndarray:
+    """Return a score for each class: the pairs that it wins, with their margins to break ties."""
+    if pair_scores.ndim == 1:
+        return pair_scores
+    classes = np.eye(round((1 + np.sqrt(1 + 8 * pair_scores.shape[1])) / 2))
+    first, second = (classes[side] for side in np.triu_indices(len(classes), 1))
+    margins = pair_scores @ (first - second)
+    wins = (pair_scores >= 0) @ first + (pair_scores < 0) @ second
+    return wins + margins / (3 * (np.abs(margins) + 1))
 
 
 def require(model: Any, attribute: str) -> Any:

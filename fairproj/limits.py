@@ -18,7 +18,9 @@ from fairproj._checks import Check
 from fairproj._checks.correlation import CorrelationCheck
 from fairproj._checks.shares import ShareCheck
 from fairproj._data.frames import preview
+from fairproj._data.intervals import Shares
 from fairproj._data.labels import Labels
+from fairproj._data.moments import tidy
 from fairproj._data.partitions import Partition, cut, intersect
 
 __all__ = [
@@ -204,14 +206,13 @@ class ShareLimit(Limit):
 
     @staticmethod
     def _measure(shares: np.ndarray) -> float:
-        return float(np.ptp(shares, axis=0).max())
+        return tidy(np.ptp(shares, axis=0).max())
 
     @staticmethod
-    def _interval(shares: np.ndarray, variances: np.ndarray, z: float) -> tuple[float, float]:
+    def _interval(shares: Shares, z: float) -> tuple[float, float]:
         """Return the range of the measure when each pair may be off by `z` standard errors."""
-        one, other = np.nonzero(~np.eye(len(shares), dtype=bool))
-        gaps, reach = shares[one] - shares[other], z * np.sqrt(variances[one] + variances[other])
-        return max(float((gaps - reach).max()), 0.0), min(float((gaps + reach).max()), 1.0)
+        lower, upper = np.max(shares.gaps(z), axis=(1, 2)).clip(0, 1)
+        return lower, upper
 
 
 @dataclass(frozen=True, repr=False)
@@ -361,18 +362,12 @@ class ImpactRatio(RateLimit):
     @staticmethod
     def _measure(shares: np.ndarray) -> float:
         """NaN if nobody is selected."""
-        return float(shares.min() / shares.max()) if shares.any() else np.nan
+        return tidy(shares.min() / shares.max()) if shares.any() else np.nan
 
     @staticmethod
-    def _interval(shares: np.ndarray, variances: np.ndarray, z: float) -> tuple[float, float]:
-        # Fieller: the ratios q for which (q·high − low)² is at most z² times its variance.
-        one, other = np.nonzero(~np.eye(len(shares), dtype=bool))
-        high, low = shares[one], shares[other]
-        a, c = high**2 - z**2 * variances[one], low**2 - z**2 * variances[other]
-        far = high * low + np.sqrt(np.maximum((high * low) ** 2 - a * c, 0))
-        lowers = np.divide(c, far, out=np.where(c > 0, np.inf, 0), where=far > 0)
-        uppers = np.divide(far, a, out=np.full(a.shape, np.inf), where=a > 0)
-        return float(np.clip(lowers.min(), 0, 1)), min(float(uppers.min()), 1.0)
+    def _interval(shares: Shares, z: float) -> tuple[float, float]:
+        lower, upper = np.min(shares.ratios(z), axis=(1, 2)).clip(0, 1)
+        return lower, upper
 
 
 @dataclass(frozen=True, repr=False)

@@ -29,22 +29,12 @@ from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
-from fairproj._learners import HeldOut, Learner, Sample, TrainingData, predict_all, usable_rows
+from fairproj._learners import Learner, Sample, TrainingData
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._limits.binding import read_limits
-from fairproj._limits.rule import read_out
-from fairproj._limits.solve import Solution
 from fairproj.limits import Correlation, Limit
 
 __all__ = ["FairClassifier", "FairRegressor"]
-
-_COMPARED_ROWS = 1000
-# Averaging away this share of a normal score's variance moves the share above a cut-off by 0.012.
-_UNSTABLE = 0.1
-_ONE_FOLD = (
-    "the folds' models differ so much that their mean would not keep the limit, so one of them "
-    "predicts; a smoother model would be more accurate"
-)
 
 
 @dataclass(repr=False, eq=False)
@@ -85,8 +75,7 @@ class _Fair(MetaEstimatorMixin, Predictor):
     {fitted_attributes}
     """
 
-    _fields = (*FIELDS, "_seed", "_view", "_uses_one_fold")
-    _uses_one_fold = False
+    _fields = (*FIELDS, "_seed", "_view")
 
     limits_ = property(reprojection.limits_)
     reproject = reprojection.reproject
@@ -220,25 +209,9 @@ class _Fair(MetaEstimatorMixin, Predictor):
     def _marks(self, sample: Sample) -> np.ndarray:
         return sample.view if sample.view.size else self._models.of_target().predict(sample)
 
-    def _finish(self, held_out: HeldOut, solution: Solution | None) -> str:
-        # The mean of the folds keeps a covariance, but a share only if they nearly agree.
-        self._uses_one_fold = False
-        if solution and (solution.bounds_shares or solution.selection.rate is not None):
-            rows = usable_rows(held_out.outputs[self._models], held_out.labels)
-            some = rows[:: len(rows) // _COMPARED_ROWS + 1]
-            features = np.hstack([own[some] for own in held_out.outputs.values()])
-            own = read_out(self._rule, features)
-            lost = ((own - self._rule_on(held_out.sample.take(some))) ** 2).mean(0).sum()
-            self._uses_one_fold = bool(lost > _UNSTABLE * own.var(0).sum())
-        return _ONE_FOLD * self._uses_one_fold
-
     @property
     def _models(self) -> Any:
         return self._learners[0]
-
-    def _features(self, sample: Sample) -> np.ndarray:
-        models = self._models.of_fold(0) if self._uses_one_fold else self._models
-        return predict_all([models, *self._learners[1:]], sample)
 
     def _blank_learners(self) -> list[Learner]:
         return [Models(), LinearView([])]

@@ -85,10 +85,10 @@ class Limited(Supervised):
         Returns
         -------
         band : Bunch
-            ``effect``, ``lower``, ``upper`` and ``mask``, each shaped as `effect`'s result. The
-            mask is true where X itself goes with y, at fixed attributes, in the effect's
-            direction. The chance that it marks any value with no such association is at most
-            ``1 - confidence``.
+            ``effect``, ``lower``, ``upper``, ``mask``, ``t`` and ``p``, each shaped as `effect`'s
+            result. ``t`` tests whether X itself goes with y there, at fixed attributes, and ``p``
+            is corrected for all the values together. The mask is true where ``p`` is at most
+            ``1 - confidence`` and the effect is in the direction of ``t``.
         """
         check_is_fitted(self)
         check_number("confidence", confidence, 0.5, 0.9999)
@@ -109,20 +109,20 @@ class Limited(Supervised):
 
         ends, column = read_targets([low, high], labels.target, label, per)
         regression = Regression(sample.read, sample.width, labels, held)
-        slopes, chance = regression.band(column, **draws)
-
-        def change(x: np.ndarray) -> Any:
-            return difference(np.stack([0 * x, x]))
-
+        test = regression.test(column, n_resamples=n_resamples, rng=rng)
+        effect, errors = (
+            difference(np.stack([0 * x, x * (ends[1] - ends[0])]))
+            for x in (test.slopes, test.errors)
+        )
+        errors = np.abs(flatten(errors))
+        t = flatten(effect) / errors.clip(np.finfo(np.float32).tiny)
         if per == "target" and direction == "pattern":
-            effect = change(slopes * (ends[1] - ends[0]))
-            reach = flatten(change(chance * abs(ends[1] - ends[0])))
-            return make_band(effect, np.abs(reach), np.sign(flatten(effect)))
+            return make_band(effect, errors * test.critical(confidence), t, test, confidence)
 
         if limits is None:
             outputs = HeldOut(sample, labels, {k: k.predict(sample) for k in self._learners})
         else:
-            outputs = self._held_out(sample, labels)
+            outputs = self._held_out(sample, labels).as_deployed(first_alone=self._uses_one_fold)
 
         def effect_on(outputs: HeldOut, *, may_be_constant: bool) -> Any:
             selection = selection_of(self, labels.target)
@@ -147,8 +147,8 @@ class Limited(Supervised):
                 return effect_on(reweighted, may_be_constant=True)
 
         effect = effect_on(outputs, may_be_constant=False)
-        signs = flatten(change(np.sign(slopes * (high - low)) * (np.abs(slopes) > chance)))
-        return make_band(effect, bootstrap_reach(effect_under, effect, labels, **draws), signs)
+        reach = bootstrap_reach(effect_under, effect, labels, **draws)
+        return make_band(effect, reach, t, test, confidence)
 
     def _limits(self) -> list[Limit] | None:
         within_target = check_choice("criterion", self.criterion, Criterion) == "separation"

@@ -21,14 +21,18 @@ from fairproj._learners.memorised import MEMORISED, leave_footprint, recognise
 from fairproj._learners.selection import keep_useful
 from fairproj._limits.advice import report
 from fairproj._limits.rule import Rule, merits, read_out, to_scores
-from fairproj._limits.solve import Solution, solve
+from fairproj._limits.solve import solve
 from fairproj._schema import Saved
 from fairproj.limits import Limit
 
 _SOME_VALUES = 128  # of a row are enough to tell it from others
+_ONE_FOLD = (
+    "the folds' models recall their own rows, which hides what their mean would do on new ones, so "
+    "one of them predicts; a smoother model would be more accurate"
+)
 
 FIELDS: tuple[str, ...] = (*reading.FIELDS, "classes_", "_y_mean", "_y_scale", "sensitive_kinds_")
-FIELDS += ("_footprint", "_learners", "_rule", "_report")
+FIELDS += ("_footprint", "_learners", "_rule", "_report", "_uses_one_fold")
 
 
 class Predictor(Saved, ABC):
@@ -39,6 +43,7 @@ class Predictor(Saved, ABC):
 
     sensitive_columns: Any
     _uses_attributes: ClassVar[bool] = True
+    _uses_one_fold = False
     # Groups are asked for, since a fit that silently ignored them would leak.
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
 
@@ -101,12 +106,18 @@ class Predictor(Saved, ABC):
         if limits is None:
             self._rule = self._unsolved_rule(held_out)
             self.__dict__.pop("_report", None)
-            self._finish(held_out, None)
+            self._finish(held_out)
             return
         selection = reading.selection_of(self, held_out.labels.target)
+        held_out = held_out.as_deployed(first_alone=False)
         solution = solve(held_out.estimates, limits, selection)
+        self._uses_one_fold = solution.hides_its_mean()
+        if self._uses_one_fold:
+            held_out = held_out.as_deployed(first_alone=True)
+            solution = solve(held_out.estimates, limits, selection)
         self._rule = solution.rule
-        notes = [self._finish(held_out, solution), MEMORISED * held_out.memorised]
+        notes = [self._finish(held_out), _ONE_FOLD * self._uses_one_fold]
+        notes.append(MEMORISED * held_out.memorised)
         self._report = report(solution, notes, memorised=held_out.memorised)
 
     def _held_out(self, sample: Sample, labels: Labels) -> HeldOut:
@@ -114,7 +125,8 @@ class Predictor(Saved, ABC):
         learners = self._learners_to_solve_on(sample, labels)
         with_folds = partial(self._with_folds, sample, labels)
         suspicions = (learner.seems_trained_on(sample, labels) for learner in learners)
-        data, memorised = recognise(self._footprint, self._marks(sample), with_folds, suspicions)
+        marks = self._marks(sample)
+        data, memorised = recognise(self._footprint, marks, labels, with_folds, suspicions)
         if data is None:
             return HeldOut(sample, labels, {k: k.predict(sample) for k in learners}, memorised)
         held_out = HeldOut(sample, labels)
@@ -129,7 +141,7 @@ class Predictor(Saved, ABC):
         return read_out(self._rule, self._features(sample))
 
     def _features(self, sample: Sample) -> np.ndarray:
-        return predict_all(self._learners, sample)
+        return predict_all(self._learners, sample, first_fold=self._uses_one_fold)
 
     def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
         if learners := state["fitted"].get("_learners"):
@@ -149,6 +161,10 @@ class Predictor(Saved, ABC):
     def _unsolved_rule(self, held_out: HeldOut) -> Rule:
         return held_out.estimates.free
 
+    def _finish(self, held_out: HeldOut) -> str:
+        """Do what follows from the rule, and return any note for `limits_`."""
+        return ""
+
     def _learners_to_solve_on(self, sample: Sample, labels: Labels) -> list[Learner]:
         return self._learners
 
@@ -167,10 +183,6 @@ class Predictor(Saved, ABC):
     @abstractmethod
     def _marks(self, sample: Sample) -> np.ndarray:
         """Return numbers by which the rows can be known again."""
-
-    @abstractmethod
-    def _finish(self, held_out: HeldOut, solution: Solution | None) -> str:
-        """Do what follows from the rule, and return any note for `limits_`."""
 
     @abstractmethod
     def _blank_learners(self) -> Iterable[Learner]:

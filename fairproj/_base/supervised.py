@@ -22,7 +22,6 @@ from fairproj._effects.frames import Direction, Per, find_effects, find_frames
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import Rule, as_it_is
-from fairproj._limits.solve import Solution
 from fairproj._training.network import Network, NetworkOutputs
 
 
@@ -138,7 +137,7 @@ class Supervised(Estimator, Predictor):
         [scores] = held_out.outputs.values()
         return as_it_is(scores.shape[1], classes=is_classifier(self))
 
-    def _finish(self, held_out: HeldOut, solution: Solution | None) -> str:
+    def _finish(self, held_out: HeldOut) -> str:
         held = limited_columns(self._limits(), held_out.labels)
         within = criterion_of(self) == "separation"
         self._effects = find_effects(

@@ -8,15 +8,15 @@ such that the limit holds, with its margin, where A Cᵀh ≤ b.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from fairproj._data.frames import preview
-from fairproj._data.moments import effective_size, inverse_spread, mean, standardise
+from fairproj._data.moments import effective_size, inverse_spread, principal_axes, standardise
 
 
 class Prediction(NamedTuple):
@@ -38,6 +38,7 @@ class Reading(NamedTuple):
 class Check(ABC):
     """One limit on one attribute, among one set of rows, for one column of the output."""
 
+    compares_groups: ClassVar = False  # whether whole numbers are read as codes
     span: ClassVar = (-np.inf, np.inf)  # of what is predicted of the columns
 
     limit: Any  # the `Limit` that this is a part of
@@ -46,12 +47,13 @@ class Check(ABC):
     names: list[str]  # of the `columns`
     columns: np.ndarray  # groups' indicators, or an attribute's encoded values
     absent: list[str]  # the groups that have none of these rows
+    example: str  # one row's levels, in words
     rows: np.ndarray  # true where y is `among` these classes and the attribute is known
     among: np.ndarray  # 0/1 for each column of y
     where: str  # those rows in words; empty for all of them
     output: int
     on_decisions: bool
-    beside: np.ndarray | None  # a numeric y that is regressed out first
+    beside: np.ndarray | None  # columns that are regressed out first, such as a numeric y
     all_weights: np.ndarray
     groups: np.ndarray | None
     risk: float  # the chance allowed for each comparison, that the margin is too small
@@ -65,6 +67,10 @@ class Check(ABC):
     @cached_property
     def size(self) -> float:
         return effective_size(self.weights, self.groups)
+
+    @property
+    def row_groups(self) -> np.ndarray | None:
+        return None if self.groups is None else self.groups[self.rows]
 
     @property
     def has_margin(self) -> bool:
@@ -83,7 +89,7 @@ class Check(ABC):
     @property
     def is_comparable(self) -> bool:
         """Whether the rows have anything to measure."""
-        return True
+        return bool(inverse_spread(self.columns[self.rows]).any())
 
     @staticmethod
     def present(columns: np.ndarray) -> np.ndarray:
@@ -99,25 +105,40 @@ class Check(ABC):
     def output_of(self, prediction: Prediction) -> np.ndarray:
         return (prediction.decisions if self.on_decisions else prediction.scores)[:, self.output]
 
+    @cached_property
+    def _removed(self) -> np.ndarray:
+        """What is `beside`, as uncorrelated columns with unit variance."""
+        assert self.beside is not None
+        columns = standardise(self.beside, self.weights)
+        axes, squares = principal_axes(columns * np.sqrt(self.weights)[:, None])
+        return columns @ axes / np.sqrt(squares)
+
     def residual(self, values: np.ndarray) -> np.ndarray:
-        """Return columns with y regressed out of them, if this limit is at a fixed numeric y."""
+        """Return columns with whatever is `beside` regressed out of them."""
         if self.beside is None:
             return values
-        y = standardise(self.beside, self.weights)
-        left = values - y * mean(y * values, self.weights)
+        left = values - self._removed @ (self._removed.T * self.weights @ values)
         return left * (inverse_spread(left, self.weights) < 1e6 * inverse_spread(values))
 
     def transposed_residual(self, columns: np.ndarray) -> np.ndarray:
         """Return what gives, with any values, the products of `columns` with their `residual`."""
         if self.beside is None:
             return columns
-        y = standardise(self.beside, self.weights)
-        return columns - y * self.weights[:, None] * (y.T @ columns)
+        return columns - self._removed * self.weights[:, None] @ (self._removed.T @ columns)
+
+    def given(self, others: Sequence[Check]) -> Self | None:
+        """Return this check at fixed values of the others' attributes, if it has such a form."""
+        return None
 
     @property
     def n_comparisons(self) -> int:
         """How many ways there are for noise to break the limit."""
         return len(self.names)
+
+    @property
+    def is_loosened(self) -> bool:
+        """Whether the solve leaves more than the bound allows, as noise."""
+        return False
 
     def unseen(self, output: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Return by how much each constraint's worst cut-off exceeds the worst of those `seen`."""
@@ -125,7 +146,7 @@ class Check(ABC):
 
     def obstacle(self, overall: float, chance: float) -> str:
         """Say why no rule could be shown to be within the limit on these rows, if none could."""
-        return f"there are no rows{self.where} in {preview(self.absent)}" if self.absent else ""
+        return ""
 
     def why_unmet(self, output: np.ndarray, value: float) -> str:
         group, rows, needed = self.scarcest(output)
@@ -160,6 +181,9 @@ class Check(ABC):
 
         They keep `cushion` standard errors more than they need to, where there is room.
         """
+
+    @abstractmethod
+    def measure(self, output: np.ndarray) -> float: ...
 
     @abstractmethod
     def read(self, output: np.ndarray) -> Reading: ...

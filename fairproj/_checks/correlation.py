@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import ndtri
 
 from fairproj._checks import Check, Reading, rows_it_takes
+from fairproj._data.intervals import Noise, correlation_influence
 from fairproj._data.moments import inverse_spread, mean, principal_axes, standardise
 
 _SMALL_EFFECT = 0.1  # the least correlation worth naming (Cohen, 1988)
@@ -35,46 +38,63 @@ class CorrelationCheck(Check):
         return len(principal_axes(self.standardised * np.sqrt(self.weights)[:, None])[1])
 
     @property
-    def margin(self) -> float:
-        return -ndtri(self.risk / 2) / np.sqrt(self.size)
-
-    @property
-    def aim(self) -> float:
-        return max(self.limit.at_most - self.has_margin * self.margin, 0)
-
-    @property
     def has_too_many_levels(self) -> bool:
         """Whether so many levels share so few rows that their noise adds up to a plain effect."""
         is_plain = np.sqrt(self.rank / self.size) > self.limit.at_most + _SMALL_EFFECT
         # Cancelling that noise is optimistic by rank / size, set here against a standard error.
         return is_plain and self.rank >= max(_MANY, np.sqrt(self.size) / 2)
 
-    def correlations(self, output: np.ndarray) -> np.ndarray:
-        return standardise(self.residual(output[:, None]), self.weights)[:, 0] @ self.contrasts
+    @property
+    def is_loosened(self) -> bool:
+        # At a fixed y a level's effect is an error, so keeping it would buy little.
+        return self.has_too_many_levels and not (self.has_margin or self.limit._is_separation)
 
-    def aims(self, free: np.ndarray) -> np.ndarray:
-        """Return an aim for each column, given the output that there is with no limit.
+    def given(self, others: Sequence[Check]) -> Self | None:
+        others = [c for c in others if c.attribute != self.attribute and c.where == self.where]
+        rows = np.logical_and.reduce([self.rows, *(other.rows for other in others)])
+        if not (others and rows.any()):
+            return None
+        columns = {other.attribute: other.columns for other in others}.values()
+        beside = np.hstack([*columns] if self.beside is None else [self.beside, *columns])
+        return replace(self, beside=beside, rows=rows)
+
+    def correlations(self, output: np.ndarray) -> np.ndarray:
+        return self._scaled(output) @ self.contrasts
+
+    def noise(self, output: np.ndarray) -> Noise:
+        """Return that of each column's correlation."""
+        _, influence = correlation_influence(self._scaled(output), self.standardised, self.weights)
+        return Noise.of(influence[self.rows], self.row_groups)
+
+    def aims(self, output: np.ndarray) -> np.ndarray:
+        """Return the bound on each column's correlation, less the margin for such an output."""
+        margins = self._margins(output) if self.has_margin else np.zeros(len(self.names))
+        return (self.limit.at_most - margins).clip(0)
+
+    def allowance(self, free: np.ndarray) -> np.ndarray | float:
+        """Return what is added to the aims, given the output that there is with no limit.
 
         Many levels keep the share of their correlations that is noise (James and Stein, 1961).
-        At a fixed y they do not: a level's effect is an error there, so keeping it buys little.
         """
-        aims = np.full(len(self.names), self.aim)
-        if self.has_margin or self.limit._is_separation or not self.has_too_many_levels:
-            return aims
+        if not self.is_loosened:
+            return 0.0
         overall, chance = self.overall(free)
-        return aims + np.abs(self.correlations(free)) * chance**2 / max(overall, chance) ** 2
+        return np.abs(self.correlations(free)) * chance**2 / max(overall, chance) ** 2
 
     def constraints(self, response: np.ndarray, cushion: float) -> tuple[csr_array, np.ndarray]:
-        left, signs = self.residual(response), np.eye(len(self.names))
-        aim = max(self.aim - cushion / np.sqrt(self.size), self.aim / 2)
-        spread = np.sqrt(mean((left - mean(left, self.weights)) ** 2, self.weights))
-        b = np.tile(aim * spread, (len(signs), 1))
+        left, signs = self.residual(response)[:, 0], np.eye(len(self.names))
+        aims = self.aims(response[:, 0])
+        aims = np.maximum(aims - cushion / np.sqrt(self.size), aims / 2)
+        b = aims[:, None] * np.sqrt(mean((left - mean(left, self.weights)) ** 2, self.weights))
         return csr_array(np.vstack([signs, -signs])), np.vstack([b, b])
 
+    def measure(self, output: np.ndarray) -> float:
+        return np.abs(self.correlations(output)).max()
+
     def read(self, output: np.ndarray) -> Reading:
-        r = np.abs(self.correlations(output)).max()
-        refuting = -ndtri(self.refuting_risk) / np.sqrt(self.size)
-        return Reading(r, max(r - refuting, 0), min(r + self.margin, 1))
+        r = np.abs(self.correlations(output))
+        lower = (r - self.noise(output).reach(self.refuting_risk)).max()
+        return Reading(r.max(), max(lower, 0), min((r + self._margins(output)).max(), 1))
 
     def overall(self, output: np.ndarray) -> tuple[float, float]:
         r = self.correlations(output)
@@ -82,7 +102,8 @@ class CorrelationCheck(Check):
         return min(np.sqrt(max(explained, 0)), 1), min(np.sqrt(self.rank / self.size), 1)
 
     def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
-        return "", self.size, self.size * (self.margin / max(self.limit.at_most, 1e-9)) ** 2
+        excess = self._margins(output).max() / max(self.limit.at_most, 1e-9)
+        return "", self.size, self.size * excess**2
 
     def judge(self, output: np.ndarray, crossed: np.ndarray) -> tuple[Reading, float, float]:
         reading, overall, chance = super().judge(output, crossed)
@@ -102,6 +123,12 @@ class CorrelationCheck(Check):
             f"expect a multiple correlation near {overall:.2f}, where chance alone gives "
             f"{chance:.2f}{rows_it_takes(needed, self.size)}"
         )
+
+    def _scaled(self, output: np.ndarray) -> np.ndarray:
+        return standardise(self.residual(output[:, None]), self.weights)[:, 0]
+
+    def _margins(self, output: np.ndarray) -> np.ndarray:
+        return self.noise(output).reach(self.risk / 2)
 
     def _coarseness(self, output: np.ndarray, value: float) -> str:
         step = np.abs(self.contrasts).max() * inverse_spread(output[:, None], self.weights)[0]

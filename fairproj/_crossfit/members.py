@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels
 from fairproj._data.moments import is_lower
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
+from fairproj._wrappers import scores_pairs, votes
 
 _SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
 _NOISELESS = 0.01  # of y's variance; errors below that leave nothing to memorise
@@ -32,6 +33,7 @@ class Members(TypedDict):
     classes: np.ndarray | None  # as they were given to the models
     on_matrix: bool  # whether they read our matrix of X, and not X as the user gave it
     is_target: bool
+    reads_votes: NotRequired[bool]  # a rule that lacks this was solved on the scores of pairs
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Models(Learner):
                 classes=np.unique(t.truth[t.known]) if is_classifier(t.estimator) else None,
                 on_matrix=t.on_matrix,
                 is_target=t.is_target,
+                reads_votes=True,
             )
             for t, own in zip(self.tasks, folds, strict=True)
         ]
@@ -88,12 +91,9 @@ class Models(Learner):
             ]
         )
 
-    def held_out(self, data: TrainingData) -> np.ndarray:
-        tests = [rows for _, rows in data.folds.each]
-        parts = [self.of_fold(k).predict(data.sample.take(rows)) for k, rows in enumerate(tests)]
-        outputs = np.full((data.sample.n_rows, parts[0].shape[1]), np.nan)
-        outputs[np.concatenate(tests)] = np.vstack(parts)
-        return outputs
+    def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
+        count = max(len(members["models"]) for members in self.members)
+        return (self.of_fold(k).predict(sample) for k in range(count))
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
         """Compare each row's median fold with its oddest, which would be the one that held it out.
@@ -103,7 +103,7 @@ class Models(Learner):
         """
         if (k := len(self.members[0]["models"])) < 3:
             return False
-        scores = np.array([self.of_target().of_fold(i).predict(sample)[:, 0] for i in range(k)])
+        scores = np.array([own[:, 0] for own in self.of_target().by_fold(sample)])
         y = labels.y[:, int(labels.y.shape[1] == 2)] if labels.numbers is None else labels.numbers
         median = np.median(scores, axis=0)
         oddest = scores[np.abs(scores - median).argmax(0), np.arange(len(y))]
@@ -161,6 +161,7 @@ def _outputs(members: Members, model: Any, X: Any) -> np.ndarray:
         sharp = logit(scores.clip(_SUREST, 1 - _SUREST))
     elif hasattr(model, "decision_function"):
         sharp = _finite(np.asarray(model.decision_function(X), dtype=np.float64), model)
+        sharp = votes(sharp) if members.get("reads_votes") and scores_pairs(model) else sharp
         sharp = (np.column_stack([-sharp, sharp]) if sharp.ndim == 1 else sharp) @ place
         scores = (1 + np.tanh(sharp)) / 2
     else:

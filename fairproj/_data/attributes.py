@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fairproj._data.frames import as_frame, holds_numbers, is_missing, preview, take_columns
+from fairproj._data.partitions import name_levels
 from fairproj._data.text import check_text, is_level_a_row
 from fairproj._data.times import read_days, unit_of
 from fairproj.exceptions import FairnessWarning
@@ -37,6 +39,8 @@ class Attributes:
         The attribute that each column belongs to.
     frame : DataFrame
         The attributes by name, each as floats or as sorted categories.
+    given : DataFrame
+        The same before any row was left out. `frame` holds the rows at `places` in it.
     """
 
     kinds: dict[str, str]
@@ -44,10 +48,13 @@ class Attributes:
     columns: list[str]
     owners: list[str]
     frame: pd.DataFrame
+    given: pd.DataFrame
+    places: np.ndarray
 
     @classmethod
     def none(cls, n_rows: int) -> Self:
-        return cls({}, np.empty((n_rows, 0)), [], [], pd.DataFrame(index=range(n_rows)))
+        frame = pd.DataFrame(index=range(n_rows))
+        return cls({}, np.empty((n_rows, 0)), [], [], frame, frame, np.arange(n_rows))
 
     @property
     def indicators(self) -> list[bool]:
@@ -56,7 +63,26 @@ class Attributes:
 
     def take(self, rows: np.ndarray) -> Self:
         frame = self.frame.iloc[rows].reset_index(drop=True)
-        return replace(self, values=self.values[rows], frame=frame)
+        return replace(self, values=self.values[rows], frame=frame, places=self.places[rows])
+
+    def taken_from(self, sensitive_features: ArrayLike, places: np.ndarray) -> Self:
+        """Remember that these are only some of the rows that the user gave."""
+        given = as_frame(sensitive_features, "sensitive_features").set_axis(
+            list(self.kinds), axis=1
+        )
+        return replace(self, given=given.mask(given.apply(is_missing)), places=places)
+
+    def lost(self, names: Sequence[str]) -> list[str]:
+        """Name the combinations of levels whose rows have all been left out."""
+        if len(self.places) == len(self.given):
+            return []
+        given = self.given[list(names)].dropna()
+        is_kept = pd.Series(given.index.isin(self.places), given.index)
+        has_rows = is_kept.groupby([given[name] for name in names], observed=True, sort=False)
+        return [
+            name_levels(row)
+            for row in given[~has_rows.transform("any")].drop_duplicates().to_dict("records")
+        ]
 
 
 def encode_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = False) -> Attributes:
@@ -68,7 +94,9 @@ def encode_attributes(sensitive_features: ArrayLike, *, allow_missing: bool = Fa
         blocks.append(np.where(column.isna().to_numpy()[:, None], np.nan, block))
         columns += labels
         owners += [name] * len(labels)
-    return Attributes(kinds, np.hstack(blocks), columns, owners, frame)
+    return Attributes(
+        kinds, np.hstack(blocks), columns, owners, frame, frame, np.arange(len(frame))
+    )
 
 
 def read_attributes(

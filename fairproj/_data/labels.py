@@ -106,6 +106,8 @@ def read_labels(
     attributes = Attributes.none(len(frame))
     if sensitive_features is not None:
         attributes = encode_attributes(sensitive_features, allow_missing=gaps != "refuse")
+        if kept is not None:
+            attributes = attributes.taken_from(given["sensitive_features"], kept)
     if gaps == "unlabel":
         labelled &= ~np.isnan(attributes.values).any(1)
     if (fewest := attributes.frame[labelled].count().to_numpy().min(initial=labelled.sum())) < 2:

@@ -7,6 +7,9 @@ from scipy.special import stdtr
 
 from fairproj._data.weights import renumber
 
+# An optimism of under this many standard errors adds 3% to an estimate's root mean squared error.
+HARMLESS = 0.25
+
 _LEVEL = 0.025  # one side of the usual test at 5%
 
 
@@ -73,6 +76,12 @@ def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np
     below = weights[order].cumsum()
     places = below.searchsorted((below[-1] - weights.min()) * shares + 1e-9 * weights.min())
     return values[order[places.clip(max=len(order) - 1)]]
+
+
+def tidy(value: float) -> float:
+    """Undo the rounding that makes 0.6 / 0.75 less than 0.8, and so misses a bound that is met."""
+    short = round(float(value), 6)
+    return short if abs(short - value) < 1e-12 else float(value)
 
 
 def shares_above(scores: np.ndarray, contrasts: np.ndarray) -> np.ndarray:

@@ -60,10 +60,11 @@ def holds_groups(numbers: pd.Series) -> bool:
     return n_values <= 2 or (n_values <= MAX_NUMERIC_LEVELS and bool((numbers % 1 == 0).all()))
 
 
+def name_levels(levels: dict[str, object]) -> str:
+    return ", ".join(f"{name}={preview([level])}" for name, level in levels.items())
+
+
 def _combinations(attributes: pd.DataFrame) -> Partition:
     grouped = attributes.groupby(list(attributes), observed=True)
-    names = [
-        ", ".join(f"{name}={preview([level])}" for name, level in row.items())
-        for row in grouped.size().index.to_frame().to_dict("records")
-    ]
+    names = [*map(name_levels, grouped.size().index.to_frame().to_dict("records"))]
     return Partition(grouped.ngroup().fillna(-1).to_numpy(dtype=int), names)

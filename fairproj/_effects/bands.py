@@ -12,6 +12,7 @@ from sklearn.utils import Bunch
 
 from fairproj._data.labels import Labels
 from fairproj._data.weights import renumber
+from fairproj._effects.regression import SlopeTest
 
 
 def bootstrap_reach(
@@ -35,18 +36,26 @@ def bootstrap_reach(
     return ndtri((1 + confidence) / 2) * np.sqrt(variance)
 
 
-def make_band(effect: Any, reach: np.ndarray, signs: np.ndarray) -> Bunch:
+def make_band(
+    effect: Any, reach: np.ndarray, t: np.ndarray, test: SlopeTest, confidence: float
+) -> Bunch:
     """Return a band that excludes zero exactly where its mask is true.
 
-    `signs` are those of X's own association with y, and 0 where chance explains it. A model's
-    effect is never zero, even of noise, so there the band is stretched to zero.
+    `t` is of X's own association with y. A model's effect is never zero, even of noise, so where
+    chance explains that association the band is stretched to zero.
     """
     centre = flatten(effect)
-    mask = (signs * centre > 0) & (np.abs(centre) > reach)
+    mask = (
+        (np.sign(t) * centre > 0)
+        & (np.abs(t) > test.critical(confidence))
+        & (np.abs(centre) > reach)
+    )
     parts = {
         "lower": np.where(mask, centre - reach, np.minimum(centre - reach, 0)),
         "upper": np.where(mask, centre + reach, np.maximum(centre + reach, 0)),
         "mask": mask,
+        "t": t,
+        "p": test.p_values(t),
     }
     return Bunch(effect=effect, **{name: _shaped_as(effect, part) for name, part in parts.items()})
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypedDict
+from functools import cached_property, partial
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from scipy.linalg import orth
@@ -15,7 +16,23 @@ from fairproj._data.moments import mean
 from fairproj._data.table import Reader
 from fairproj._data.weights import renumber, totals
 
+Sums = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 _SUMS_AT_ONCE = 2**25
+
+
+class SlopeTest(NamedTuple):
+    slopes: np.ndarray
+    errors: np.ndarray
+    largest: np.ndarray  # the largest |t| of each shuffle, in order
+
+    def critical(self, confidence: float) -> float:
+        """Return the |t| that chance passes at any value only with 1 − `confidence`."""
+        return self.largest[-int((1 - confidence) * (1 + len(self.largest)) + 1e-9)] * (1 + 1e-9)
+
+    def p_values(self, t: np.ndarray) -> np.ndarray:
+        beyond = len(self.largest) - (self.largest * (1 + 1e-9)).searchsorted(np.abs(t))
+        return (1 + beyond) / (1 + len(self.largest))
 
 
 class TargetMap(TypedDict):
@@ -63,42 +80,66 @@ class Regression:
         y = mean(self.labels.y[self.rows], self.weights)
         return TargetMap(x=sums[0], y=y, slopes=sums[1:] / self.squares[:, None])
 
-    def band(
-        self, column: int, *, confidence: float, n_resamples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the slopes for one column of y, and how far chance reaches, over all at once.
+    def test(self, column: int, *, n_resamples: int, rng: np.random.Generator) -> SlopeTest:
+        """Test every value's slope for one column of y, by shuffling what is left of that y.
 
-        Each group adds the products of its rows' two residuals to a value's score. Flipping whole
-        groups' signs gives the largest score that chance would, whatever the values' correlations
-        and variances.
+        The groups' means of it trade places, and what varies within a group changes sign. The
+        largest t of each shuffle allows for all the values at once (Westfall and Young, 1993).
         """
         if not len(self.rows):
             raise ValueError("No row has y and every limited attribute. Pass some that do.")
-        y = self.y[:, [column]]
-        explained = sum(self.basis[rows].T @ (x * self.root[rows]) for rows, x in self._blocks())
+        y, root, n_groups = self.y[:, [column]], self.root, self.codes[-1] + 1
+        y_sums = totals(y * root, self.codes)
+        between = y_sums / totals(root**2, self.codes)
+        within = y - root * between[self.codes]
+        sums = partial(self._group_sums, within)
 
-        def terms() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            unfinished = np.zeros(self.n_values)  # of a group that goes on in the next block
-            for rows, x in self._blocks():
-                codes = self.codes[rows]
-                products = (x * self.root[rows] - self.basis[rows] @ explained) * y[rows]
-                sums = totals(products, codes - codes[0])
-                sums[0] += unfinished
-                goes_on = (self.codes[rows.stop : rows.stop + 1] == codes[-1]).any()
-                unfinished = sums[-1] * goes_on
-                yield np.arange(codes[0], codes[-1] + 1 - goes_on), sums[: len(sums) - goes_on]
+        def variance(terms: Iterable[Sums]) -> np.ndarray:
+            return np.asarray(sum((between.var() * a**2 + b**2).sum(0) for _, a, b in terms))
 
-        total, squares = np.asarray(sum(np.stack([a.sum(0), (a**2).sum(0)]) for _, a in terms()))
         # A value that s explains whole leaves only rounding, which must not pass for a score.
-        varies = squares > 1e-10 * (y**2).sum()
-        scale, largest = np.where(varies, squares, np.inf) ** -0.5, []
-        at_once = max(_SUMS_AT_ONCE // len(total), 1)
+        shuffled = variance(sums())
+        varies = shuffled > 1e-10 * (y**2).sum()
+        scores = sum((between[own] * a + b).sum(0) for own, a, b in sums())
+        slopes = scores * varies / self.squares[column]
+
+        # Pooled errors find an effect in a few cases, and robust ones allow for unequal spreads.
+        pooled = robust = np.zeros_like(slopes)
+        within_sums = totals(within * y, self.codes)
+        for own, a, b in sums():
+            a, b = a - y_sums[own] * slopes, b - within_sums[own] * slopes
+            pooled = pooled + variance([(own, a, b)])
+            robust = robust + ((between[own] * a + b) ** 2).sum(0)
+        freedom = max(n_groups - self.basis.shape[1] - 1, 1)
+        errors = np.sqrt(np.maximum(pooled, robust) * n_groups / freedom) / self.squares[column]
+
+        scale, largest = np.where(varies, shuffled, np.inf) ** -0.5, []
+        at_once = max(_SUMS_AT_ONCE // max(len(slopes), n_groups), 1)
         for start in range(0, n_resamples, at_once):
-            flips = rng.choice([-1.0, 1.0], (min(at_once, n_resamples - start), self.codes[-1] + 1))
-            largest.extend(np.abs(sum(flips[:, own] @ a for own, a in terms()) * scale).max(1))
-        critical = np.sort(largest)[-int((1 - confidence) * (1 + n_resamples) + 1e-9)]
-        reach = critical * (1 + 1e-9) * np.sqrt(squares)
-        return total * varies / self.squares[column], reach / self.squares[column]
+            means = np.tile(between.T - between.mean(), (min(at_once, n_resamples - start), 1))
+            means, flips = rng.permuted(means, axis=1), rng.choice([-1.0, 1.0], means.shape)
+            drawn = sum(means[:, own] @ a + flips[:, own] @ b for own, a, b in sums())
+            largest.extend(np.abs(drawn * scale).max(1))
+        z = np.sort(largest)
+        t = z * np.sqrt(max(n_groups - 2, 1) / (n_groups - z**2).clip(1e-12))
+        return SlopeTest(slopes, errors, t)
+
+    def _group_sums(self, within: np.ndarray) -> Iterator[Sums]:
+        """Yield some groups, the sums of their values' residuals, and those times `within`."""
+        unfinished = np.zeros((2, self.n_values))  # of a group that goes on in the next block
+        for rows, x in self._blocks():
+            codes, left = self.codes[rows], x * self.root[rows] - self.basis[rows] @ self._explained
+            sums = np.stack(
+                [totals(left * by[rows], codes - codes[0]) for by in (self.root, within)]
+            )
+            sums[:, 0] += unfinished
+            goes_on = (self.codes[rows.stop : rows.stop + 1] == codes[-1]).any()
+            unfinished, finished = sums[:, -1] * goes_on, sums[:, : sums.shape[1] - goes_on]
+            yield np.arange(codes[0], codes[-1] + 1 - goes_on), finished[0], finished[1]
+
+    @cached_property
+    def _explained(self) -> np.ndarray:
+        return np.asarray(sum(self.basis[b].T @ (x * self.root[b]) for b, x in self._blocks()))
 
     def _left(self, values: np.ndarray) -> np.ndarray:
         rooted = values * self.root

@@ -6,7 +6,7 @@ Each is a `Learner`, and a fit knows no more of it than that. Nothing here impor
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -19,7 +19,8 @@ from fairproj._data.folds import Folds
 from fairproj._data.labels import Labels
 from fairproj._data.moments import inverse_spread
 from fairproj._data.table import Reader
-from fairproj._limits.estimates import Estimates
+from fairproj._learners.deployed import FoldOutputs
+from fairproj._limits.estimates import Estimates, Nudges
 
 OfRows = Callable[[np.ndarray], np.ndarray]  # a function of what a `Reader` gives
 
@@ -90,8 +91,12 @@ class Learner(ABC):
     def predict(self, sample: Sample) -> np.ndarray:
         """Return the outputs for new rows."""
 
+    def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
+        """Yield the outputs of each fold's model, if `predict` gives their mean."""
+        return iter(())
+
     def held_out(self, data: TrainingData) -> np.ndarray:
-        """Return the training rows' outputs as new rows would have them, or else NaN."""
+        """With no `by_fold`, return the training rows' outputs as new rows have them, or NaN."""
         return self.predict(data.sample)
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
@@ -113,13 +118,26 @@ class HeldOut:
     labels: Labels
     outputs: dict[Learner, np.ndarray] = field(default_factory=dict)
     memorised: bool = False
+    folds: dict[Learner, FoldOutputs] = field(default_factory=dict)
+    nudges: dict[Learner, np.ndarray] = field(default_factory=dict)
 
     def adding(self, learner: Learner, data: TrainingData) -> Self:
         """Add a learner that was fitted to these rows."""
         if not data.folds.each:
             outputs = self.outputs | {learner: learner.predict(self.sample)}
             return replace(self, outputs=outputs, memorised=True)
-        return replace(self, outputs=self.outputs | {learner: learner.held_out(data)})
+        if len(each := [*learner.by_fold(self.sample)]) != len(data.folds.each):
+            return replace(self, outputs=self.outputs | {learner: learner.held_out(data)})
+        folds = FoldOutputs(np.stack(each), data.folds.numbers(self.sample.n_rows))
+        outputs = self.outputs | {learner: folds.held_out()}
+        return replace(self, outputs=outputs, folds=self.folds | {learner: folds})
+
+    def as_deployed(self, *, first_alone: bool) -> Self:
+        """Return outputs that stand for a `predict` that takes all the folds, or the first."""
+        outputs, nudges = dict(self.outputs), {}
+        for k in (k for k in outputs if k in self.folds):
+            outputs[k], nudges[k] = self.folds[k].judged(self.labels, first_alone=first_alone)
+        return replace(self, outputs=outputs, nudges=nudges)
 
     def only(self, learners: Iterable[Learner]) -> Self:
         chosen = set(learners)
@@ -133,7 +151,13 @@ class HeldOut:
     @cached_property
     def estimates(self) -> Estimates:
         features, rows, scale = self._stacked()
-        return Estimates(features[rows], scale, self.labels.take(rows))
+        moved = {k: self.nudges[k][:, rows] for k in self.outputs if k in self.nudges}
+        moved = {learner: own for learner, own in moved.items() if own.any()}
+        columns = np.repeat(
+            [k in moved for k in self.outputs], [a.shape[1] for a in self.outputs.values()]
+        )
+        nudges = Nudges(columns, np.concatenate([*moved.values()], 2)) if moved else None
+        return Estimates(features[rows], scale, self.labels.take(rows), nudges)
 
     def _stacked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the features, the rows that have all, and the scale for a unit ridge penalty."""
@@ -152,6 +176,13 @@ def usable_rows(features: np.ndarray, labels: Labels) -> np.ndarray:
     return np.flatnonzero(labels.labelled & ~np.isnan(features).any(1))
 
 
-def predict_all(learners: Iterable[Learner], sample: Sample) -> np.ndarray:
+def predict_all(
+    learners: Iterable[Learner], sample: Sample, *, first_fold: bool = False
+) -> np.ndarray:
     """Return the features that a rule reads."""
-    return np.hstack([learner.predict(sample) for learner in learners])
+
+    def predict(learner: Learner) -> np.ndarray:
+        first = next(learner.by_fold(sample), None) if first_fold else None
+        return learner.predict(sample) if first is None else first
+
+    return np.hstack([*map(predict, learners)])

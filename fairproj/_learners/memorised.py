@@ -11,6 +11,8 @@ import numpy as np
 from sklearn.utils import murmurhash3_32
 
 from fairproj._data.folds import as_lines
+from fairproj._data.labels import Labels
+from fairproj._data.ties import row_keys
 from fairproj._data.weights import renumber
 from fairproj._learners import TrainingData
 from fairproj.exceptions import FairnessWarning
@@ -26,21 +28,24 @@ class Footprint(TypedDict):
 
     sketch: np.ndarray
     folds: str  # a hash of which rows were held out
-    counts: NotRequired[np.ndarray]  # from format 3 on, as is the next
+    counts: NotRequired[np.ndarray]  # from format 3 on, as are the next
     repeated: NotRequired[float]  # the share of the rows that have a copy in another group
+    weighted: NotRequired[bool]
 
 
 def leave_footprint(marks: np.ndarray, data: TrainingData) -> Footprint:
-    keys, groups = _keys(marks), renumber(data.labels.groups, len(marks))
+    keys, groups = row_keys(marks), renumber(data.labels.groups, len(marks))
     copies = np.unique(np.unique(keys + 1j * groups).real, return_counts=True)[1]
     folds, repeated = _digests(data)[0], float(copies[copies > 1].sum() / copies.sum())
     counts = _count_sketch(np.unique(keys))
-    return Footprint(sketch=_sketch(marks), folds=folds, counts=counts, repeated=repeated)
+    known = Footprint(sketch=_sketch(marks), folds=folds, counts=counts, repeated=repeated)
+    return known | {"weighted": _is_weighted(data.labels)}
 
 
 def recognise(
     footprint: Footprint,
     marks: np.ndarray,
+    labels: Labels,
     with_folds: Callable[[], TrainingData],
     suspicions: Iterable[bool],
 ) -> tuple[TrainingData | None, bool]:
@@ -51,9 +56,17 @@ def recognise(
     # New rows move a mean by about 1 / √rows, and rounding by under a thousandth of that.
     is_near = np.isclose(_sketch(marks), footprint["sketch"], rtol=0, atol=1e-3 / len(marks) ** 0.5)
     same_rows, same_order = is_near.all(1)
+    memorised = bool(same_rows) or _overlap(footprint, marks) or any(suspicions)
+    if memorised and footprint.get("weighted") and not _is_weighted(labels):
+        warnings.warn(
+            "The model was fitted to these rows with a sample_weight, and they now have none. So "
+            "the limit is solved and judged for another population. Pass the sample_weight of fit.",
+            FairnessWarning,
+            stacklevel=6,
+        )
     if same_rows and same_order and footprint["folds"] in _digests(data := with_folds()):
         return data, False
-    if memorised := bool(same_rows) or _overlap(footprint, marks) or any(suspicions):
+    if memorised:
         warnings.warn(
             "These are rows that the model was trained on, but not all of them, among new ones, "
             "altered, in another order, or with other labels or groups. So it cannot tell which "
@@ -72,6 +85,10 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
     return total.hexdigest()
 
 
+def _is_weighted(labels: Labels) -> bool:
+    return bool(np.ptp(labels.weights)) or labels.kept is not None
+
+
 def _sketch(marks: np.ndarray) -> np.ndarray:
     # The marks' own mean is near zero on any rows. One sum ignores their order, and one does not.
     bounded = np.cos(marks)
@@ -83,11 +100,6 @@ def _digests(data: TrainingData) -> list[str]:
     each, holdout = data.folds
     lines = [as_lines(test for _, test in own) for own in (each, [holdout]) if own]
     return [digest([a.astype("<i8")]) for a in (data.folds.numbers(data.sample.n_rows), *lines)]
-
-
-def _keys(marks: np.ndarray) -> np.ndarray:
-    # In single precision, since a product need not give the same bits for the same row twice.
-    return (marks @ np.cos(np.arange(marks.shape[1]) + 1)).astype(np.float32)
 
 
 def _count_sketch(keys: np.ndarray) -> np.ndarray:
@@ -104,7 +116,7 @@ def _overlap(footprint: Footprint, marks: np.ndarray) -> bool:
     """
     if "counts" not in footprint:
         return False
-    old, new = footprint["counts"], _count_sketch(keys := np.unique(_keys(marks)))
+    old, new = footprint["counts"], _count_sketch(keys := np.unique(row_keys(marks)))
     expected = footprint["repeated"] * len(keys)
     variance = (old @ old) * (new @ new) / _BUCKETS + expected + 1
     return bool(old @ new - expected > _SURE * np.sqrt(variance))

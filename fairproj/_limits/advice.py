@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from fairproj._checks import Check
 from fairproj._data.moments import inverse_spread, mean
 from fairproj._limits.binding import bind
+from fairproj._limits.flaws import find_flaws
 from fairproj._limits.report import Finding, examine
 from fairproj._limits.solve import Solution
 from fairproj.exceptions import FairnessWarning
@@ -30,22 +32,24 @@ def report(
     Rows that the model has `memorised` cannot show that any limit is met.
     """
     seen, crossed = solution.prediction(), solution.prediction(crossed=True)
-    findings = examine(solution.checks, seen, crossed=crossed, excuses=solution.excuses)
-    for message in (*_unmet(findings), *_costs(solution), *_dependence(solution)):
+    checks, estimates = solution.checks, solution.basis.estimates
+    flaws = find_flaws(checks, estimates.labels, seen, estimates.features)
+    findings = examine(checks, seen, crossed=crossed, excuses=solution.excuses, flaws=flaws)
+    for message in (*_unmet(findings, flaws), *_costs(solution), *_dependence(solution)):
         warnings.warn(message, FairnessWarning, stacklevel=5)
     rows = [finding._replace(met=finding.met and not memorised).row() for finding in findings]
     return [row | {"note": "; ".join(filter(None, [row["note"], *notes]))} for row in rows]
 
 
-def _unmet(findings: list[Finding]) -> Iterator[str]:
-    for finding in findings:
-        if not finding.met:
-            value, lower, upper = finding.reading
-            yield (
-                f"{finding.check.limit!r} is not met for {finding.check.attribute!r}: "
-                f"{finding.note}. The nearest rule shows {value:.3f} ({lower:.3f} to {upper:.3f}). "
-                "Add rows, merge small groups or classes, or loosen the limit. See limits_."
-            )
+def _unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> Iterator[str]:
+    for finding in (finding for finding in findings if not finding.met):
+        check, (value, lower, upper) = finding.check, finding.reading
+        nearest = (
+            f"The nearest rule shows {value:.3f} ({lower:.3f} to {upper:.3f}). Add rows, merge "
+            "small groups or classes, or loosen the limit. "
+        ) * (check.is_comparable and check not in flaws)
+        unmet = f"{check.limit!r} is not met for {check.attribute!r}: {finding.note}."
+        yield f"{unmet} {nearest}See limits_."
 
 
 def _costs(solution: Solution) -> Iterator[str]:
@@ -88,11 +92,10 @@ def _dependence(solution: Solution) -> Iterator[str]:
     labels, prediction, told = solution.basis.estimates.labels, solution.prediction(), set()
     stricter = [check.limit._stricter(check.attribute) for check in solution.checks]
     for check, gap in zip(solution.checks, stricter, strict=True) if all(stricter) else ():
-        varies = inverse_spread(check.columns[check.rows]).any()
-        if check.on_decisions or check.attribute in told or not varies:
+        if check.on_decisions or check.attribute in told or not check.is_comparable:
             continue
         # In a small group, a correlation that is allowed is a large shift.
-        r = max(check.read(check.output_of(prediction)).value, check.limit._bound)
+        r = max(check.measure(check.output_of(prediction)), check.limit._bound)
         for other in (other for other in bind([gap], labels, check.output) if other.is_comparable):
             share = (other.weights @ other.columns).min()
             reading = other.read(other.output_of(prediction))

@@ -5,13 +5,14 @@ They are the predicted attributes and, where a solve needs them, η and products
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from fairproj._checks import Check
 from fairproj._limits.estimates import Estimates, Fit
-from fairproj._limits.rule import Recipe, Rule, link, multiply
+from fairproj._limits.rule import Recipe, Rule, link, merits, multiply
 
 
 class Basis:
@@ -79,6 +80,20 @@ class Basis:
         values = multiply(self._guesses(True), _padded(self._products))
         return link(rule, self.estimates.eta.values(True), values)
 
+    def merits(self, rule: Rule) -> np.ndarray:
+        """Return the merits that a rule gives in each of the `versions`."""
+        return np.stack([merits(rule, link(rule, *version)) for version in self.versions()])
+
+    def versions(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield `eta` and `values` as they are, and then under each of the estimates' nudges."""
+        yield self.eta, self.values
+        if nudges := self.estimates.nudges:
+            affines, plain = (self.estimates.eta.affine, self._affines()), self._raw(self.crossed)
+            for change in nudges.changes:
+                eta, guesses = (change @ affine[:-1][nudges.columns] for affine in affines)
+                guesses = (plain + guesses).clip(*self._ranges)
+                yield self.eta + eta, multiply(guesses, _padded(self._products))
+
     def _guess(self, check: Check) -> np.ndarray:
         if len(check.factors) == 1:
             return self._add(self.estimates.regress(check.targets[0], check.rows), *check.span)
@@ -95,8 +110,11 @@ class Basis:
     def _affines(self) -> np.ndarray:
         return np.hstack([self.estimates.eta.affine[:, :0], *(fit.affine for fit in self._fits)])
 
+    def _raw(self, crossed: bool, count: int | None = None) -> np.ndarray:
+        return np.hstack([self.eta[:, :0], *(fit.values(crossed) for fit in self._fits[:count])])
+
     def _guesses(self, crossed: bool, count: int | None = None) -> np.ndarray:
-        values = np.hstack([self.eta[:, :0], *(fit.values(crossed) for fit in self._fits[:count])])
+        values = self._raw(crossed, count)
         return values.clip(*self._ranges[:, : values.shape[1]])
 
     def _add(self, fit: Fit, low: float = -np.inf, high: float = np.inf) -> np.ndarray:

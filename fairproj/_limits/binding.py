@@ -7,11 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from fairproj._arguments import check_number
 from fairproj._checks import Check
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
+from fairproj._data.moments import HARMLESS
+from fairproj._data.partitions import name_levels
 from fairproj.limits import Correlation, Limit
 
 _USUAL_CONFIDENCE = 0.9  # of the interval, for a limit that has none
@@ -75,7 +78,9 @@ def bind(
         own = list(_checks(limit, labels, favoured))
         count = sum(check.n_comparisons for check in own)
         for check in own:
-            risk = check.risk / count if steered else check.risk
+            # A margin also covers the optimism that the held-out outputs are allowed.
+            shared = min(check.risk / count, ndtr(ndtri(check.risk) - HARMLESS))
+            risk = shared if steered else check.risk
             checks.append(replace(check, risk=risk, refuting_risk=check.risk / count / 2))
     return checks
 
@@ -119,6 +124,7 @@ def _checks(limit: Limit, labels: Labels, favoured: int | None) -> Iterator[Chec
                 names=np.compress(present, names).tolist(),
                 columns=columns if present.all() else columns[:, present],
                 absent=np.compress(~present, names).tolist(),
+                example=name_levels(labels.attributes.frame[factors].iloc[rows.argmax()].to_dict()),
                 rows=rows,
                 among=among,
                 where=where,

@@ -18,7 +18,7 @@ from scipy.special import softmax
 from fairproj._checks import Check
 from fairproj._limits.basis import Basis
 from fairproj._limits.ridge import apply
-from fairproj._limits.rule import Rule, Selection
+from fairproj._limits.rule import Rule, Selection, decisions_of
 
 _TEMPERATURES = (0.1, 0.03, 0.01)  # τ of the first rounds; the last stays
 _ROUNDS = 40
@@ -32,8 +32,9 @@ _NEAR_ENOUGH = 2e-4  # of accuracy, to what the multipliers say that the slack i
 class _Round(NamedTuple):
     prices: np.ndarray  # on each statistic: Aᵀλ
     offsets: np.ndarray  # of each class, for the selection rate
-    accuracy: float
+    accuracy: float  # less the share of rows by which it misses the selection rate
     excess: np.ndarray  # A CᵀD − b, in standard errors
+    is_aside: bool  # whether ties allow a nearer rate, at which the limits fail
 
 
 def solve_decisions(
@@ -65,12 +66,8 @@ class _Problem:
             self._expectation(basis.values, check, guess)
             for check, guess in zip(checks, guesses, strict=True)
         ]
-        self.expected = np.vstack(
-            [
-                apply(affine, basis.values).T * (check.among @ self.eta)
-                for check, affine in zip(checks, self.affines, strict=True)
-            ]
-        )
+        self.versions = [self._chances_and_contrasts(*version) for version in basis.versions()]
+        self.expected = self.versions[0][1]
         self.contrasts = np.vstack([check.contrasts.T for check in checks])
         self.outputs = np.repeat([c.output for c in checks], [len(c.names) for c in checks])
         self.of_class = np.eye(len(self.eta))[:, self.outputs]
@@ -83,7 +80,7 @@ class _Problem:
     def solve(self, max_multiplier: float) -> list[_Round]:
         found, decisions = self._decide(np.zeros(len(self.outputs)))
         rounds, multipliers = [found], np.zeros(len(self.errors) + 1)
-        if found.excess.max() <= 0:
+        if found.excess.max() <= 0 and not found.is_aside:
             return rounds  # no rule is more accurate
         delta = self._statistics(self.contrasts - self.expected * self.weights, decisions)
         steps, last, usual = np.full(len(delta), _DAMPING), 0 * delta, decisions
@@ -97,7 +94,8 @@ class _Problem:
             change = self._statistics(self.contrasts, decisions) - expected - delta
             is_settled = np.abs(self.A @ change / self.errors).max() < _SETTLED
             if index > 3 and (
-                is_settled or (found.excess.max() <= 0 and slack_worth < _NEAR_ENOUGH)
+                is_settled
+                or (found.excess.max() <= 0 and not found.is_aside and slack_worth < _NEAR_ENOUGH)
             ):
                 break
             # A correction that overshoots takes shorter steps, and one that creeps longer ones.
@@ -126,6 +124,13 @@ class _Problem:
         affine[guess], affine[-1] = np.diag(1 / scales), level - centres / scales
         return affine / chances.sum()
 
+    def _chances_and_contrasts(
+        self, logits: np.ndarray, values: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return η and Ĉ."""
+        eta, parts = softmax(logits, axis=1).T, zip(self.checks, self.affines, strict=True)
+        return eta, np.vstack([apply(affine, values).T * (c.among @ eta) for c, affine in parts])
+
     def _norms(self, products: np.ndarray) -> np.ndarray:
         return np.sqrt((self.A.multiply(self.A @ products)).sum(1).clip(1e-24))
 
@@ -136,13 +141,18 @@ class _Problem:
         return self.eta - (self.of_class * prices) @ self.expected
 
     def _decide(self, prices: np.ndarray) -> tuple[_Round, np.ndarray]:
-        merits = self._merits(prices).T
-        offsets = self.selection.offsets(merits, self.weights)
-        decisions = np.eye(len(offsets))[:, (merits + offsets).argmax(1)]
-        A, b = self._constraints(decisions, 0)
-        excess = (A @ self._statistics(self.contrasts, decisions) - b - 1e-12) / self.errors
-        accuracy = float((decisions * self.eta).sum(0) @ self.weights)
-        return _Round(prices, offsets, accuracy, excess), decisions
+        """Return the better rule at these prices, and the decisions nearest to the rate."""
+        merits = np.stack([(eta - self.of_class * prices @ own).T for eta, own in self.versions])
+        (favoured, rate), each = self.selection, []
+        rounds: list[_Round] = []
+        for offsets in self.selection.choices(merits, self.weights):
+            each.append(decisions := decisions_of(merits + offsets).T)
+            A, b = self._constraints(decisions, 0)
+            excess = (A @ self._statistics(self.contrasts, decisions) - b - 1e-12) / self.errors
+            missed = 0 if rate is None else abs(decisions[favoured] @ self.weights - rate)
+            accuracy = float((decisions * self.eta).sum(0) @ self.weights - missed)
+            rounds.append(_Round(prices, offsets, accuracy, excess, bool(rounds)))
+        return next((r for r in rounds if r.excess.max() <= 0), rounds[0]), each[0]
 
     def _dual(
         self, start: np.ndarray, goal: np.ndarray, tau: float, max_multiplier: float

@@ -9,20 +9,20 @@ Lagrangian solves them. Between its rounds each bound moves by the error of the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from fairproj._checks import Check
+from fairproj._checks.shares import CUTOFFS
 from fairproj._data.moments import mean, quantiles
 from fairproj._limits.basis import Basis
 from fairproj._limits.ridge import apply, whiten
-from fairproj._limits.rule import Rule, Selection
+from fairproj._limits.rule import Rule, Selection, decisions_of
 
 _KNOTS = np.array([0.01, 0.2, 0.5, 0.8, 0.99])
-_CUTOFFS = np.linspace(0.025, 0.975, 20)
 _SOFTNESS = 0.025  # the share of the rows that a softened step spans, on each side
 _ROUNDS, _STEPS = 20, 30
 _STIFFNESS = 30.0
@@ -39,7 +39,9 @@ def solve_distributions(
     straight, start = _add_bends(basis, checks)
     white, centre = whiten(basis.values, weights), mean(basis.values, weights)
     to_scores = np.block([[white, 0 * white[:, :1]], [-centre @ white, np.ones(1)]])
-    problem = _Problem(apply(to_scores, basis.values), target, weights, checks, selection)
+    versions = islice(basis.versions(), None if any(c.on_decisions for c in checks) else 1)
+    bases = np.stack([apply(to_scores, values) for _, values in versions])
+    problem = _Problem(bases, target, weights, checks, selection)
     # What lies outside the span of the straight columns is bending, which may be mere noise.
     problem.straight = np.linalg.qr(problem.project(basis.values[:, straight]))[0]
     theta = problem.solve(problem.project(start), max_multiplier)
@@ -91,13 +93,13 @@ class _Problem:
 
     def __init__(
         self,
-        basis: np.ndarray,
+        bases: np.ndarray,
         target: np.ndarray,
         weights: np.ndarray,
         checks: Sequence[Check],
         selection: Selection,
     ) -> None:
-        self.basis, self.checks, self.selection = basis, checks, selection
+        self.bases, self.basis, self.checks, self.selection = bases, bases[0], checks, selection
         self.weights, self.is_number = weights / weights.sum(), target.shape[1] == 1
         self.eta = self.outputs(target)
 
@@ -123,8 +125,8 @@ class _Problem:
         multipliers: list[np.ndarray | float] = [0.0] * len(self.checks)
         rounds = []
         for index in range(_ROUNDS):
-            scores = self.basis @ theta
-            soft = [_Softened(self, check, scores) for check in self.checks]
+            versions = self.bases @ theta
+            soft = [_Softened(self, check, versions) for check in self.checks]
             excess = max(constraint.real_excess for constraint in soft)
             merit = -self.loss(theta)[0] - max_multiplier * max(excess, 0)
             rounds.append((excess <= 0, merit, index, theta))
@@ -161,20 +163,20 @@ class _Problem:
 class _Softened:
     """A check's constraints as smooth functions of the scores, near those that it is given."""
 
-    def __init__(self, problem: _Problem, check: Check, scores: np.ndarray) -> None:
-        self.problem, self.check, weights = problem, check, problem.weights
+    def __init__(self, problem: _Problem, check: Check, versions: np.ndarray) -> None:
+        self.problem, self.check, weights, scores = problem, check, problem.weights, versions[0]
         self.offsets, self.temperature = np.zeros(scores.shape[1]), 1.0
         self.cutoffs = self.widths = np.empty(0)
         if check.on_decisions:
-            self.offsets = problem.selection.offsets(scores, weights)
+            self.offsets = problem.selection.offsets(versions, weights)
             ordered = np.sort(scores + self.offsets, axis=1)
             leads = ordered[:, -1] - ordered[:, -2]
             self.temperature = max(float(quantiles(leads, weights, np.array(2 * _SOFTNESS))), 1e-3)
-            real = np.eye(scores.shape[1])[(scores + self.offsets).argmax(1)][:, [check.output]]
+            real = decisions_of(versions + self.offsets)[:, [check.output]]
         else:
             real = output = check.residual(problem.outputs(scores)[:, [check.output]])
             if check.form == "cutoffs":
-                shares = _CUTOFFS + np.array([[-_SOFTNESS], [0], [_SOFTNESS]]) * 0.8
+                shares = CUTOFFS + np.array([[-_SOFTNESS], [0], [_SOFTNESS]]) * 0.8
                 below, self.cutoffs, above = quantiles(
                     output[check.rows, 0], weights[check.rows], shares
                 )

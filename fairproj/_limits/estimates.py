@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,12 @@ from sklearn.linear_model import LogisticRegression
 
 from fairproj._data.folds import line_up
 from fairproj._data.labels import Labels
-from fairproj._data.moments import is_lower, mean, standardise
+from fairproj._data.moments import HARMLESS, is_lower, mean, standardise
+from fairproj._data.ties import tied_blocks
 from fairproj._limits.ridge import Ridge, apply, constant
 from fairproj._limits.rule import Rule
 
 _FOLDS = 20
-# An optimism of under this many standard errors adds 3% to an estimate's root mean squared error.
-_HARMLESS = 0.25
 
 
 class Fit(NamedTuple):
@@ -33,15 +32,30 @@ class Fit(NamedTuple):
     values: Callable[[bool], np.ndarray]
 
 
+class Nudges(NamedTuple):
+    """Changes to some of the features, by which a solve sees what `predict` does differently.
+
+    Each but the last gives a row the outputs of one of the folds that trained on it. The last gives
+    it theirs as `predict` joins them. What they have memorised cancels in the difference, which
+    corrects the held-out decisions much as in Burman (1989).
+    """
+
+    columns: np.ndarray
+    changes: np.ndarray  # (folds, rows, columns)
+
+
 class Estimates:
     """Regressions on held-out features, which get a unit ridge penalty at the given `scale`.
 
     What all limits share is done once, here.
     """
 
-    def __init__(self, features: np.ndarray, scale: np.ndarray, labels: Labels) -> None:
+    def __init__(
+        self, features: np.ndarray, scale: np.ndarray, labels: Labels, nudges: Nudges | None = None
+    ) -> None:
+        self.nudges = nudges
         self.labels, self.y, self.weights = labels, labels.y, labels.weights
-        self._scale, self._features = scale, features * scale
+        self._scale, self.features = scale, features * scale
         self._folds = line_up(labels, np.random.default_rng(0)) % _FOLDS
         self._ridges: dict[bytes, Ridge] = {}
         self._fits: dict[bytes, Fit] = {}
@@ -60,7 +74,7 @@ class Estimates:
         """Whether the features predict these columns, out of fold, better than their mean does."""
         ridge, labels = self._ridge(rows), self.labels.take(np.flatnonzero(rows))
         truth = standardise(columns[rows], ridge.weights)
-        left = truth - apply(ridge.regress(truth), self._features[rows])
+        left = truth - apply(ridge.regress(truth), self.features[rows])
         left += self._optimism(rows, left, np.ones(len(left)), always=True)
         return is_lower((left**2).sum(1), (truth**2).sum(1), labels.weights, labels.groups)
 
@@ -72,7 +86,7 @@ class Estimates:
 
         @cache
         def values(crossed: bool) -> np.ndarray:
-            fitted = apply(affine, self._features)
+            fitted = apply(affine, self.features)
             if crossed:
                 fitted[rows] -= self._optimism(rows, known - fitted[rows], np.ones(len(known)))
             return fitted
@@ -81,7 +95,7 @@ class Estimates:
 
     def _ridge(self, rows: np.ndarray) -> Ridge:
         if (key := np.packbits(rows).tobytes()) not in self._ridges:
-            features = self._features if rows.all() else self._features[rows]
+            features = self.features if rows.all() else self.features[rows]
             self._ridges[key] = Ridge(features, self.weights[rows] / self.weights[rows].mean())
         return self._ridges[key]
 
@@ -90,7 +104,7 @@ class Estimates:
         affine = constant(np.log(mean(self.y, self.weights)), len(self._scale))
         if ridge.axes.size:
             model = LogisticRegression(solver="newton-cholesky")
-            turned = (self._features - ridge.centre) @ ridge.axes
+            turned = (self.features - ridge.centre) @ ridge.axes
             model.fit(turned, self.y.argmax(1), sample_weight=self.weights)
             slopes = ridge.axes @ model.coef_.T
             affine = np.vstack([slopes, model.intercept_ - ridge.centre @ slopes])
@@ -98,7 +112,7 @@ class Estimates:
 
         @cache
         def values(crossed: bool) -> np.ndarray:
-            logits = apply(affine, self._features)
+            logits = apply(affine, self.features)
             p, share = softmax(logits, axis=1), 1 if n_classes == 2 else 1 - 1 / n_classes
             for k in ([1] if n_classes == 2 else range(n_classes)) if crossed else ():
                 errors, curvature = (self.y - p)[:, [k]], p[:, k] * (1 - p[:, k])
@@ -116,17 +130,22 @@ class Estimates:
         intercept stays: refitted, it would make a guess of pure noise oppose the truth.
         """
         ridge, optimism = self._ridge(rows), np.zeros_like(errors)
-        if not always and ridge.variances.sum() < _HARMLESS * np.sqrt(len(errors)):
+        if not always and ridge.variances.sum() < HARMLESS * np.sqrt(len(errors)):
             return optimism
         curvature, folds = curvature * ridge.weights, self._folds[rows]
-        x = self._features[rows]
+        x = self.features[rows]
         x = (x - mean(x, curvature)) @ ridge.axes
         hessian = (x.T * curvature) @ x + np.eye(x.shape[1])
         for fold in np.unique(folds):
             own, pull = x[folds == fold], (errors * ridge.weights[:, None])[folds == fold]
             without = hessian - (own.T * curvature[folds == fold]) @ own
             optimism[folds == fold] = own @ np.linalg.solve(without, own.T @ pull)
-        return optimism
+        # Folds would split the ties that a rule must keep.
+        return optimism if always else optimism * self._is_untied[rows, None]
+
+    @cached_property
+    def _is_untied(self) -> np.ndarray:
+        return tied_blocks(self.features, self.labels.groups) < 0
 
     def _unscaled(self, affine: np.ndarray) -> np.ndarray:
         return affine * np.append(self._scale, 1)[:, None]

@@ -18,6 +18,7 @@ from fairproj._limits.optimise import Evaluation, minimise
 from fairproj._limits.ridge import apply, whiten
 from fairproj._limits.rule import Rule, temper, tilt
 
+_MARGIN_ROUNDS, _CUSHION = 5, 0.02
 _SLACK = 1e-6  # in a correlation
 _CONFIDENCES = (1, 0.9, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01)
 # The reach and the steps of each search. Where the limits lie beyond its reach SLSQP flounders, so
@@ -27,22 +28,43 @@ _SEARCHES = ((0.5, 3), (2, _PATIENT), (8, _PATIENT))
 
 
 def solve_probabilities(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule | None:
-    """Return the rule within each check's aim, or None if none was found.
+    """Return the rule within each check's aim, or None if none was found."""
+    # Every class has the same checks, which take the tightest of their aims.
+    first = [check for check in checks if check.output == checks[0].output]
+    classes, eta = sorted({check.output for check in checks}), softmax(basis.eta, axis=1)
 
-    A price barely moves a probability near 0 or 1, so a confident η may have no solution. Shrunk
-    towards the prior, it makes p nearly linear in the prices, and then one exists.
+    def aims_for(p: np.ndarray) -> list[np.ndarray]:
+        return [np.min([check.aims(p[:, k]) for k in classes], axis=0) for check in first]
+
+    allowances, aims = [check.allowance(eta[:, check.output]) for check in first], aims_for(eta)
+    # A margin follows the probabilities, so it is measured again on each solution.
+    for index in range(_MARGIN_ROUNDS):
+        rule = _solve(basis, dict(zip(first, map(np.add, aims, allowances), strict=True)))
+        if rule is None or not any(check.has_margin for check in first):
+            break
+        needed = aims_for(basis.outputs(rule))
+        if index and (np.concatenate(aims) <= np.concatenate(needed)).all():
+            break
+        aims = [
+            np.minimum(old if index else 1, own * (1 - _CUSHION * check.has_margin))
+            for check, old, own in zip(first, aims, needed, strict=True)
+        ]
+    return rule
+
+
+def _solve(basis: Basis, aims: dict[CorrelationCheck, np.ndarray]) -> Rule | None:
+    """A price barely moves a probability near 0 or 1, so a confident η may have no solution.
+
+    Shrunk towards the prior, it makes p nearly linear in the prices, and then one exists.
     """
     estimates = basis.estimates
     y, weights, eta = estimates.y, estimates.weights, softmax(basis.eta, axis=1)
-    # Every class has the same checks.
-    first = [check for check in checks if check.output == checks[0].output]
-    for check in first:
+    for check in aims:
         basis.guess(check)
     white = whiten(basis.values, weights)
     to_prices = np.vstack([white, -mean(basis.values, weights) @ white])
     to_prices = np.column_stack([to_prices, np.eye(len(to_prices))[-1]])
     prices = apply(to_prices, basis.values)
-    aims = {check: check.aims(eta[:, check.output]) for check in first}
     best, least = None, np.inf
     for confidence in _CONFIDENCES:
         floor = (1 - confidence) * mean(y, weights)
@@ -109,7 +131,7 @@ class _Problem:
             by_price = give[:, k, None] * (share - np.eye(self.n_classes)[k])
             pulls = np.stack([self.basis * column[:, None] for column in by_price.T[1:]], 2)
             for check, aim in zip(self.checks, self.aims, strict=True):
-                z = standardise(p[:, [k]], check.weights)[:, 0]
+                z = standardise(check.residual(p[:, [k]]), check.weights)[:, 0]
                 moments = np.vstack([z * check.weights, check.contrasts.T])
                 value, moved = moments @ p[:, k], moments @ pulls.reshape(len(p), -1)
                 for sign in (1, -1):

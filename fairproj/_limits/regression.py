@@ -31,9 +31,11 @@ def solve_regression(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule:
     variances = np.array([(a.T * c.weights) @ a for a, c in zip(left, checks, strict=True)])
 
     # A limit on a correlation is a limit on a covariance once the prediction's spread is known,
-    # so look for the spread that reproduces itself. It falls from that of η at every round.
-    u, aims = best, [c.aims(eta) for c in checks]
+    # so look for the spread that reproduces itself. A margin follows the prediction in the same
+    # way.
+    u, allowances = best, [c.allowance(eta) for c in checks]
     for _ in range(_ROUNDS):
+        aims = [c.aims(Z @ u) + extra for c, extra in zip(checks, allowances, strict=True)]
         spreads = np.sqrt((variances @ u @ u).clip(0))
         bounds = np.concatenate([*map(np.multiply, aims, spreads)])
         before, u = u, _nearest_within(best, normals, bounds)

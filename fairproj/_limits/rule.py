@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 import numpy as np
 from scipy.special import logit, softmax
 
-from fairproj._checks import Prediction
+from fairproj._data.moments import mean
 from fairproj._limits.ridge import apply
 
 _SUREST = 1e-15  # as near to 1 as a probability can be told from it
@@ -53,8 +53,10 @@ def link(rule: Rule, target: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return tilt(temper(eta, rule["floor"]), prices)
 
 
-def predict(rule: Rule, outputs: np.ndarray) -> Prediction:
-    return Prediction(outputs, np.eye(outputs.shape[1])[merits(rule, outputs).argmax(1)])
+def decisions_of(merits: np.ndarray) -> np.ndarray:
+    """Return an indicator of each row's decision, corrected by any further `Basis.versions`."""
+    own, *others = np.eye(merits.shape[2])[merits.argmax(2)]
+    return own + others[-1] - np.mean(others[:-1], axis=0) if others else own
 
 
 def merits(rule: Rule, outputs: np.ndarray) -> np.ndarray:
@@ -123,16 +125,32 @@ class Selection(NamedTuple):
     rate: float | None = None
 
     def offsets(self, merits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return what to add to each class's merits, for the favourable one to win at the rate."""
-        offsets = np.zeros(merits.shape[1])
+        """Return what to add to each class's merits, for the favourable one to win at the rate.
+
+        The merits are of each of `Basis.versions`, or of just one.
+        """
+        return self.choices(merits, weights)[0]
+
+    def choices(self, merits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the offsets nearest to the rate and, if ties stand there, the next nearest."""
         if self.rate is None or self.favoured is None:
-            return offsets
+            return np.zeros((1, merits.shape[2]))
+        rate = self.rate
+        if len(merits) > 1:
+            moved = merits + self.offsets(merits[:1], weights)
+            rate -= mean(decisions_of(moved) - decisions_of(moved[:1]), weights)[self.favoured]
+        merits = merits[0]
         leads = merits[:, self.favoured] - np.delete(merits, self.favoured, 1).max(1)
         order = (-leads).argsort()
         leads, shares = leads[order], weights[order].cumsum() / weights.sum()
         # Rows that are alike are selected together, so stop only in a real gap between two.
         stops = np.flatnonzero(np.diff(leads) < -1e-12)
-        if stops.size:
-            last = stops[np.abs(shares[stops] - self.rate).argmin()]
-            offsets[self.favoured] = -leads[last : last + 2].mean()
-        return offsets
+        if not stops.size:
+            return np.zeros((1, merits.shape[1]))
+        after = shares[stops].searchsorted(rate)
+        around = stops[max(after - 1, 0) : after + 1]
+        around = around[np.abs(shares[around] - rate).argsort(kind="stable")]
+        around = around[: 1 + (np.ptp(around) > 1)]
+        return np.outer(
+            -(leads[around] + leads[around + 1]) / 2, np.eye(merits.shape[1])[self.favoured]
+        )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairproj._checks import Check, Prediction
-from fairproj._data.moments import effective_size, inverse_spread, mean
+from fairproj._data.moments import effective_size, mean
 from fairproj._limits.basis import Basis
 from fairproj._limits.binding import bind, check_size
 from fairproj._limits.decisions import solve_decisions
@@ -18,7 +18,7 @@ from fairproj._limits.estimates import Estimates
 from fairproj._limits.probabilities import solve_probabilities
 from fairproj._limits.regression import solve_regression
 from fairproj._limits.ridge import constant
-from fairproj._limits.rule import Rule, Selection, merits, predict
+from fairproj._limits.rule import Rule, Selection, decisions_of, link, merits
 from fairproj.limits import Limit
 
 # What a unit of a limit's measure may cost, in quality. The first only keeps the dual finite. The
@@ -45,7 +45,12 @@ class Solution(NamedTuple):
         return any(c.form != "correlations" for c in self.checks if not c.limit._is_idle)
 
     def prediction(self, *, crossed: bool = False) -> Prediction:
-        return predict(self.rule, self.basis.outputs(self.rule, crossed=crossed))
+        scores = self.basis.outputs(self.rule, crossed=crossed)
+        if self.basis.estimates.is_number:
+            return Prediction(scores, np.ones_like(scores))
+        is_own = self.basis.crossed or not crossed
+        each = self.basis.merits(self.rule) if is_own else merits(self.rule, scores)[None]
+        return Prediction(scores, decisions_of(each))
 
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's error, squared or of its decision, and a blind rule's."""
@@ -72,6 +77,20 @@ class Solution(NamedTuple):
         error = np.sqrt(variance / effective_size(labels.weights, labels.groups))
         return bool(mean(own - other.errors()[0], labels.weights) > error)
 
+    def hides_its_mean(self) -> bool:
+        """Whether the training rows cannot show how the mean of the folds would select new ones.
+
+        The mean keeps a covariance, but a share only if the folds nearly agree. How they differ
+        in the distribution of scores is not corrected for, nor what their memory of a row hides.
+        """
+        if not (self.basis.estimates.nudges and (self.bounds_shares or self.selection.rate)):
+            return False
+        own, *seen, joined = (link(self.rule, *version) for version in self.basis.versions())
+        count, lost = len(seen) + 1, ((own - joined) ** 2).mean(0).sum()
+        if count > 2 and all(check.form != "cutoffs" for check in self.checks):
+            lost -= np.var(seen, axis=0, ddof=1).mean(0).sum() * count / (count - 1)
+        return bool(lost * (1 - 1 / count) ** 2 > _SMALL * own.var(0).sum())
+
     def unlimited(self) -> Solution:
         return _attempt(self.basis.estimates, self.checks, [], self.selection, _MAX_MULTIPLIER)
 
@@ -80,7 +99,7 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
     """Return the best rule within the limits or, where that would ruin it, near them."""
     checks = bind(limits, estimates.labels, selection.favoured)
     check_size(checks, estimates.y.shape[1])
-    held = [c for c in checks if not c.limit._is_idle and inverse_spread(c.columns[c.rows]).any()]
+    held = [c for c in checks if not c.limit._is_idle and c.is_comparable]
 
     def attempt(own: list[Check], max_multiplier: float = _MAX_MULTIPLIER) -> Solution:
         return _attempt(estimates, checks, own, selection, max_multiplier)
@@ -118,6 +137,10 @@ def _attempt(
     # correction where the rows are few. That suits a plain correlation, but breaks any promise.
     basis = Basis(estimates, crossed=any(check.is_promise for check in checks))
     forms = {check.form for check in held}
+    # What is left of one attribute could offset a bias in another, within each of its levels.
+    loose = [check for check in held if check.is_loosened]
+    if forms == {"correlations"}:
+        held = [*held, *filter(None, (c.given(loose) for c in held if c not in loose))]
     if not held:
         rule = estimates.free.copy()
     elif forms == {"decisions"}:
@@ -127,7 +150,7 @@ def _attempt(
     else:
         rule = solve_distributions(basis, held, selection, max_multiplier)
     if selection.rate is not None and rule["link"] != "decide":
-        rule["offsets"] = selection.offsets(merits(rule, basis.outputs(rule)), estimates.weights)
+        rule["offsets"] = selection.offsets(basis.merits(rule), estimates.weights)
     return Solution(rule, basis, checks, selection, {})
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -11,8 +11,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from fairproj._data.blocks import blocks, by_blocks
-from fairproj._data.folds import Fold, as_lines
+from fairproj._data.blocks import by_blocks
 from fairproj._data.table import Reader
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._limits.ridge import Ridge, apply
@@ -70,14 +69,17 @@ class Network:
             like = next(self.model.parameters())
             return function(torch.from_numpy(np.array(x)).to(like)).cpu().numpy()
 
+    def each(self, of_code: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
+        """Return a function of each member's code, side by side."""
+
+        def side_by_side(x: Tensor) -> Tensor:
+            return torch.cat(of_code(self.model.encode(x.repeat(self.members, 1))).split(len(x)), 1)
+
+        return self.run(lambda x: torch.cat([*map(side_by_side, x.split(_CACHED_ROWS))]), x)
+
     def pool(self, of_code: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
         """Average a function of the code over the members."""
-
-        def pooled(x: Tensor) -> Tensor:
-            outputs = of_code(self.model.encode(x.repeat(self.members, 1)))
-            return outputs.unflatten(0, (self.members, -1)).mean(0)
-
-        return self.run(lambda x: torch.cat([*map(pooled, x.split(_CACHED_ROWS))]), x)
+        return self.each(of_code, x).reshape(len(x), self.members, -1).mean(1)
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         return self.pool(lambda code: code, x)
@@ -88,18 +90,6 @@ class Network:
             return x if self.decoder_offset is None else x + apply(self.decoder_offset, code[rows])
 
         return by_blocks(decoded, len(code), self.n_values)
-
-    def out_of_fold(
-        self, of_code: Callable[[Tensor], Tensor], folds: list[Fold], read: Reader, n_rows: int
-    ) -> np.ndarray:
-        """Return each row's outputs from the member that did not train on it; NaN if all did."""
-        lines, outputs = as_lines(test for _, test in folds), np.empty(0)
-        for block in blocks(lines.shape[1], self.n_values * self.members):
-            rows = lines[:, block].ravel()
-            own = self.run(lambda x: of_code(self.model.encode(x)), read(rows))
-            outputs = outputs if outputs.size else np.full((n_rows, own.shape[1]), np.nan)
-            outputs[rows] = own
-        return outputs
 
     def refit_decoder(self, read: Reader, n_rows: int) -> None:
         """Make up for most of what a cross-fitted decoder lacks, by a linear map of the code.
@@ -149,11 +139,19 @@ class NetworkOutputs(Learner):
     def predict(self, sample: Sample) -> np.ndarray:
         return sample.map(self._pooled)
 
+    def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
+        if self.for_solve and self.network.members > 1:
+            each = sample.map(partial(self.network.each, self._of_code))
+            yield from np.hsplit(each, self.network.members)
+
     def held_out(self, data: TrainingData) -> np.ndarray:
         if not self.for_solve:  # the papers fit their last step to the training rows
             return self.predict(data.sample)
-        folds = data.folds.each if self.network.members > 1 else [data.folds.holdout]
-        return self.network.out_of_fold(self._of_code, folds, data.sample.read, data.sample.n_rows)
+        sample, rows = data.sample, data.folds.holdout[1]
+        own = by_blocks(lambda some: self._pooled(sample.read(rows[some])), len(rows), sample.width)
+        outputs = np.full((sample.n_rows, own.shape[1]), np.nan)
+        outputs[rows] = own
+        return outputs
 
     def _pooled(self, x: np.ndarray) -> np.ndarray:
         return self.network.pool(self._of_code, x)

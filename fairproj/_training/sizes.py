@@ -65,9 +65,8 @@ class Sizes(Learner):
     def predict(self, sample: Sample) -> np.ndarray:
         return self.network.encode(sample.view)
 
-    def held_out(self, data: TrainingData) -> np.ndarray:
-        view = data.sample.view
-        return self.network.out_of_fold(nn.Identity(), data.folds.each, view.__getitem__, len(view))
+    def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
+        return iter(np.hsplit(self.network.each(nn.Identity(), sample.view), self.network.members))
 
     def save(self) -> dict[str, Any]:
         return super().save() | self.network.save()

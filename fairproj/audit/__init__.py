@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -13,19 +14,22 @@ from fairproj._data.attributes import find_attributes
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._limits.binding import criterion_of, given_limits, read_limits
 from fairproj._wrappers import favourable_class, final_step, unwrap
+from fairproj.audit._bounds import adopt_ranges, find_beyond, write_uncovered
 from fairproj.audit._context import Context, describe_selection, find_cautions
-from fairproj.audit._correlations import correlation_rows
+from fairproj.audit._correlations import correlation_rows, partial_rows
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._features import cheap_matrix
 from fairproj.audit._groupings import find_groupings
 from fairproj.audit._groups import group_rows
 from fairproj.audit._histograms import count_scores
+from fairproj.audit._inference import Inference
 from fairproj.audit._quality import quality_rows
 from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate
-from fairproj.audit._resampling import Resampler
 from fairproj.audit._sample import read_sample
-from fairproj.audit._verdicts import verdict_rows
+from fairproj.audit._subject import describe_subject
+from fairproj.audit._verdicts import find_sampling_flaws, verdict_rows
+from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Limit
 
 __all__ = ["AuditReport", "audit"]
@@ -68,8 +72,8 @@ def audit(
     selection_rate : float, default=None
         Select this share of the rows, from the highest score down. Tied rows go together.
     groups : array-like of shape (n_samples,), default=None
-        Each row's person or family. The rows of one group are resampled, shuffled and split
-        together.
+        Each row's person or family. Every interval and test allows for the rows of one group
+        being alike.
     pos_label : label, default=None
         The favourable class. None is a fairproj classifier's own, or the later of two; with more,
         every class takes a turn.
@@ -86,9 +90,10 @@ def audit(
         calibrated or frozen estimator, and otherwise independence.
     confidence : float, default=0.95
         The level of the intervals, and of the verdict on a limit that has no confidence of its
-        own. One less it is the chance of flagging a fair model.
+        own. One less it is the chance of flagging a fair model. A figure that a verdict rests on
+        has that verdict's range as its interval.
     n_resamples : int, default=1000
-        The number of bootstrap draws.
+        The number of draws that simulate what chance alone gives.
     random_state : int or None, default=0
         Seeds the draws.
 
@@ -136,24 +141,32 @@ def audit(
         ) from error
     if groups is None:
         warn_of_duplicates(cheap_matrix(X))
+    for flaw in (flaws := find_sampling_flaws(sample)):
+        warnings.warn(flaw, FairnessWarning, stacklevel=2)
 
     groupings = list(find_groupings(sample.attributes.frame, judged))
-    resampler = Resampler(n_resamples, confidence, np.random.default_rng(random_state))
+    inference = Inference(n_resamples, confidence, np.random.default_rng(random_state))
     rows = [
-        *quality_rows(sample, resampler),
-        *correlation_rows(sample, resampler),
-        *group_rows(sample, groupings, resampler),
-        *recovery_rows(sample, resampler),
+        *quality_rows(sample, inference),
+        *correlation_rows(sample, inference),
+        *partial_rows(sample, inference),
+        *group_rows(sample, groupings, inference),
+        *recovery_rows(sample, inference),
     ]
+    table = tabulate(rows, judged_by, confidence)
+    adopt_ranges(table, verdicts)
+    uncovered = write_uncovered(table, judged, verdicts)
     context = Context(
+        subject=describe_subject(estimator),
+        beyond=find_beyond(table, judged),
         rows=len(sample.weights),
         verdicts=verdicts,
         selection=describe_selection(sample, cutoff),
-        cautions=list(find_cautions(estimator, own, sample, cutoff)),
+        cautions=[*uncovered, *flaws, *find_cautions(estimator, own, sample, cutoff)],
         histograms=list(count_scores(sample, groupings)),
     )
     return AuditReport(
-        tabulate(rows, judged_by, confidence),
+        table,
         model=type(final_step(estimator)).__name__,
         criterion=judged_by,
         confidence=confidence,

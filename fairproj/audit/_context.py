@@ -7,12 +7,11 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from fairproj._wrappers import favourable_class, unwrap
+from fairproj._wrappers import favourable_class, limits_on_decisions, unwrap
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._histograms import Histograms
-from fairproj.audit._resampling import LEAST_FOR_AN_INTERVAL, Row
+from fairproj.audit._inference import LEAST_FOR_AN_INTERVAL, Row
 from fairproj.audit._sample import Sample
-from fairproj.limits import Limit
 
 _NOTABLE = 0.1  # of a selection rate, by which it is missed
 
@@ -21,7 +20,9 @@ class Context(TypedDict, total=False):
     """A report that was made from a table alone, or by an earlier release, has none of it."""
 
     rows: int
+    subject: dict[str, str]  # what was audited, and when
     verdicts: list[Row]
+    beyond: dict[int, str]  # the limit whose bound a figure is beyond, by its place in the table
     selection: str  # who counts as selected, in words
     cautions: list[str]
     histograms: list[Histograms]
@@ -52,7 +53,7 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
         and own.favoured == (1 if label is None else own.classes.index(label))
     )
     is_own = is_own_rate or np.array_equal(own.predicted, audited.predicted)
-    if (limits := _limits_on_decisions(model)) and (is_redecided or not is_own):
+    if (limits := limits_on_decisions(model)) and (is_redecided or not is_own):
         yield (
             f"The fitted limit does not cover this cut-off: {', '.join(map(repr, limits))} was "
             f"solved for {type(model).__name__}'s own predict. To hold it at another, fit or "
@@ -73,11 +74,6 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
                 f"counted apart, and enter no ratio, test or verdict on {name}."
             )
     if audited.groups is not None and (count := audited.groups.max() + 1) < LEAST_FOR_AN_INTERVAL:
-        yield f"The rows come from only {count} groups, too few for a bootstrap interval."
-
-
-def _limits_on_decisions(model: Any) -> list[Limit]:
-    """Return the limits that one of our classifiers holds at its own cut-off alone."""
-    is_ours = hasattr(model, "reproject") and hasattr(model, "classes_")
-    limits = (model._limits() or []) if is_ours else []
-    return [limit for limit in limits if limit._bounds_decisions and not limit._is_idle]
+        yield f"The rows come from only {count} groups, too few for most intervals."
+    if audited.is_amount and (count := int((audited.predicted <= 0).sum())):
+        yield f"y is never negative, but {count:,} predictions are 0 or less: it has no deviance."

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from fairproj.audit._context import Context
-from fairproj.audit._resampling import Row
+from fairproj.audit._inference import Row
 from fairproj.audit._verdicts import MET, NOT_MET, UNDECIDED
 
 _MEANINGS = {
@@ -79,6 +80,7 @@ def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> lis
         _dependence(table, criterion, is_allowed=bool(verdicts) and NOT_MET not in verdicts),
         *([f"Quality: {'; '.join(quality)}."] if quality else []),
         *_wholes(table[table["metric"].str.startswith("multiple correlation")]),
+        *_hidden(table),
         *_departures(table[table["flagged"] & (table["section"] != "recovery")]),
         *_recoveries(table[table["section"] == "recovery"], criterion),
         *_small_groups(table[table["section"] == "groups"]),
@@ -115,6 +117,24 @@ def _wholes(multiple: pd.DataFrame) -> Iterator[str]:
         yield f"{name} as a whole: {'; '.join(figures)}."
 
 
+def _hidden(table: pd.DataFrame) -> Iterator[str]:
+    """Name a correlation that is plainly larger once the other attributes are fixed."""
+    plain = table[table["metric"] == "correlation"].groupby("attribute")["estimate"]
+    partial = table[table["section"] == "partial"]
+    least = np.maximum(partial["low"], -partial["high"])
+    larger = partial[least > partial["attribute"].map(plain.agg(lambda r: r.abs().max()))]
+    larger = larger.sort_values("estimate", key=abs, ascending=False).drop_duplicates("attribute")
+    for _, row in larger.sort_index().iterrows():
+        yield (
+            f"{_subject(row)}: at fixed values of the other attributes, the correlation grows to "
+            f"{write_figure(row)}."
+        )
+
+
+def _subject(row: pd.Series) -> str:
+    return row["attribute"] + f" = {row['group']}" * bool(row["group"])
+
+
 def _by_chance(row: pd.Series) -> str:
     if pd.isna(row["chance"]):
         return ", from too few rows to test"
@@ -126,9 +146,9 @@ def _departures(flagged: pd.DataFrame) -> Iterator[str]:
     flagged = flagged[~flagged["metric"].str.startswith("multiple correlation")]
     largest = flagged.sort_values("estimate", key=abs, ascending=False)
     for _, row in largest.drop_duplicates(["section", "attribute"]).sort_index().iterrows():
-        subject = row["attribute"] + f" = {row['group']}" * bool(row["group"])
         of_class = f" for class {row['output']}" * bool(row["output"])
-        yield f"{subject}: the {row['metric']}{of_class} is {write_figure(row)}{_by_chance(row)}."
+        figure = f"{write_figure(row)}{_by_chance(row)}"
+        yield f"{_subject(row)}: the {row['metric']}{of_class} is {figure}."
 
 
 def _recoveries(recovery: pd.DataFrame, criterion: str) -> Iterator[str]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
-from fairproj._data.weights import renumber
+from fairproj._data.intervals import ratio_influence
 from fairproj.audit._groupings import UNKNOWN, Grouping
+from fairproj.audit._inference import Inference, Row
 from fairproj.audit._rates import Rates, gap
-from fairproj.audit._resampling import LEAST_FOR_AN_INTERVAL, Resampler, Row
 from fairproj.audit._sample import Sample
 
 # Each gap's criterion, and the rates that it compares.
@@ -22,22 +21,22 @@ _GAPS = {
 
 
 def group_rows(
-    sample: Sample, groupings: Sequence[Grouping], resampler: Resampler
+    sample: Sample, groupings: Sequence[Grouping], inference: Inference
 ) -> Iterator[Row]:
     for grouping in groupings:
-        rows = [] if sample.classes else list(_means(sample, grouping, resampler))
+        rows = [] if sample.classes else list(_means(sample, grouping, inference))
         if (decisions := sample.decisions) is not None:
             for output, column in sample.examined.items():
-                own = _rates(sample, grouping, decisions[:, column], column, resampler)
+                own = _rates(sample, grouping, decisions[:, column], column, inference)
                 rows += [{**row, "output": output} for row in own]
         yield from ({**row, "attribute": grouping.attribute} for row in rows)
 
 
 def _rates(
-    sample: Sample, grouping: Grouping, chosen: np.ndarray, column: int, resampler: Resampler
+    sample: Sample, grouping: Grouping, chosen: np.ndarray, column: int, inference: Inference
 ) -> Iterator[Row]:
     def among(rows: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Rates:
-        return Rates(chosen[rows], codes[rows], weights[rows], sample.groups_of(rows), resampler)
+        return Rates(chosen[rows], codes[rows], weights[rows], sample.groups_of(rows), inference)
 
     known, weights = grouping.codes >= 0, {"selection rate": sample.weights}
     if sample.classes and sample.y is not None:
@@ -49,7 +48,7 @@ def _rates(
             yield {"section": "groups", "metric": metric, "group": name, **row}
     for metric, (tests, compared) in _GAPS.items():
         if rates.keys() >= set(compared):
-            row = gap([rates[name] for name in compared], resampler)
+            row = gap([rates[name] for name in compared], inference)
             yield {"section": "gaps", "metric": metric, "tests": tests, **row}
 
     selected = np.bincount(grouping.codes[known], chosen[known])
@@ -65,25 +64,19 @@ def _rates(
         yield {**labels, "metric": "selection rate", **rate}
 
 
-def _means(sample: Sample, grouping: Grouping, resampler: Resampler) -> Iterator[Row]:
-    n_known, predicted = len(grouping.names), sample.predicted[:, 0]
-    codes = np.where(grouping.codes < 0, n_known, grouping.codes)
-    units = pd.Series(renumber(sample.groups, len(codes))).groupby(codes).nunique().to_numpy()
-    figures = {"mean prediction": predicted}
-    if sample.y is not None:
-        figures["mean error"] = predicted - sample.y[:, 0]
-    for metric, values in figures.items():
-
-        def means(w: np.ndarray, values: np.ndarray = values) -> np.ndarray:
-            return np.bincount(codes, w * values) / np.bincount(codes, w)
-
-        intervals = resampler.bootstrap(means, sample.weights, sample.groups)
-        for code, (count, interval) in enumerate(zip(np.bincount(codes), intervals, strict=True)):
-            is_enough = units[code] >= LEAST_FOR_AN_INTERVAL
-            yield {
-                "section": "groups" if code < n_known else "unknown",
-                "metric": metric,
-                "group": grouping.names[code] if code < n_known else UNKNOWN,
-                "rows": count,
-                **(interval if is_enough else {"estimate": interval["estimate"]}),
-            }
+def _means(sample: Sample, grouping: Grouping, inference: Inference) -> Iterator[Row]:
+    y, predicted = sample.y, sample.predicted
+    ratios = {"mean prediction": (predicted, ones := np.ones_like(predicted))}
+    if y is not None:
+        ratios["mean error"] = predicted - y, ones
+        ratios |= {"actual over expected": (y, predicted)} if sample.is_amount else {}
+    named = [*enumerate(grouping.names), *[(-1, UNKNOWN)] * int(grouping.codes.min() < 0)]
+    members = {code: np.flatnonzero(grouping.codes == code) for code, _ in named}
+    for metric, (above, below) in ratios.items():
+        for code, name in named:
+            rows, section = members[code], "groups" if code >= 0 else "unknown"
+            row = {"section": section, "metric": metric, "group": name, "rows": len(rows)}
+            if sample.weights[rows] @ below[rows] > 0:
+                figures = ratio_influence(above[rows], below[rows], sample.weights[rows])
+                row |= inference.intervals(figures, sample.groups_of(rows))[0]
+            yield row

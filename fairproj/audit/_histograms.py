@@ -9,7 +9,7 @@ import numpy as np
 
 from fairproj._data.moments import quantiles
 from fairproj.audit._groupings import UNKNOWN, Grouping
-from fairproj.audit._sample import Sample
+from fairproj.audit._sample import FROM_0_TO_1, Sample
 
 _BINS = 40
 _CLIPPED = 0.005  # of the rows at each end, so that an outlier does not squeeze the others
@@ -32,7 +32,7 @@ def count_scores(sample: Sample, groupings: Sequence[Grouping]) -> Iterator[Hist
     for output, column in sample.examined.items():
         scores, weights = sample.scores[:, column], sample.weights
         cutoff, span = _cutoff_of(sample, column), (0.0, 1.0)
-        if sample.score_name not in ("", "probability"):
+        if sample.score_name not in ("", *FROM_0_TO_1):
             ends = np.quantile(scores, [_CLIPPED, 1 - _CLIPPED]).tolist()
             ends += [] if cutoff is None else [cutoff]
             span = float(min(ends)), float(max(ends))

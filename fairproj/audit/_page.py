@@ -8,15 +8,9 @@ import pandas as pd
 
 from fairproj.audit._context import Context
 from fairproj.audit._figures import draw_figures
-from fairproj.audit._findings import (
-    write_evidence,
-    write_figure,
-    write_headline,
-    write_impact,
-    write_reading,
-)
+from fairproj.audit._findings import write_figure, write_reading
 from fairproj.audit._impact import impact_table
-from fairproj.audit._resampling import Row
+from fairproj.audit._inference import Row
 from fairproj.audit._verdicts import MET, NOT_MET, UNDECIDED
 
 _STYLE = """
@@ -32,6 +26,8 @@ _STYLE = """
 & table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 & th, & td { padding: 0.2rem 1.2rem 0.2rem 0; text-align: left; border-bottom: 1px solid #8884; }
 & th { overflow-wrap: normal; }
+& .subject { margin-top: 1rem; font-size: 0.9em; }
+& .subject th { white-space: nowrap; vertical-align: top; }
 & .verdicts { margin-bottom: 0.6rem; }
 & .verdicts td { overflow-wrap: break-word; }
 & .verdicts tr:has(+ .note) td { border: 0; }
@@ -48,19 +44,23 @@ _VERDICTS = (
 )
 _IMPACT = (
     "The impact ratio is a group's selection rate over the highest group's. Intervals are "
-    "two-sided, at {level}."
+    "two-sided, at {level}, but a figure that has a verdict shows that verdict's range."
 )
 _SECTIONS = {
-    "quality": ("Quality", "Intervals are bootstrap intervals at {level}, with the model fixed."),
+    "quality": ("Quality", "Intervals are at {level}, with the model fixed."),
     "correlations": (
         "Correlations",
         "Pearson's r. Given y, it is that of a classifier's decisions, with y regressed out of "
         "both sides. A multiple correlation takes all of an attribute's levels together. A fair "
         "model stays under the figure for sampling alone {level} of the time.",
     ),
+    "partial": (
+        "Partial correlations",
+        "Each attribute's correlation, with all the other attributes regressed out of both sides.",
+    ),
     "gaps": (
         "Gaps between groups",
-        "The largest difference in a rate. For equalized odds, the mean of those in the true and "
+        "The largest difference in a rate. For equalized odds, the larger of those in the true and "
         "the false positive rate.",
     ),
     "recovery": (
@@ -83,30 +83,31 @@ def write_page(title: str, fragment: str) -> str:
 
 
 def write_fragment(
-    title: str, table: pd.DataFrame, context: Context, criterion: str, confidence: float
+    title: str, findings: list[str], table: pd.DataFrame, context: Context, confidence: float
 ) -> str:
     level, impact = f"{100 * confidence:g}%", impact_table(table)
-    verdicts, evidence = context.get("verdicts", []), write_evidence(table, criterion, context)
+    verdicts, cautions = context.get("verdicts", []), context.get("cautions", [])
+    tone = next((_TONES[v] for v in _TONES if any(row["verdict"] == v for row in verdicts)), "")
+    headline = findings[:1] if verdicts or impact.empty else []
+    selection = context.get("selection", "")
     parts = [f"<style>{_STYLE}</style><h1>{escape(title)}</h1>"]
-    if verdicts:
-        tone = next(_TONES[v] for v in _TONES if any(row["verdict"] == v for row in verdicts))
-        parts.append(f'<p class="headline {tone}">{write_headline(verdicts)}</p>')
-    elif impact.empty:
-        parts.append(f'<p class="headline">{escape(evidence.pop(0))}</p>')
-    parts += [f'<p class="caution open">{escape(c)}</p>' for c in context.get("cautions", [])]
+    parts += [f'<p class="headline {tone}">{escape(line)}</p>' for line in headline]
+    parts += [f'<p class="caution open">{escape(line)}</p>' for line in cautions]
+    parts.append(_subject_table(context.get("subject", {})))
     if verdicts:
         parts.append(f"<h2>Verdicts</h2><p>{_VERDICTS}</p>{_verdict_table(verdicts)}")
+    marks = {place: f"beyond {limit}" for place, limit in context.get("beyond", {}).items()}
+    rest = table = table.assign(mark=pd.Series(marks, table.index, dtype=object).fillna(""))
     if len(impact):
-        selection, *lowest = write_impact(table, context) if context else [""]
         parts.append(f"<h2>Impact</h2><p>{escape(selection)} {_IMPACT.format(level=level)}</p>")
-        parts += [] if verdicts else [_list(lowest)]
+        impact["mark"] = ""
+        impact.loc[impact["known"], "mark"] = list(table["mark"][table["metric"] == "impact ratio"])
         parts.append(_to_html(_by_impact(impact)))
         # The impact table has shown these.
         rest = table[~table["metric"].isin(["selected", "selection rate"])]
-    else:
-        rest = table
     parts.append(draw_figures(table, context.get("histograms", []), level))
-    parts.append(f"<h2>Further findings</h2>{_list(evidence)}")
+    others = [line for line in findings if line not in [*headline, *cautions, selection]]
+    parts.append(f"<h2>Findings</h2>{_list(others)}")
     for section, (heading, note) in _SECTIONS.items():
         if len(rows := rest[rest["section"] == section]):
             shown = _by_group(rows) if section in ("groups", "unknown") else _by_figure(rows)
@@ -124,6 +125,11 @@ def _to_html(shown: pd.DataFrame) -> str:
     # pandas would cut long names short.
     with pd.option_context("display.max_colwidth", None):
         return shown.to_html(index=False, border=0, escape=True, justify="left")
+
+
+def _subject_table(subject: dict[str, str]) -> str:
+    lines = (f"<tr><th>{name}</th><td>{escape(text)}</td></tr>" for name, text in subject.items())
+    return f'<table class="subject">{"".join(lines)}</table>'
 
 
 def _verdict_table(verdicts: list[Row]) -> str:
@@ -167,6 +173,7 @@ def _by_impact(impact: pd.DataFrame) -> pd.DataFrame:
             "Selected": impact["selected"].map("{:,}".format),
             "Selection rate (interval)": impact.apply(lambda row: rate.format(**row), axis=1),
             "Impact ratio (interval)": impact.apply(ratio, axis=1),
+            "Bound": impact["mark"],
         }
     )
 
@@ -183,6 +190,7 @@ def _by_figure(rows: pd.DataFrame) -> pd.DataFrame:
             "Estimate (interval)": rows.apply(write_figure, axis=1),
             "Sampling alone": rows["chance"].map(lambda x: "" if pd.isna(x) else f"{x:.3f}"),
             "Test": outcomes.mask(rows["flagged"], "beyond chance, flagged"),
+            "Bound": rows["mark"],
         }
     )
 

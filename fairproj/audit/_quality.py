@@ -2,49 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import kl_div
 
-from fairproj.audit._resampling import Resampler, Row
+from fairproj._data.intervals import ratio_influence
+from fairproj._data.moments import mean
+from fairproj.audit._inference import Figures, Inference, Row
 from fairproj.audit._sample import Sample
 
-Statistic = Callable[[np.ndarray], float]
+_SHARE, _SIZE, _SKILL = (0, 1), (0, np.inf), (-np.inf, 1)  # the values that each can take
 
 
-def quality_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
-    y, predicted = sample.y, sample.predicted
+def quality_rows(sample: Sample, inference: Inference) -> Iterator[Row]:
+    for name, figures, span in _metrics(sample):
+        [interval] = inference.intervals(figures, sample.groups, span)
+        yield {"section": "quality", "metric": name, "rows": len(sample.weights), **interval}
+
+
+def _metrics(sample: Sample) -> Iterator[tuple[str, Figures, tuple[float, float]]]:
+    y, predicted, weights = sample.y, sample.predicted, sample.weights
     if y is None:
         return
     if sample.classes:
-        metrics = {"accuracy": _mean((y * predicted).sum(1))}
+        yield "accuracy", average((y * predicted).sum(1, keepdims=True), weights), _SHARE
         if len(sample.classes) == 2:
-            metrics["AUC"] = area_under_curve(y[:, 1:], sample.outputs.to_numpy())
-    else:
-        errors = np.abs(y - predicted)[:, 0]
-        metrics = {"R²": r_squared(y, predicted), "mean absolute error": _mean(errors)}
-    for name, statistic in metrics.items():
-        [interval] = resampler.bootstrap(statistic, sample.weights, sample.groups)
-        yield {"section": "quality", "metric": name, "rows": len(y), **interval}
+            yield "AUC", area_under_curve(y[:, 1:], sample.outputs.to_numpy(), weights), _SHARE
+        return
+    yield "R²", r_squared(y, predicted, weights), _SKILL
+    yield "mean absolute error", average(np.abs(y - predicted), weights), _SIZE
+    if sample.is_amount and (predicted > 0).all():
+        own, blind = (2 * kl_div(y, guess) for guess in (predicted, mean(y, weights)))
+        yield "mean Poisson deviance", average(own, weights), _SIZE
+        yield "deviance explained (D²)", _skill(own, blind, weights), _SKILL
 
 
-# scikit-learn's metrics would check and sort their arguments again at each of a thousand draws.
-def r_squared(truth: np.ndarray, guess: np.ndarray) -> Statistic:
-    errors, centred = (truth - guess)[:, 0] ** 2, truth[:, 0] - truth.mean()
-    return lambda w: 1 - w @ errors / (w @ centred**2 - (w @ centred) ** 2 / w.sum())
+def average(values: np.ndarray, weights: np.ndarray) -> Figures:
+    return ratio_influence(values, np.ones_like(values), weights)
 
 
-def area_under_curve(positive: np.ndarray, scores: np.ndarray) -> Statistic:
-    """Return the mean AUC of the score columns, each for its own column of indicators."""
-    ranks = [np.unique(score, return_inverse=True)[1] for score in scores.T]
-
-    def area(rank: np.ndarray, hits: np.ndarray, misses: np.ndarray) -> float:
-        hits, misses = np.bincount(rank, hits), np.bincount(rank, misses)
-        return hits @ (misses.cumsum() - misses / 2) / (hits.sum() * misses.sum())
-
-    columns = list(zip(ranks, positive.T, strict=True))
-    return lambda w: float(np.mean([area(rank, w * p, w * (1 - p)) for rank, p in columns]))
+def r_squared(truth: np.ndarray, guess: np.ndarray, weights: np.ndarray) -> Figures:
+    return _skill((truth - guess) ** 2, (truth - mean(truth, weights)) ** 2, weights)
 
 
-def _mean(values: np.ndarray) -> Statistic:
-    return lambda w: w @ values / w.sum()
+def area_under_curve(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Figures:
+    """Return the mean AUC of the score columns, each for its own column of indicators.
+
+    A row's influence is from the share of the other class that it is ranked rightly against
+    (DeLong et al., 1988).
+    """
+    areas, influence = [], np.zeros(len(weights))
+    for score, own in zip(scores.T, positive.T, strict=True):
+        rank = np.unique(score, return_inverse=True)[1]
+        hits, misses = (weights * side / (weights @ side) for side in (own, 1 - own))
+        ties = np.bincount(rank, hits), np.bincount(rank, misses)
+        hits_below, misses_below = ((tied.cumsum() - tied / 2)[rank] for tied in ties)
+        areas.append(area := hits @ misses_below)
+        influence += hits * (misses_below - area) + misses * (1 - hits_below - area)
+    return np.mean(areas, keepdims=True), influence[:, None] / len(areas)
+
+
+def _skill(errors: np.ndarray, blind: np.ndarray, weights: np.ndarray) -> Figures:
+    ratio, influence = ratio_influence(errors, blind, weights)
+    return 1 - ratio, -influence

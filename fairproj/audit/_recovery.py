@@ -10,15 +10,15 @@ from sklearn.ensemble import RandomForestRegressor
 
 from fairproj._data.moments import standardise
 from fairproj._data.weights import renumber
+from fairproj.audit._inference import Inference, Row
 from fairproj.audit._quality import area_under_curve, r_squared
-from fairproj.audit._resampling import Resampler, Row
 from fairproj.audit._sample import Sample
 from fairproj.audit._significance import correlation_test
 
 _MAX_FIT_ROWS = 10_000
 
 
-def recovery_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
+def recovery_rows(sample: Sample, inference: Inference) -> Iterator[Row]:
     sources = {
         "the prediction": sample.outputs.to_numpy(np.float64),
         "transform": sample.representation,
@@ -26,7 +26,7 @@ def recovery_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
     }
     for name, kind in sample.attributes.kinds.items():
         truth = sample.attributes.values[:, np.equal(sample.attributes.owners, name)]
-        fit, test = _split(sample, np.flatnonzero(sample.known(name)), resampler.rng)
+        fit, test = _split(sample, np.flatnonzero(sample.known(name)), inference.rng)
         truth = truth[:, (np.ptp(truth[test], axis=0) > 0) & bool(len(fit))]
         is_number, weights = kind == "continuous", sample.weights[test]
         for source, values in sources.items():
@@ -41,9 +41,9 @@ def recovery_rows(sample: Sample, resampler: Resampler) -> Iterator[Row]:
                 "tests": "independence" if source == "the prediction" else "",
             }
             if truth.size:
-                guess = _guess(values, truth, fit, test, sample.weights, resampler.rng)
+                guess = _guess(values, truth, fit, test, sample.weights, inference.rng)
                 groups = sample.groups_of(test)
-                row |= score_guess(guess, truth[test], weights, groups, resampler, is_number)
+                row |= score_guess(guess, truth[test], weights, groups, inference, is_number)
             yield row
 
 
@@ -84,11 +84,11 @@ def score_guess(
     truth: np.ndarray,
     weights: np.ndarray,
     groups: np.ndarray | None,
-    resampler: Resampler,
+    inference: Inference,
     is_number: bool,
 ) -> Row:
-    score = (r_squared if is_number else area_under_curve)(truth, guess)
-    [interval] = resampler.bootstrap(score, weights, groups)
+    score = (r_squared if is_number else area_under_curve)(truth, guess, weights)
+    [interval] = inference.intervals(score, groups, (-np.inf if is_number else 0, 1))
     if interval["estimate"] <= (0 if is_number else 0.5):  # however well it correlates
         return {**interval, "p_value": 1.0}
 
@@ -97,7 +97,7 @@ def score_guess(
     one_stratum, p_values = np.zeros(len(weights), dtype=int), []
     for own, column in zip(guess.T, standardise(truth, weights).T, strict=True):
         [p], _ = correlation_test(
-            own, column[:, None], weights, groups, one_stratum, confidence=resampler.confidence
+            own, column[:, None], weights, groups, one_stratum, confidence=inference.confidence
         )
         p_values.append(p / 2 if weights @ (own * column) > 0 else 1 - p / 2)
     # Bonferroni's correction, for the level that is guessed best.

@@ -12,8 +12,8 @@ import pandas as pd
 from fairproj.audit._context import Context
 from fairproj.audit._findings import write_findings
 from fairproj.audit._impact import impact_table
+from fairproj.audit._inference import Row
 from fairproj.audit._page import write_fragment, write_page
-from fairproj.audit._resampling import Row
 from fairproj.audit._verdicts import COLUMNS
 
 _LABELS = ["section", "metric", "output", "attribute", "group"]
@@ -45,9 +45,11 @@ class AuditReport:
     >>> report.flagged  # the predictions follow age
     True
     >>> report.to_frame().query("section == 'quality'")[["metric", "estimate"]].round(2)
-                    metric  estimate
-    0                   R²      0.37
-    1  mean absolute error     54.05
+                        metric  estimate
+    0                       R²      0.37
+    1      mean absolute error     54.05
+    2    mean Poisson deviance     25.89
+    3  deviance explained (D²)      0.37
     >>> page = report.to_html()
     """
 
@@ -66,7 +68,7 @@ class AuditReport:
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release kept no context.
+        # A report that was pickled with no context still opens.
         vars(self).update({"_context": Context(), **state})
 
     @property
@@ -99,7 +101,7 @@ class AuditReport:
 
     def _repr_html_(self) -> str:
         return write_fragment(
-            self._title(), self._table, self._context, self.criterion, self.confidence
+            self._title(), self.findings, self._table, self._context, self.confidence
         )
 
     def __repr__(self) -> str:

@@ -11,14 +11,18 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_array
 
 from fairproj._data.attributes import Attributes, encode_attributes
-from fairproj._data.containers import plain, take_rows, unmasked
+from fairproj._data.containers import plain, take_rows, unmasked, without
 from fairproj._data.frames import as_frame, check_aligned, count_rows, preview
 from fairproj._data.targets import Target
 from fairproj._data.weights import read_groups, weighted_rows
+from fairproj._wrappers import only_ranks
 from fairproj.audit._cutoff import Cutoff
+from fairproj.audit._features import cheap_matrix
 from fairproj.metrics._correlation import read_outputs
 from fairproj.metrics._decisions import match_classes, read_labels
 from fairproj.metrics._scorer import check_labelled, predict_outputs
+
+FROM_0_TO_1 = ("probability", "ranking score")  # the names of what predict_proba gives
 
 _LEAST_ROWS = 20
 
@@ -32,6 +36,7 @@ class Sample:
     classes: list[Any]  # empty for a regressor
     outputs: pd.DataFrame  # the finest that the model has; of two classes, the later one's
     representation: np.ndarray | None  # what `transform` returns
+    features: np.ndarray  # X less the attributes, if it is a plain table
     attributes: Attributes  # NaN where unknown
     weights: np.ndarray
     groups: np.ndarray | None
@@ -50,6 +55,11 @@ class Sample:
         if self.classes:
             return self.predicted
         return None if self.threshold is None else (self.scores >= self.threshold) * 1.0
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether y is a number that is never negative, such as a count or a cost."""
+        return not self.classes and self.y is not None and bool(self.y.min() >= 0)
 
     def known(self, name: str) -> np.ndarray:
         return self.attributes.frame[name].notna().to_numpy()
@@ -72,7 +82,7 @@ class Sample:
                 "to apply a threshold or selection_rate to. Leave them out to audit its predict."
             )
         threshold = cutoff.lowest_selected(self.scores[:, self.favoured], self.weights)
-        if self.score_name == "probability" and cutoff.rate is None and not 0 <= threshold <= 1:
+        if self.score_name in FROM_0_TO_1 and cutoff.rate is None and not 0 <= threshold <= 1:
             raise ValueError(
                 f"threshold applies to predict_proba, so it must be from 0 to 1; got {threshold:g}."
             )
@@ -98,14 +108,18 @@ def read_sample(
     if (n_rows := count_rows("sensitive_features", attributes)) < _LEAST_ROWS:
         raise ValueError(f"An audit needs at least {_LEAST_ROWS} rows; got {n_rows}.")
     X = unmasked(X)
-    if weights is not None and len(weights) < len(sample_weight):
-        X = take_rows(X, np.flatnonzero(plain(sample_weight)))
     encoded = encode_attributes(attributes, allow_missing=True)
+    if weights is not None and len(weights) < len(sample_weight):
+        X = take_rows(X, kept := np.flatnonzero(plain(sample_weight)))
+        encoded = encoded.taken_from(given["sensitive_features"], kept)
     if constant := [name for name, column in encoded.frame.items() if column.nunique() == 1]:
         or_missing = " or missing" * bool(encoded.frame[constant[0]].isna().any())
+        lost = encoded.lost(constant[:1])
         raise ValueError(
             f"Sensitive attribute {constant[0]!r} is constant{or_missing} in these rows, so they "
             "say nothing of it. Leave it out, or audit rows in which it varies."
+            + f" Every row of {preview(lost)} has a weight of zero."
+            * bool(lost)
         )
     read = _read_classifier if is_classifier(estimator) else _read_regressor
     said = read(estimator, X, y, pos_label)
@@ -115,6 +129,7 @@ def read_sample(
     return Sample(
         **said,
         representation=representation,
+        features=cheap_matrix(without(X, list(encoded.kinds))),
         attributes=encoded,
         weights=np.ones(n_rows) if weights is None else weights / weights.mean(),
         groups=read_groups(groups),
@@ -145,6 +160,8 @@ def _read_classifier(estimator: Any, X: Any, y: Any, pos_label: Any) -> dict[str
             scores[:, [classes.index(label) for label in own]] = finest
     if name == "probability" and outputs.shape[1] == len(own):
         outputs.columns = own
+    if name == "probability" and only_ranks(estimator):
+        name = "ranking score"
     favoured = len(classes) - 1 if len(classes) <= 2 else None
     return {
         "y": None if y is None else (y[:, None] == labels) * 1.0,

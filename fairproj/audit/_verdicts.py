@@ -13,10 +13,11 @@ from fairproj._data.labels import Labels
 from fairproj._data.moments import standardise
 from fairproj._data.targets import Target
 from fairproj._limits.binding import bind
+from fairproj._limits.flaws import find_flaws
 from fairproj._limits.report import Finding, examine
-from fairproj.audit._resampling import Row
+from fairproj.audit._inference import Row
 from fairproj.audit._sample import Sample
-from fairproj.limits import Limit
+from fairproj.limits import Correlation, Limit
 
 MET, NOT_MET, UNDECIDED = "met", "not met", "too few rows to tell"
 COLUMNS = ["limit", "attribute", "verdict", "bound", "achieved", "lower", "upper", "confidence"]
@@ -32,7 +33,8 @@ def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> 
         labels, prediction, favoured = _as_limits_read(sample, limit)
         checks = bind([judged], labels, favoured, steered=False)
         excuses = {check: _size_of(check, prediction) for check in checks}
-        for finding in examine(checks, prediction, excuses=excuses):
+        flaws = find_flaws(checks, labels, prediction, sample.features)
+        for finding in examine(checks, prediction, excuses=excuses, flaws=flaws):
             verdict = _verdict(finding)
             known = sample.attributes.frame[list(finding.check.factors)].notna().all(axis=1)
             row = finding.row() | {
@@ -42,7 +44,18 @@ def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> 
                 "rows": int(known.sum()),
                 "note": _note(finding, verdict, prediction, sample),
             }
-            yield {name: row[name] for name in COLUMNS} | {"meaning": limit._meaning}
+            yield {name: row[name] for name in COLUMNS} | {
+                "meaning": limit._meaning,
+                "metric": limit._name,
+            }
+
+
+def find_sampling_flaws(sample: Sample) -> list[str]:
+    """Say why the rows cannot speak for their population, whether or not there is a limit."""
+    limit = Correlation(0)
+    labels, prediction, favoured = _as_limits_read(sample, limit)
+    flaws = find_flaws(bind([limit], labels, favoured), labels, prediction, sample.features)
+    return list(dict.fromkeys(f"For {c.attribute}, {flaw}." for c, flaw in flaws.items()))
 
 
 def _at(limit: Any, confidence: float) -> Limit:

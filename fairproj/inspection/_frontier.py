@@ -17,19 +17,21 @@ from fairproj._base.reading import selection_of, target_of
 from fairproj._base.reprojection import changes_for, reprojections, sharing
 from fairproj._data.attributes import find_attributes
 from fairproj._data.containers import plain, unmasked
-from fairproj._data.frames import check_aligned
+from fairproj._data.frames import check_aligned, count_rows
 from fairproj._data.labels import read_labels
+from fairproj._data.weights import read_weights
 from fairproj._limits.binding import bind
 from fairproj._limits.report import examine, prediction_of
 from fairproj._wrappers import favourable_class, final_step, input_of_final_step, require
 from fairproj.exceptions import FairnessWarning
+from fairproj.inspection._rival import at_same_rate
 from fairproj.limits import Correlation, Limit
 from fairproj.metrics import fairness_scorer
 
 _LIMITS = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1)
 # Any point of a curve may be constant, costly or short of its limit.
 _SHOWN_BY_THE_TABLE = (
-    "The model predicts a constant|The limits remove|The predictions still|.* is not met"
+    "The model predicts a constant|The limits remove|The predictions still|.* The nearest rule"
 )
 
 
@@ -67,7 +69,8 @@ def frontier(
         together, or a number, which is a ``max_correlation``. The default is twelve numbers, from
         0 to 1.
     others : dict of str to fitted estimator, default=None
-        Any scikit-learn models that take ``X_test``, by name.
+        Any scikit-learn models that take ``X_test``, by name. If the estimator has a
+        ``selection_rate``, each of them selects that share of the test rows by its own score.
     scoring : str or callable, default=None
         A scikit-learn scorer. None is R² or AUC. Under limits on decisions it is accuracy, or
         precision at a selection rate.
@@ -125,6 +128,8 @@ def frontier(
         biased = measure_bias(fitted, rows, y_test, attributes, **weighted)
         return {"quality": scorer(fitted, rows, y_test, **weighted), "bias": biased}
 
+    weights = read_weights(sample_weight_test, count_rows("X_test", X_test))
+    rivals = {k: at_same_rate(k, other, model, weights) for k, other in (others or {}).items()}
     own_attributes = find_attributes(X, sensitive_features, None, model)
     given = input_of_final_step(estimator, X), y, own_attributes, sample_weight, groups
     solutions = reprojections(model, settings, *given)
@@ -135,7 +140,7 @@ def frontier(
             solved = next(solutions)
         described = {"max_correlation": point} if are_numbers else _describe(own, solved)
         records.append({"model": type(model).__name__, **described, **score(solved, rows)})
-    records += [{"model": name, **score(other, X_test)} for name, other in (others or {}).items()]
+    records += [{"model": name, **score(other, X_test)} for name, other in rivals.items()]
     table = pd.DataFrame(records)
     table.attrs = {"quality": scoring_name, "bias": bias_name}
     return table
@@ -176,7 +181,7 @@ def _bias(name: str | None, model: Any, limit: Limit) -> tuple[str, Callable[...
 
     def measure(fitted: Any, X: Any, y: Any, attributes: Any, sample_weight: Any = None) -> float:
         classes = is_classifier(model)
-        X, labels = read_labels(X, y, attributes, sample_weight, None, classes=classes, gaps="keep")
+        _, labels = read_labels(X, y, attributes, sample_weight, None, classes=classes, gaps="keep")
         prediction = prediction_of(fitted, X, labels)
         checks = bind([limit], labels, selection_of(model, labels.target).favoured)
         values = np.array([finding.reading.value for finding in examine(checks, prediction)])

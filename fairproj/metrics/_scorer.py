@@ -16,7 +16,7 @@ from fairproj._data.containers import unmasked
 from fairproj._data.frames import check_aligned, preview, take_columns
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.weights import weighted_rows
-from fairproj._wrappers import favourable_class
+from fairproj._wrappers import favourable_class, scores_pairs, votes
 from fairproj.metrics._correlation import max_abs_correlation
 from fairproj.metrics._distribution import distribution_gap
 from fairproj.metrics._rates import (
@@ -190,7 +190,10 @@ def predict_outputs(estimator: BaseEstimator, X: Any) -> ArrayLike:
     """Return the finest output that the model has."""
     for method in ("predict_proba", "decision_function"):
         if hasattr(estimator, method):
-            return np.asarray(unmasked(getattr(estimator, method)(X)))
+            scores = np.asarray(unmasked(getattr(estimator, method)(X)))
+            return (
+                votes(scores) if method != "predict_proba" and scores_pairs(estimator) else scores
+            )
     predicted = np.asarray(unmasked(estimator.predict(X)))
     # Class labels have no order, even when they are numbers.
     is_labels = hasattr(estimator, "classes_") and predicted.ndim == 1

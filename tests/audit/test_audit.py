@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from fairlearn.metrics import MetricFrame, selection_rate
+from fairlearn.metrics import MetricFrame, equalized_odds_difference, selection_rate
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 from fairproj import ProjectionFairRegressor
 from fairproj.audit import audit
 from fairproj.limits import Correlation, ImpactRatio, OddsGap
-from fairproj.metrics import equalized_odds_gap, prediction_correlations
+from fairproj.metrics import prediction_correlations
 from tests.samples import confounded, quick
 
 X, y, S = confounded()
@@ -64,7 +64,9 @@ def test_a_classifiers_figures_are_the_metrics():
     assert rates["rows"].tolist() == S["sex"].value_counts().sort_index().tolist()
     assert figures(report, "equalized odds gap", attribute="sex")["estimate"].item() == (
         pytest.approx(
-            equalized_odds_gap(high, predicted, sensitive_features=S["sex"], pos_label="yes")
+            equalized_odds_difference(
+                high == "yes", predicted == "yes", sensitive_features=S["sex"]
+            )
         )
     )
     assert figures(report, "AUC", section="quality")["estimate"].item() == pytest.approx(

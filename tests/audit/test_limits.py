@@ -12,6 +12,7 @@ from sklearn.svm import LinearSVC
 
 from fairproj import FairClassifier, metrics
 from fairproj.audit import audit
+from fairproj.exceptions import FairnessWarning
 from fairproj.limits import (
     Correlation,
     DistributionGap,
@@ -145,9 +146,11 @@ def test_unknown_attributes_are_counted_apart_for_that_attribute_alone():
     unknown = X[:, 1] > 1
     gappy = S.assign(sex=S["sex"].mask(unknown), age=pd.Series(X[:, 0].round(2)).mask(unknown))
     limits = [ImpactRatio(0.8, attributes=["sex", "race"]), Correlation(0.1)]
-    report = run(target=y, attributes=gappy, limits=limits)
+    with pytest.warns(FairnessWarning, match="differ plainly"):
+        report = run(target=y, attributes=gappy, limits=limits)
     dropped = run(target=y, attributes=gappy, limits=limits, rows=~unknown)
 
+    assert dropped.verdicts["verdict"][0] == "met" != report.verdicts["verdict"][0]
     *known, apart = (row for _, row in report.impact.query("attribute == 'sex'").iterrows())
     assert (apart["group"], apart["rows"], apart["known"]) == ("(unknown)", unknown.sum(), False)
     assert apart["rate"] == pytest.approx(np.mean(MODEL.predict(X[unknown]) == "yes"))
@@ -158,7 +161,10 @@ def test_unknown_attributes_are_counted_apart_for_that_attribute_alone():
     rows = "attribute in ['sex', 'age'] and section not in ['unknown', 'recovery']"
     np.testing.assert_allclose(*(r.to_frame().query(rows)["estimate"] for r in (report, dropped)))
     pd.testing.assert_frame_equal(
-        *(r.verdicts.query("attribute != 'race'") for r in (report, dropped))
+        *(
+            r.verdicts.query("attribute != 'race'").drop(columns=["note", "verdict"])
+            for r in (report, dropped)
+        )
     )
 
 

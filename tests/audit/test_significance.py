@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fairproj.audit import audit
+from fairproj.audit._inference import Inference
 from fairproj.audit._recovery import score_guess
-from fairproj.audit._resampling import Resampler
 from fairproj.audit._significance import correlation_test
 from fairproj.exceptions import FairnessWarning
 from tests.audit.test_audit import FirstColumn, figures
@@ -108,11 +108,11 @@ def test_a_rare_level_and_a_long_tail_give_no_false_alarms():
 @pytest.mark.parametrize("strength", [0.1, 0.5])
 def test_recovery_has_the_tail_of_a_one_sided_correlation(strength):
     rng, n = np.random.default_rng(0), 1500
-    truth, resampler = rng.normal(size=(n, 1)), Resampler(100, 0.95, rng)
+    truth, inference = rng.normal(size=(n, 1)), Inference(100, 0.95, rng)
     guess = strength**2 * truth + strength * rng.normal(size=(n, 1))
-    number = score_guess(guess, truth, np.ones(n), None, resampler, True)["p_value"]
+    number = score_guess(guess, truth, np.ones(n), None, inference, True)["p_value"]
     assert number == close(stats.pearsonr(guess[:, 0], truth[:, 0], alternative="greater").pvalue)
-    level = score_guess(guess, 1.0 * (truth > 0), np.ones(n), None, resampler, False)["p_value"]
+    level = score_guess(guess, 1.0 * (truth > 0), np.ones(n), None, inference, False)["p_value"]
     assert level == close(stats.spearmanr(guess, 1.0 * (truth > 0), alternative="greater").pvalue)
 
 

@@ -29,6 +29,7 @@ def test_no_attributes_warns(cls):
 
 
 @each_main
+@pytest.mark.filterwarnings("ignore:.*one decision moves")
 def test_sensitive_columns_are_never_features(cls):
     model = quick_fit(cls, X.join(S), Y, None, sensitive_columns=["age", "sex"])
     assert list(model.feature_names_in_) == list(X)
@@ -119,7 +120,8 @@ def test_the_kinds_of_attribute_are_shown():
 @pytest.mark.filterwarnings("ignore:.*'rare'. X shows next to nothing")
 def test_constant_copied_and_rare_attributes(cls, criterion):
     s = S.assign(same=1, word="a", copy=S["age"], rare=["x"] * 2 + ["y", "z"] * 149)
-    model = quick_fit(cls, X, Y, s, criterion=criterion, batch_size=239)
+    with pytest.warns(FairnessWarning, match="nothing to compare"):
+        model = quick_fit(cls, X, Y, s, criterion=criterion, batch_size=239)
     assert np.isfinite(pd.DataFrame(model.history_)).all(axis=None)
     assert np.isfinite(output(model, X)).all()
     assert output(model, X).std(0).min() > 0

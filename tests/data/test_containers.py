@@ -210,6 +210,7 @@ def test_a_column_of_arrays(convert):
 
 
 @pytest.mark.parametrize("model", [quick(ProjectionFairRegressor), wrapper(), wrapper(TREES)])
+@pytest.mark.filterwarnings("ignore:.*which differ plainly")  # the same rows lack both
 def test_masked_is_missing_in_x_and_the_attributes(model):
     x, s = masked(NUMBERS), masked(S["age"].to_numpy())
     gaps, s_gaps = (a.astype(float).filled(np.nan) for a in (x, s))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj._data import blocks
@@ -23,6 +24,7 @@ def least_squares(y, attributes=S, weights=None):
 
 
 @pytest.mark.parametrize("cls", PREDICTORS)
+@pytest.mark.filterwarnings("ignore:.*one decision moves")
 def test_the_effect_per_target_is_the_adjusted_regression_map(cls):
     model = quick_fit(cls, X, Y, S)
     low, high = (0, 1) if hasattr(model, "classes_") else (60, 80)
@@ -75,7 +77,8 @@ def test_the_band_excludes_zero_just_where_the_mask_is_true(shuffled, per):
 def bands(x, y, s, groups, rng, weights=None):
     labels = read_labels(x, y, s, weights, groups, classes=False, gaps="keep")[1]
     regression = Regression(x.__getitem__, x.shape[1], labels, np.ones(1, dtype=bool))
-    slopes, reach = regression.band(0, confidence=0.95, n_resamples=99, rng=rng)
+    test = regression.test(0, n_resamples=99, rng=rng)
+    slopes, reach = test.slopes, test.errors * test.critical(0.95)
     return slopes / labels.target.scale, reach / labels.target.scale
 
 
@@ -120,3 +123,24 @@ def test_a_group_may_span_blocks(monkeypatch):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         quick_fit(ProjectionFairClassifier, X, Y, S).effect(0.5, 2, **options)
+
+
+def test_a_large_effect_in_six_cases_is_marked():
+    rng = np.random.default_rng(0)
+    case, s, x = np.arange(194) < 6, rng.standard_normal(194), rng.standard_normal((194, 300))
+    x[case, :20] += 5
+    slopes, reach = bands(x, case * 1.0, s, None, rng)
+    assert np.flatnonzero(np.abs(slopes) > reach).tolist() == list(range(20))
+
+
+def test_the_band_has_the_t_and_the_corrected_p_of_each_value():
+    rng = np.random.default_rng(0)
+    (s, y), x = rng.standard_normal((2, 400)), rng.standard_normal((400, 8))
+    x[:, 0] += 0.3 * y + s
+    model = quick(ProjectionFairRegressor).fit(x, y, sensitive_features=s)
+    band = model.effect_band(x, y, -1, 1, sensitive_features=s, per="target", n_resamples=2000)
+    theirs = [sm.OLS(own, sm.add_constant(np.c_[y, s])).fit() for own in x.T]
+    np.testing.assert_allclose(band.t, [fit.tvalues[1] for fit in theirs], rtol=0.1)
+    corrected = [1 - (1 - fit.pvalues[1]) ** 8 for fit in theirs]
+    np.testing.assert_allclose(band.p, corrected, atol=0.08)
+    np.testing.assert_array_equal(band.mask, band.p <= 0.05)

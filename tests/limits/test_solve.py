@@ -161,7 +161,8 @@ def test_a_faint_attribute_is_held_where_other_limits_would_let_its_bias_in():
 def test_a_correlation_of_decisions_is_met_only_within_its_bound(n):
     for seed in range(5):
         for row in report(solution(*draw(seed, 2, 2, n), 0.01, within_target=True)):
-            assert row["met"] == (row["achieved"] <= 0.01001)
+            is_measured = "nothing to compare" not in row["note"]
+            assert row["met"] == (is_measured and row["achieved"] <= 0.01001)
 
 
 def test_too_few_rows_to_steer_the_decisions_are_named_as_the_cause():

@@ -1,0 +1,76 @@
+"""Held-out outputs that stand for the function that predicts.
+
+A new row gets the mean of the folds' models, but a held-out row gets one model's output. So equal
+rows differ out of fold, and a solve could put a cut-off between them that `predict` cannot.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairproj._data.labels import Labels
+from fairproj._data.moments import HARMLESS, effective_size, inverse_spread, standardise
+from fairproj._data.ties import tied_blocks
+
+
+class FoldOutputs(NamedTuple):
+    """What each fold's model gives every training row, and the fold that held each row out."""
+
+    each: np.ndarray  # (folds, rows, outputs)
+    numbers: np.ndarray  # -1 where none did
+
+    def held_out(self) -> np.ndarray:
+        own = self.each[self.numbers, np.arange(len(self.numbers))]
+        return np.where(self.numbers[:, None] >= 0, own, np.nan)
+
+    def judged(self, labels: Labels, *, first_alone: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return the outputs to solve on, and the `Nudges` to them.
+
+        They are `predict`'s own wherever its having trained on the row cannot matter, and out of
+        fold elsewhere.
+        """
+        count, rows = len(self.each), np.flatnonzero(labels.labelled & (self.numbers >= 0))
+        folds, own = self.numbers[rows], labels.take(rows)
+        turned = self.each[(folds + np.arange(count)[:, None]) % count, rows]
+        honest, seen, average = turned[0], turned[1:], turned.mean(0)
+        deployed = self.each[0, rows] if first_alone else average
+        is_safe = np.tile(_is_harmless(honest, deployed, own), (len(rows), 1))
+        for k in np.flatnonzero(~is_safe[0]):
+            is_safe[:, k] = _is_tied(honest[:, k], average[:, k], own, folds)
+
+        outputs = np.full(self.each.shape[1:], np.nan)
+        outputs[rows] = np.where(is_safe, deployed, honest)
+        nudges = np.zeros((count * (count > 1), *outputs.shape))
+        if len(nudges):
+            like_predict = deployed if first_alone else seen.mean(0)
+            moves = ~is_safe & ((folds > 0) | (not first_alone))[:, None]
+            nudges[:, rows] = (np.vstack([seen, like_predict[None]]) - honest) * moves
+        return outputs, nudges
+
+
+def _is_harmless(honest: np.ndarray, deployed: np.ndarray, labels: Labels) -> np.ndarray:
+    """Mark the columns whose correlations with the labels owe next to nothing to their own rows."""
+    weights, scale = labels.weights, inverse_spread(honest, labels.weights)
+    known = labels.s[:, ~np.isnan(labels.s).all(0)]
+    # Where little of y is left to explain, a little memory of that would mislead the solve.
+    x, y = (standardise(values, weights) for values in (honest, labels.y))
+    left = y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]
+    truth = np.hstack([left, np.where(np.isnan(known), np.nanmean(known, axis=0), known)])
+    gained = (standardise(truth, weights).T * weights) @ (deployed - honest) * scale / weights.sum()
+    errors = np.abs(gained).max(0) * np.sqrt(effective_size(weights, labels.groups))
+    return (errors < HARMLESS) & (scale > 0)
+
+
+def _is_tied(
+    honest: np.ndarray, average: np.ndarray, labels: Labels, folds: np.ndarray
+) -> np.ndarray:
+    """Mark the rows of large blocks that no fold's model tells apart."""
+    blocks = tied_blocks(average[:, None], labels.groups)
+    rows, is_tied = blocks >= 0, np.zeros(len(blocks), dtype=bool)
+    # A model that recalls its labels ties rows too, but their held-out outputs then differ from it.
+    by_fold = pd.Series(honest[rows]).groupby([blocks[rows], folds[rows]]).mean()
+    is_tied[rows] = np.isclose(by_fold.groupby(level=0).mean()[blocks[rows]], average[rows])
+    return is_tied

@@ -1,0 +1,98 @@
+"""Why some rows cannot speak for their population, however well a limit holds on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fairproj._checks import Check, Prediction
+from fairproj._data.frames import preview
+from fairproj._data.intervals import Noise
+from fairproj._data.labels import Labels
+from fairproj._data.moments import mean, standardise
+from fairproj._data.partitions import holds_groups
+
+_IMBALANCE = 0.1  # standard deviations: the usual line between two samples (Austin, 2009)
+_RISK = 0.01  # that noise alone crosses that line
+_MOST_ROWS = 0.5
+
+
+def find_flaws(
+    checks: Sequence[Check], labels: Labels, prediction: Prediction, features: np.ndarray
+) -> dict[Check, str]:
+    """Return the cause and the remedy for each check that has a flaw."""
+    return {
+        check: flaw
+        for check in checks
+        if not check.limit._is_idle
+        if (
+            flaw := _absent(check, labels)
+            or _confined(check, labels)
+            or _known_selectively(check, labels, prediction, features)
+        )
+    }
+
+
+def _has_levels(check: Check, labels: Labels) -> bool:
+    return all(
+        labels.attributes.kinds[name] != "continuous"
+        or column.nunique() == 1
+        or (check.compares_groups and holds_groups(column.dropna()))
+        for name, column in labels.attributes.frame[list(check.factors)].items()
+    )
+
+
+def _absent(check: Check, labels: Labels) -> str:
+    if _has_levels(check, labels) and (lost := labels.attributes.lost(check.factors)):
+        return (
+            f"no row of {preview(lost)} counts here, as none has a weight, a label and a place "
+            "among the held-out rows. Give that group such rows, or drop it from the data"
+        )
+    if check.absent:
+        return (
+            f"there are no rows{check.where} in {preview(check.absent)}. Add some, or merge groups"
+        )
+    return ""
+
+
+def _confined(check: Check, labels: Labels) -> str:
+    """Notice a site that is both the attribute and `groups`."""
+    if check.groups is None or not (check.is_comparable and _has_levels(check, labels)):
+        return ""
+    frame = labels.attributes.frame[check.rows]
+    levels = [frame[name] for name in check.factors]
+    by_level = pd.Series(check.row_groups, frame.index).groupby(levels, observed=True)
+    if np.mean(by_level.transform("nunique") == 1) <= _MOST_ROWS:
+        return ""
+    return (
+        "each of its levels lies in a single one of groups, so a level counts as one row, and a "
+        "fit never trains on a level that it judges. Pass each row's person as groups, or none. "
+        "To split a search by this attribute, call set_fit_request(groups=False) on the estimator"
+    )
+
+
+def _known_selectively(
+    check: Check, labels: Labels, prediction: Prediction, features: np.ndarray
+) -> str:
+    """Compare the rows that have the attribute with all the rows that the limit is about."""
+    about = check.rows | check.among.all() | (labels.y @ check.among > 0)
+    if (known := check.rows[about]).all():
+        return ""
+    weights = labels.weights[about] / labels.weights[about].sum()
+    groups = None if labels.groups is None else labels.groups[about]
+    scores = standardise(prediction.scores[about], weights)
+    sources = {"y": labels.y[about], "the prediction": np.hstack([scores, np.abs(scores)])}
+    sources |= {"X": features[about]} if features.size else {}
+    own = weights * known / (weights @ known)
+    for name, values in sources.items():
+        shift = mean(values := standardise(values, weights), own)
+        noise = Noise.of((values - shift) * own[:, None] - values * weights[:, None], groups)
+        if (np.abs(shift) - noise.reach(_RISK / values.shape[1]) > _IMBALANCE).any():
+            return (
+                f"it is unknown for {(~known).sum():,} rows{check.where}, which differ plainly "
+                f"from the others in {name}, so the figures may not hold for them. Collect it for "
+                "a random sample, or weight the rows that have it to stand for all"
+            )
+    return ""
