@@ -189,6 +189,13 @@ class _Softened:
             exact = soft + check.unseen(problem.outputs(scores)[:, check.output], soft)[:, None]
         needed = exact + (A - self.A) @ (check.contrasts.T @ real)
         self.real_excess, self.bounds = float((needed - b).max()) - 1e-9, aim - (exact - soft)
+        if self.cutoffs.size and check.has_margin:
+            # The verdict reads the real steps, where the margin may be wider than at the soft ones.
+            judged = problem.outputs(scores)[:, check.output]
+            _, rows, enough = check.scarcest(judged)
+            missed = check.limit._shortfall(check.read(judged).upper) - self.real_excess
+            if missed > 0 and rows >= enough:
+                self.real_excess, self.bounds = self.real_excess + missed, self.bounds - missed
 
     def respond(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the response, its slope in the output, and the output's slope in the scores."""
