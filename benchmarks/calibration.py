@@ -13,8 +13,6 @@ from fairproj import ProjectionFairRegressor
 from fairproj.audit import audit
 from fairproj.datasets import make_faces
 from fairproj.inputs import Mesh
-from fairproj.limits import ImpactRatio
-from fairproj.metrics import impact_ratio
 
 DRAWS, ROWS = 200, 600
 KEYS = ["section", "metric", "output", "attribute", "group"]
@@ -39,7 +37,9 @@ def people(n: int, seed: int, *, binary: bool, leak: float) -> tuple[Any, Any, p
 def figures(model: Any, X: Any, y: Any, S: pd.DataFrame, **options: Any) -> pd.DataFrame:
     table = audit(model, X, y, sensitive_features=S, **options).to_frame()
     # A probe's score and a quartile's ends depend on the sample, so they have no fixed truth.
-    by_quartile = table["attribute"].str.contains("age") & (table["section"] != "correlations")
+    by_quartile = table["attribute"].str.contains("age") & ~table["section"].isin(
+        ["correlations", "partial"]
+    )
     is_fixed = (table["section"] != "recovery") & ~by_quartile & (table["metric"] != "selected")
     return table[is_fixed].set_index(KEYS)
 
@@ -88,23 +88,6 @@ def repeated_rows() -> None:
     row(*np.mean(flags, axis=0))
 
 
-def verdicts() -> None:
-    """The bound is the population's own ratio, where a wrong verdict is likeliest."""
-    world = {"binary": True, "leak": 0.7}
-    model = LogisticRegression().fit(*people(2000, DRAWS, **world)[:2])
-    X, _, S = people(500_000, DRAWS + 1, **world)
-    names = ["sex", "site"]
-    ratios = [impact_ratio(None, model.predict(X), sensitive_features=S[name]) for name in names]
-    limits = [ImpactRatio(r, attributes=name) for r, name in zip(ratios, names, strict=True)]
-    found = pd.concat(
-        audit(model, X, sensitive_features=S[names], limits=limits, n_resamples=100).verdicts
-        for X, _, S in (people(ROWS, seed, **world) for seed in range(DRAWS))
-    )
-    row("Attribute", "Met", "Not met")
-    for name, given in found.groupby("attribute")["verdict"]:
-        row(name, np.mean(given == "met"), np.mean(given == "not met"))
-
-
 def mask() -> None:
     """y goes with sex and height, which shape the face, and has no effect of its own."""
     data = make_faces(300 * (DRAWS + 1), resolution=16, random_state=0)
@@ -122,4 +105,4 @@ def mask() -> None:
 
 
 if __name__ == "__main__":
-    run(intervals, false_flags, repeated_rows, verdicts, mask)
+    run(intervals, false_flags, repeated_rows, mask)

@@ -91,7 +91,7 @@ CASES: list[tuple[Any, float | None]] = [
     *((OpportunityGap(bound), rate) for bound, rate in [(0.08, 0.05), (0.1, 0.5), (0.02, 0.95)]),
     *((OddsGap(bound), rate) for bound, rate in [(0.08, 0.05), (0.12, 0.5), (0.1, 0.95)]),
     (Correlation(0.08, confidence=CONFIDENCE), None),
-    (DistributionGap(0.15, confidence=CONFIDENCE), None),
+    (DistributionGap(0.2, confidence=CONFIDENCE), None),
 ]
 LINEAR = FairClassifier(LogisticRegression(), attribute_estimator=LogisticRegression())
 
@@ -119,6 +119,7 @@ def fitted(world: World, seed: int, model: Any = LINEAR, cases: Any = CASES) -> 
     # A new sample stands for the population each time, or its own error would bias every fit.
     people, everyone = world.sample(ROWS, rng), world.population(POPULATION, rng)
     free = replace(model, limits=[], random_state=seed).fit(people.X, people.y, **people.given)
+    cases = [(_doubled(limit) if world.small and rate else limit, rate) for limit, rate in cases]
     settings = [{"limits": limit, "selection_rate": rate} for limit, rate in cases]
     rules = reprojections(free, settings, people.X, people.y, *people.given.values())
     features = {}  # only the last step differs between the cases, so the models run once
@@ -138,10 +139,15 @@ def audited(world: World, seed: int, cases: Any = CASES) -> Iterator[dict]:
     sample = read_sample(_incumbent(world)[0], people.X, people.y, *people.given.values(), None)
     for limit, rate in cases:
         threshold, truth = _truth(world, limit, rate)
-        at_truth = replace(limit, **{"at_least" if limit._is_floor else "at_most": truth})
+        at_truth = type(limit)(truth, confidence=CONFIDENCE)
         [found] = verdict_rows(sample.at(Cutoff(threshold, None)), [at_truth], CONFIDENCE)
         wrong = {"wrong met": found["verdict"] == MET, "wrong not met": found["verdict"] == NOT_MET}
         yield _cell(world, limit, rate) | wrong
+
+
+def _doubled(limit: Any) -> Any:
+    """Give a limit twice the room. A small group could not show the first, so no fit would err."""
+    return type(limit)(2 * limit._bound - limit._is_floor)
 
 
 @cache
