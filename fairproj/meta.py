@@ -114,8 +114,8 @@ class _Fair(MetaEstimatorMixin, Predictor):
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts, in the models and in the limits.
         groups : array-like of shape (n_samples,), default=None
-            Each row's person or family. The rows of one group stay in one fold, and count as one
-            in a margin.
+            Each row's person or family. The rows of one group stay in one fold, and a margin
+            allows for their being alike.
         **params
             For the ``fit`` of `estimator`: as they are or, under metadata routing, as requested.
         """

@@ -73,7 +73,7 @@ class Predictor(Saved, ABC):
             and a row of weight zero is left out.
         groups : array-like of shape (n_samples,), default=None
             Each row's person or family. The rows of one group are never split between training,
-            validation and the solve, and count as one in a margin.
+            validation and the solve, and a margin allows for their being alike.
         """
         return self._fit(X, y, sensitive_features, sample_weight=sample_weight, groups=groups)
 
