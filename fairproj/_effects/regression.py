@@ -106,10 +106,14 @@ class Regression:
         # Pooled errors find an effect in a few cases, and robust ones allow for unequal spreads.
         pooled = robust = np.zeros_like(slopes)
         within_sums = totals(within * y, self.codes)
+        unseen = (1 - totals(y**2, self.codes) / self.squares[column]).clip(1e-3)  # by leverage
         for own, a, b in sums():
             a, b = a - y_sums[own] * slopes, b - within_sums[own] * slopes
             pooled = pooled + variance([(own, a, b)])
-            robust = robust + ((between[own] * a + b) ** 2).sum(0)
+            robust = robust + ((between[own] * a + b) ** 2 / unseen[own]).sum(0)
+        # A few cases hardly show their spread at one value, but they do over all the values.
+        if (counted := varies & (pooled > 0)).any():
+            pooled = pooled * max(np.mean(robust[counted] / pooled[counted]), 1)
         freedom = max(n_groups - self.basis.shape[1] - 1, 1)
         errors = np.sqrt(np.maximum(pooled, robust) * n_groups / freedom) / self.squares[column]
 

@@ -133,6 +133,16 @@ def test_a_large_effect_in_six_cases_is_marked():
     assert np.flatnonzero(np.abs(slopes) > reach).tolist() == list(range(20))
 
 
+@pytest.mark.parametrize("n_cases", [6, 20])
+def test_a_few_cases_of_wider_spread_are_no_effect(n_cases):
+    rng, case, marked = np.random.default_rng(0), np.arange(200) < n_cases, 0
+    for _ in range(100):
+        x = rng.standard_normal((200, 200)) * (1 + case[:, None])
+        slopes, reach = bands(x, case * 1.0, rng.standard_normal(200), None, rng)
+        marked += (np.abs(slopes) > reach).any()
+    assert marked <= 10
+
+
 def test_the_band_has_the_t_and_the_corrected_p_of_each_value():
     rng = np.random.default_rng(0)
     (s, y), x = rng.standard_normal((2, 400)), rng.standard_normal((400, 8))
