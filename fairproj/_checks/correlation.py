@@ -50,13 +50,14 @@ class CorrelationCheck(Check):
         return self.has_too_many_levels and not (self.has_margin or self.limit._is_separation)
 
     def given(self, others: Sequence[Check]) -> Self | None:
-        others = [c for c in others if c.attribute != self.attribute and c.where == self.where]
+        others = [c for c in others if self.attribute not in c.factors and c.where == self.where]
         rows = np.logical_and.reduce([self.rows, *(other.rows for other in others)])
         if not (others and rows.any()):
             return None
         columns = {other.attribute: other.columns for other in others}.values()
         beside = np.hstack([*columns] if self.beside is None else [self.beside, *columns])
-        return replace(self, beside=beside, rows=rows)
+        partial = replace(self, beside=beside, rows=rows)
+        return partial if partial.standardised.any() else None
 
     def correlations(self, output: np.ndarray) -> np.ndarray:
         return self._scaled(output) @ self.contrasts

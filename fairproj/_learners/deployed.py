@@ -9,7 +9,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fairproj._data.labels import Labels
 from fairproj._data.moments import HARMLESS, effective_size, inverse_spread, standardise
@@ -39,7 +38,7 @@ class FoldOutputs(NamedTuple):
         deployed = self.each[0, rows] if first_alone else average
         is_safe = np.tile(_is_harmless(honest, deployed, own), (len(rows), 1))
         for k in np.flatnonzero(~is_safe[0]):
-            is_safe[:, k] = _is_tied(honest[:, k], average[:, k], own, folds)
+            is_safe[:, k] = _is_tied(self.each[:, rows, k], own)
 
         outputs = np.full(self.each.shape[1:], np.nan)
         outputs[rows] = np.where(is_safe, deployed, honest)
@@ -64,13 +63,10 @@ def _is_harmless(honest: np.ndarray, deployed: np.ndarray, labels: Labels) -> np
     return (errors < HARMLESS) & (scale > 0)
 
 
-def _is_tied(
-    honest: np.ndarray, average: np.ndarray, labels: Labels, folds: np.ndarray
-) -> np.ndarray:
+def _is_tied(each: np.ndarray, labels: Labels) -> np.ndarray:
     """Mark the rows of large blocks that no fold's model tells apart."""
-    blocks = tied_blocks(average[:, None], labels.groups)
-    rows, is_tied = blocks >= 0, np.zeros(len(blocks), dtype=bool)
-    # A model that recalls its labels ties rows too, but their held-out outputs then differ from it.
-    by_fold = pd.Series(honest[rows]).groupby([blocks[rows], folds[rows]]).mean()
-    is_tied[rows] = np.isclose(by_fold.groupby(level=0).mean()[blocks[rows]], average[rows])
-    return is_tied
+    blocks = tied_blocks(each.mean(0)[:, None], labels.groups)
+    # A model that recalls its labels ties rows too, but each fold errs on other rows of a block.
+    _, first, places = np.unique(blocks, return_index=True, return_inverse=True)
+    differs = ~np.isclose(each, each[:, first[places]]).all(0)
+    return (blocks >= 0) & ~np.isin(blocks, blocks[differs])

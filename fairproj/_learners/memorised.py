@@ -86,7 +86,7 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 def _is_weighted(labels: Labels) -> bool:
-    return bool(np.ptp(labels.weights)) or labels.kept is not None
+    return bool(np.ptp(labels.weights))
 
 
 def _sketch(marks: np.ndarray) -> np.ndarray:

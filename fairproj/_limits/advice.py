@@ -21,7 +21,6 @@ _PLAIN_GAP = 0.12  # between two distributions, beyond noise and what the bound 
 _GAP_A_SHIFT = 0.45  # a shift opens a gap of itself times the peak density, a normal's 0.4
 _MOST = 0.6  # of the skill that there is with no limit
 _SOME_SKILL = 0.1
-_RATE_MISS = 0.1  # as a share of the selection rate
 
 
 def report(
@@ -64,7 +63,7 @@ def _costs(solution: Solution) -> Iterator[str]:
         return
     if rate is not None and favoured is not None:
         selected = mean(decisions, solution.basis.estimates.weights)[favoured]
-        if abs(selected - rate) > _RATE_MISS * min(rate, 1 - rate):
+        if solution.selection.is_missed_by(selected):
             yield (
                 f"selection_rate={rate} selects {selected:.3f} of the held-out rows, because too "
                 "many have the same score. Add rows or features, or choose another rate."

@@ -89,6 +89,8 @@ def _known_selectively(
     for name, values in sources.items():
         shift = mean(values := standardise(values, weights), own)
         noise = Noise.of((values - shift) * own[:, None] - values * weights[:, None], groups)
+        # A rare value that no known row has would seem to have no noise.
+        noise = noise._replace(errors=noise.errors.clip(np.linalg.norm(own - weights)))
         if (np.abs(shift) - noise.reach(_RISK / values.shape[1]) > _IMBALANCE).any():
             return (
                 f"it is unknown for {(~known).sum():,} rows{check.where}, which differ plainly "

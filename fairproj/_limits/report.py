@@ -57,7 +57,7 @@ def examine(
         finding = _examine(check, prediction, crossed, (excuses or {}).get(check, ""))
         if flaw := (flaws or {}).get(check):
             finding = finding._replace(met=False, note=flaw)
-        if (partial := check.given(checks)) and partial.is_comparable:
+        if partial := check.given(checks):
             finding = finding._replace(partial=partial.measure(check.output_of(prediction)))
         found.setdefault((check.limit, check.attribute), []).append(finding)
     return [_worst(findings) for findings in found.values()]

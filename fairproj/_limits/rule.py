@@ -11,6 +11,7 @@ from fairproj._data.moments import mean
 from fairproj._limits.ridge import apply
 
 _SUREST = 1e-15  # as near to 1 as a probability can be told from it
+_RATE_MISS = 0.1  # as a share of the selection rate
 
 
 class Recipe(TypedDict):
@@ -123,6 +124,11 @@ class Selection(NamedTuple):
 
     favoured: int | None = None
     rate: float | None = None
+
+    def is_missed_by(self, share: float) -> bool:
+        """Whether a share that is selected is far enough from the rate to speak of."""
+        rate = share if self.rate is None else self.rate
+        return bool(abs(share - rate) > _RATE_MISS * min(rate, 1 - rate))
 
     def offsets(self, merits: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return what to add to each class's merits, for the favourable one to win at the rate.

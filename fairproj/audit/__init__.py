@@ -158,7 +158,7 @@ def audit(
     uncovered = write_uncovered(table, judged, verdicts)
     context = Context(
         subject=describe_subject(estimator),
-        beyond=find_beyond(table, judged),
+        beyond=find_beyond(table, judged, verdicts),
         rows=len(sample.weights),
         verdicts=verdicts,
         selection=describe_selection(sample, cutoff),

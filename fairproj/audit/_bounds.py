@@ -25,14 +25,18 @@ def adopt_ranges(table: pd.DataFrame, verdicts: Sequence[Row]) -> None:
                 table.loc[place, ["low", "high"]] = -ends[::-1] if estimate < 0 else ends
 
 
-def find_beyond(table: pd.DataFrame, limits: Sequence[Limit]) -> dict[int, str]:
-    """Return the places of the figures that are beyond a limit's bound, covered by it or not."""
-    return {
-        place: repr(limit)
-        for limit in limits
-        for place, value in table["estimate"][table["metric"] == limit._name].dropna().items()
-        if limit._shortfall(value) > 0
-    }
+def find_beyond(
+    table: pd.DataFrame, limits: Sequence[Limit], verdicts: Sequence[Row]
+) -> dict[int, str]:
+    """Return the places of the figures that are beyond their own bound or, with none, any."""
+    found: dict[int, str] = {}
+    for limit in limits:
+        alike = [row for row in verdicts if row["metric"] == limit._name]
+        own = {row["attribute"] for row in alike if row["limit"] == repr(limit)}
+        elsewhere = table["attribute"].isin({row["attribute"] for row in alike} - own)
+        values = table["estimate"][(table["metric"] == limit._name) & ~elsewhere].dropna()
+        found |= {k: repr(limit) for k, value in values.items() if limit._shortfall(value) > 0}
+    return found
 
 
 def write_uncovered(
@@ -41,7 +45,7 @@ def write_uncovered(
     """Name the worst of those figures for each attribute or intersection that has no verdict."""
     for limit in {limit._name: limit for limit in sorted(limits, key=_strictness)}.values():
         judged = [row["attribute"] for row in verdicts if row["metric"] == limit._name]
-        rows = table.loc[list(find_beyond(table, [limit]))]
+        rows = table.loc[list(find_beyond(table, [limit], verdicts))]
         rows = rows[~rows["attribute"].isin(judged)]
         worst = rows.sort_values("estimate", ascending=limit._is_floor).drop_duplicates("attribute")
         for _, row in worst.sort_index().iterrows():

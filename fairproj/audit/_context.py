@@ -7,13 +7,12 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from fairproj._limits.rule import Selection
 from fairproj._wrappers import favourable_class, limits_on_decisions, unwrap
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._histograms import Histograms
 from fairproj.audit._inference import LEAST_FOR_AN_INTERVAL, Row
 from fairproj.audit._sample import Sample
-
-_NOTABLE = 0.1  # of a selection rate, by which it is missed
 
 
 class Context(TypedDict, total=False):
@@ -62,7 +61,7 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
     if cutoff.rate is not None and (decisions := audited.decisions) is not None:
         share = np.average(decisions[:, audited.favoured], weights=audited.weights)
         grain = audited.weights.max() / audited.weights.sum()
-        if abs(share - cutoff.rate) > max(_NOTABLE * min(cutoff.rate, 1 - cutoff.rate), grain):
+        if Selection(rate=cutoff.rate).is_missed_by(share) and abs(share - cutoff.rate) > grain:
             yield (
                 f"Rows with the same score are selected together, so {share:.1%} are selected "
                 f"where selection_rate asks for {cutoff.rate:.1%}."

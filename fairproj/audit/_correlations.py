@@ -53,7 +53,8 @@ def partial_rows(sample: Sample, inference: Inference) -> Iterator[Row]:
         for name, output in zip(sides.names, sides.outputs.T, strict=True):
             figures = correlation_influence(output, sides.columns, sides.weights)
             intervals = inference.intervals(figures, sides.groups, (-1, 1))
-            for level, interval in zip(sides.levels, intervals, strict=True):
+            for level, column, own in zip(sides.levels, sides.columns.T, intervals, strict=True):
+                interval = own if column.any() else {}  # the others may leave nothing of it
                 yield {**shared, "output": name, "group": level, "rows": len(output), **interval}
 
 

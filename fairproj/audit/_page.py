@@ -60,7 +60,7 @@ _SECTIONS = {
     ),
     "gaps": (
         "Gaps between groups",
-        "The largest difference in a rate. For equalized odds, the larger of those in the true and "
+        "The largest difference in a rate. For equalized odds, the {odds} of those in the true and "
         "the false positive rate.",
     ),
     "recovery": (
@@ -108,10 +108,13 @@ def write_fragment(
     parts.append(draw_figures(table, context.get("histograms", []), level))
     others = [line for line in findings if line not in [*headline, *cautions, selection]]
     parts.append(f"<h2>Findings</h2>{_list(others)}")
+    odds = "larger" if "subject" in context else "mean"  # as an older saved report has it
     for section, (heading, note) in _SECTIONS.items():
         if len(rows := rest[rest["section"] == section]):
             shown = _by_group(rows) if section in ("groups", "unknown") else _by_figure(rows)
-            parts.append(f"<h2>{heading}</h2><p>{note.format(level=level)}</p>{_to_html(shown)}")
+            parts.append(
+                f"<h2>{heading}</h2><p>{note.format(level=level, odds=odds)}</p>{_to_html(shown)}"
+            )
     # The classes keep a notebook from typesetting a name that holds dollar signs.
     return f'<div class="fairproj-audit tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

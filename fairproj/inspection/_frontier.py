@@ -129,7 +129,9 @@ def frontier(
         return {"quality": scorer(fitted, rows, y_test, **weighted), "bias": biased}
 
     weights = read_weights(sample_weight_test, count_rows("X_test", X_test))
-    rivals = {k: at_same_rate(k, other, model, weights) for k, other in (others or {}).items()}
+    rivals = {
+        k: at_same_rate(k, other, model, X_test, weights) for k, other in (others or {}).items()
+    }
     own_attributes = find_attributes(X, sensitive_features, None, model)
     given = input_of_final_step(estimator, X), y, own_attributes, sample_weight, groups
     solutions = reprojections(model, settings, *given)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fairproj._limits.rule import Selection
 from fairproj._wrappers import favourable_class, unwrap
+from fairproj.exceptions import FairnessWarning
 from fairproj.metrics._scorer import predict_outputs
 
 
-def at_same_rate(name: str, other: Any, model: Any, weights: np.ndarray | None) -> Any:
+def at_same_rate(name: str, other: Any, model: Any, X: Any, weights: np.ndarray | None) -> Any:
     """Return the other model with our `selection_rate`, if we have one and it does not."""
     if (rate := getattr(model, "selection_rate", None)) is None:
         return other
@@ -25,12 +27,19 @@ def at_same_rate(name: str, other: Any, model: Any, weights: np.ndarray | None) 
     ours, theirs = (_favoured(each) for each in (model, other))
     if getattr(own, "selection_rate", None) == rate and ours == theirs and not is_redecided:
         return other
-    if not (hasattr(other, "predict_proba") or hasattr(other, "decision_function")):
-        raise ValueError(
-            f"others[{name!r}] has no predict_proba or decision_function, so it cannot be compared "
-            f"at selection_rate={rate}. Pass a model that gives scores, or leave it out."
+    selection = Selection(ours, rate)
+    if hasattr(other, "predict_proba") or hasattr(other, "decision_function"):
+        other = _AtRate(other, selection, weights)
+    share = np.average(np.asarray(other.predict(X)) == model.classes_[ours], weights=weights)
+    if selection.is_missed_by(share):
+        warnings.warn(
+            f"others[{name!r}] selects {share:.3f} of the test rows, and not selection_rate="
+            f"{rate}, because it gives too many the same score, or gives no scores. To compare "
+            "like with like, set that rate on the estimator.",
+            FairnessWarning,
+            stacklevel=3,
         )
-    return _AtRate(other, Selection(ours, rate), weights)
+    return other
 
 
 def _favoured(model: Any) -> int:

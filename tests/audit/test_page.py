@@ -20,6 +20,7 @@ S = pd.DataFrame({"sex": rng.choice(["f", "m"], N), "race": rng.choice(["a", "b"
 X = rng.standard_normal((N, 2)) + np.outer(S["sex"] == "m", [0.3, 1])
 y = X[:, 0] + rng.standard_normal(N) > 0
 MODEL = LogisticRegression().fit(X, y)
+CELLS = {"sex": list("ffmm"), "race": list("abab")}
 AS_GIVEN = LogisticRegression().fit([[0], [1]], [0, 1])  # selects the rows whose one value is 1
 
 
@@ -57,13 +58,27 @@ def test_a_ratio_has_one_interval():
 
 
 def test_an_intersection_beyond_the_bound_is_marked_though_every_limit_is_met():
-    cells = {"sex": list("ffmm"), "race": list("abab")}
-    report = audit_counts([760, 1000, 1000, 900], [2000] * 4, cells)
+    report = audit_counts([760, 1000, 1000, 900], [2000] * 4, CELLS)
     page = report.to_html()
     assert report.findings[0] == "Every limit is met."
     assert any("No limit covers sex × race" in line and "0.760" in line for line in report.findings)
     assert page.count("beyond ImpactRatio(0.8)") == 1
     assert all(escape(line) in page for line in report.findings)
+
+
+def test_a_figure_is_not_marked_for_another_attributes_bound():
+    limits = [ImpactRatio(0.9, attributes="race"), ImpactRatio(0.5, attributes="sex")]
+    report = audit_counts([700, 700, 1000, 1000], [2000] * 4, CELLS, limits=limits)
+    marked = report.to_frame().loc[list(report._context["beyond"]), "attribute"]
+    assert set(marked) == {"sex × race"}
+
+
+def test_rare_values_do_not_make_a_random_few_look_selected():
+    rng = np.random.default_rng(0)
+    states, known = np.eye(40)[rng.integers(40, size=N)], rng.random(N) < 0.03
+    model, sex = LogisticRegression().fit(states, y), S["sex"].where(known)
+    report = audit(model, states, y, sensitive_features=sex, n_resamples=100)
+    assert not any("differ plainly" in line for line in report.findings)
 
 
 def test_the_odds_gap_is_the_limits():

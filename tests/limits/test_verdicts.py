@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn.base import clone
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.populations import CASES, World, audited, fitted, tally
 from fairproj import FairClassifier, FairRegressor, ProjectionFairClassifier
@@ -15,7 +17,7 @@ from fairproj._data.labels import read_labels
 from fairproj._learners.deployed import FoldOutputs
 from fairproj.exceptions import FairnessWarning
 from fairproj.inspection import frontier
-from fairproj.limits import Correlation, DistributionGap, ImpactRatio
+from fairproj.limits import Correlation, DistributionGap, ImpactRatio, ParityGap
 from tests.shared import SHARED, needs_shared
 
 quietly = pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
@@ -78,6 +80,16 @@ def test_a_block_of_equal_rows_is_not_split_and_the_rate_that_it_allows_is_given
     with pytest.warns(FairnessWarning, match="selection_rate=0.45 selects") as caught:
         model.fit(X, y, sensitive_features=group)
     assert f"selects {model.predict(X).mean():.3f}" in str(caught[0].message)
+
+
+@quietly
+def test_a_block_that_most_folds_lack_is_not_split_either():
+    X, y, group = people(3000, 0, kind="block")
+    order = (X == 0).all(1).argsort(kind="stable")
+    X, y, group = X[order], y[order], group[order]
+    model = classifier(cv=KFold(5), selection_rate=0.45).fit(X, y, sensitive_features=group)
+    shown = model.limits_["achieved"].item()
+    assert shown == pytest.approx(ratio(model.predict(X), group), abs=0.03)
 
 
 def test_outputs_that_recall_their_rows_are_judged_out_of_fold_and_others_as_deployed():
@@ -199,6 +211,17 @@ def test_the_partial_correlation_is_reported():
 
 
 @quietly
+def test_no_partial_correlation_is_given_at_a_fixed_value_of_the_attribute_itself():
+    X, y, group = people(2000, 0, small=True)
+    S = pd.DataFrame({"site": group.astype(str), "country": group > 0, "sex": X[:, 3] > 0})
+    by_site = classifier(Correlation(0.3, attributes=["site", "country"]))
+    assert by_site.fit(X, y, sensitive_features=S).limits_["partial"].isna().tolist() == [0, 1]
+    crossed = ParityGap(0.9, attributes=["sex", "country"], intersections=True)
+    model = classifier([Correlation(0.3, attributes="sex"), crossed])
+    assert model.fit(X, y, sensitive_features=S).limits_["partial"].isna().all()
+
+
+@quietly
 @needs_shared
 def test_many_species_do_not_let_size_back_in():
     every = np.load(SHARED / "data/mesh/guenon_skulls.npz")
@@ -232,6 +255,18 @@ def test_the_frontier_cuts_another_model_at_the_same_rate():
     chosen = scores > np.quantile(scores, 0.2)
     assert table["bias"].iloc[-1] == pytest.approx(ratio(chosen, group_test))
     assert table["quality"].iloc[-1] == pytest.approx(y_test[chosen].mean())
+
+
+@pytest.mark.parametrize(
+    "other", [DecisionTreeClassifier(max_depth=1), VotingClassifier([("a", LogisticRegression())])]
+)
+def test_the_frontier_says_when_another_model_cannot_select_that_share(other):
+    X, y, group = people(2000, 0)
+    model = classifier([], selection_rate=0.1).fit(X, y, sensitive_features=group)
+    given = {"sensitive_features": group, "sensitive_features_test": group}
+    share = other.fit(X, y).predict(X).mean()
+    with pytest.warns(FairnessWarning, match=f"'old'. selects {share:.3f}"):
+        frontier(model, X, y, X, y, limits=[ImpactRatio(0.5)], others={"old": other}, **given)
 
 
 @quietly
