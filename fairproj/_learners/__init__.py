@@ -19,7 +19,7 @@ from fairproj._data.folds import Folds
 from fairproj._data.labels import Labels
 from fairproj._data.moments import inverse_spread
 from fairproj._data.table import Reader
-from fairproj._learners.deployed import FoldOutputs
+from fairproj._learners.deployed import FoldOutputs, misleads
 from fairproj._limits.estimates import Estimates, Nudges
 
 OfRows = Callable[[np.ndarray], np.ndarray]  # a function of what a `Reader` gives
@@ -134,9 +134,22 @@ class HeldOut:
 
     def as_deployed(self, *, first_alone: bool) -> Self:
         """Return outputs that stand for a `predict` that takes all the folds, or the first."""
+        new, barred = self._judged(first_alone, {}), {}
+        rows, start = usable_rows(np.hstack([*self.outputs.values()]), self.labels), 0
+        for learner, honest in self.outputs.items():
+            columns = slice(start, start := start + honest.shape[1])
+            if learner in self.folds:
+                barred[learner] = misleads(
+                    new.estimates, columns, (new.outputs[learner] - honest)[rows]
+                )
+        return self._judged(first_alone, barred) if any(map(np.any, barred.values())) else new
+
+    def _judged(self, first_alone: bool, barred: dict[Learner, np.ndarray]) -> Self:
         outputs, nudges = dict(self.outputs), {}
         for k in (k for k in outputs if k in self.folds):
-            outputs[k], nudges[k] = self.folds[k].judged(self.labels, first_alone=first_alone)
+            outputs[k], nudges[k] = self.folds[k].judged(
+                self.labels, barred.get(k, False), first_alone=first_alone
+            )
         return replace(self, outputs=outputs, nudges=nudges)
 
     def only(self, learners: Iterable[Learner]) -> Self:

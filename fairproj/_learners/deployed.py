@@ -13,6 +13,7 @@ import numpy as np
 from fairproj._data.labels import Labels
 from fairproj._data.moments import HARMLESS, effective_size, inverse_spread, standardise
 from fairproj._data.ties import tied_blocks
+from fairproj._limits.estimates import Estimates
 
 
 class FoldOutputs(NamedTuple):
@@ -25,18 +26,22 @@ class FoldOutputs(NamedTuple):
         own = self.each[self.numbers, np.arange(len(self.numbers))]
         return np.where(self.numbers[:, None] >= 0, own, np.nan)
 
-    def judged(self, labels: Labels, *, first_alone: bool) -> tuple[np.ndarray, np.ndarray]:
+    def judged(
+        self, labels: Labels, barred: np.ndarray | bool = False, *, first_alone: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the outputs to solve on, and the `Nudges` to them.
 
         They are `predict`'s own wherever its having trained on the row cannot matter, and out of
-        fold elsewhere.
+        fold elsewhere. In the `barred` columns it is known to matter.
         """
         count, rows = len(self.each), np.flatnonzero(labels.labelled & (self.numbers >= 0))
         folds, own = self.numbers[rows], labels.take(rows)
         turned = self.each[(folds + np.arange(count)[:, None]) % count, rows]
         honest, seen, average = turned[0], turned[1:], turned.mean(0)
         deployed = self.each[0, rows] if first_alone else average
-        is_safe = np.tile(_is_harmless(honest, deployed, own), (len(rows), 1))
+        is_safe = np.tile(
+            _is_harmless(honest, deployed, own) & np.logical_not(barred), (len(rows), 1)
+        )
         for k in np.flatnonzero(~is_safe[0]):
             is_safe[:, k] = _is_tied(self.each[:, rows, k], own)
 
@@ -50,17 +55,38 @@ class FoldOutputs(NamedTuple):
         return outputs, nudges
 
 
+def misleads(estimates: Estimates, columns: slice, recalled: np.ndarray) -> np.ndarray:
+    """Mark the columns in which a regression on all the features magnifies what is `recalled`.
+
+    A little memory is all that tells a column from others that are nearly the same.
+    """
+    labels = estimates.labels
+    truth = _truth(labels.y, labels)
+    fit = estimates.regress(truth, np.ones(len(truth), dtype=bool))
+    pulls = fit.affine[columns].T * inverse_spread(fit.values(False), labels.weights)[:, None]
+    return ~_is_small(truth, recalled, pulls, labels)
+
+
 def _is_harmless(honest: np.ndarray, deployed: np.ndarray, labels: Labels) -> np.ndarray:
     """Mark the columns whose correlations with the labels owe next to nothing to their own rows."""
-    weights, scale = labels.weights, inverse_spread(honest, labels.weights)
-    known = labels.s[:, ~np.isnan(labels.s).all(0)]
+    scale = inverse_spread(honest, labels.weights)
     # Where little of y is left to explain, a little memory of that would mislead the solve.
-    x, y = (standardise(values, weights) for values in (honest, labels.y))
-    left = y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]
-    truth = np.hstack([left, np.where(np.isnan(known), np.nanmean(known, axis=0), known)])
-    gained = (standardise(truth, weights).T * weights) @ (deployed - honest) * scale / weights.sum()
-    errors = np.abs(gained).max(0) * np.sqrt(effective_size(weights, labels.groups))
-    return (errors < HARMLESS) & (scale > 0)
+    x, y = (standardise(values, labels.weights) for values in (honest, labels.y))
+    truth = _truth(y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0], labels)
+    return _is_small(truth, deployed - honest, scale, labels) & (scale > 0)
+
+
+def _is_small(
+    truth: np.ndarray, recalled: np.ndarray, scale: np.ndarray, labels: Labels
+) -> np.ndarray:
+    gained = (truth.T * labels.weights) @ recalled * scale / labels.weights.sum()
+    return np.abs(gained).max(0) * np.sqrt(effective_size(labels.weights, labels.groups)) < HARMLESS
+
+
+def _truth(y: np.ndarray, labels: Labels) -> np.ndarray:
+    known = labels.s[:, ~np.isnan(labels.s).all(0)]
+    filled = np.where(np.isnan(known), np.nanmean(known, axis=0), known)
+    return standardise(np.hstack([y, filled]), labels.weights)
 
 
 def _is_tied(each: np.ndarray, labels: Labels) -> np.ndarray:
