@@ -50,6 +50,7 @@ def test_the_band_is_as_wide_as_new_samples_vary(fitted):
 @pytest.mark.parametrize("limit", [None, 0.01])
 @pytest.mark.filterwarnings("ignore:The model's predictions run")
 @pytest.mark.slow_for([FDVAEClassifier])
+@pytest.mark.filterwarnings("ignore:.*one decision moves")
 def test_either_class_has_the_same_mask(cls, limit):
     X, y, S = confounded(300)
     model = quick_fit(cls, X, y, S, max_correlation=limit)
