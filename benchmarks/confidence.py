@@ -52,7 +52,7 @@ def models() -> None:
     """Models whose folds differ, on a corner of the grid."""
     worlds = [World("continuous", "plain", False), World("block", "clusters", False)]
     for name, model in MODELS.items():
-        _summarise(name, partial(fitted, model=model, cases=CASES[:3] + CASES[-2:]), 20, worlds)
+        _summarise(name, partial(fitted, model=model, cases=CASES[:3] + CASES[-2:]), 30, worlds)
 
 
 if __name__ == "__main__":

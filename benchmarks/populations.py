@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fairproj import FairClassifier
 from fairproj._base.reprojection import reprojections
+from fairproj._limits.rule import read_out
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._sample import read_sample
 from fairproj.audit._verdicts import MET, NOT_MET, verdict_rows
@@ -126,8 +127,9 @@ def fitted(world: World, seed: int, model: Any = LINEAR, cases: Any = CASES) -> 
     for (limit, rate), rule in zip(cases, rules, strict=True):
         key = rule._uses_one_fold
         if key not in features:
-            features[key] = rule._features(rule._read(everyone.X))
-        rule._features = lambda _, own=features[key]: own
+            features[key] = rule._read(everyone.X).by_parts(rule._features)
+        outputs = read_out(rule._rule, features[key])
+        rule._outputs = lambda _, outputs=outputs: outputs
         output = rule.predict(everyone.X) if rate else rule.predict_proba(everyone.X)[:, 1]
         met, holds = rule.limits_["met"].all(), limit._is_within(measure(limit, output, everyone))
         yield _cell(world, limit, rate) | {"wrong met": met and not holds, "met": met}
