@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -152,9 +152,10 @@ def _doubled(limit: Any) -> Any:
     return type(limit)(2 * limit._bound - limit._is_floor)
 
 
-@cache
+@lru_cache(1)
 def _incumbent(world: World) -> tuple[LogisticRegression, People, np.ndarray]:
-    everyone = world.population(10 * POPULATION, np.random.default_rng(0))
+    # The truth's own error shifts a whole cell: a million rows can turn 0.10 into 0.125.
+    everyone = world.population(50 * POPULATION, np.random.default_rng([WORLDS.index(world), 0, 1]))
     model = LogisticRegression().fit(everyone.X[:ROWS], everyone.y[:ROWS])
     return model, everyone, model.predict_proba(everyone.X)[:, 1]
 
