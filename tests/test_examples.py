@@ -45,7 +45,7 @@ def test_metrics_load_without_torch():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
-@pytest.mark.filterwarnings("ignore:.*too few for 20 levels")
+@pytest.mark.filterwarnings("ignore:.*(too few for 20 levels|a place among the held-out rows)")
 def test_multi_site(tmp_path, capsys):
     example, folder = runpy.run_path(str(EXAMPLES / "multi_site.py")), tmp_path / "sites"
     example["simulate_study"](folder, 300, 100)
