@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple, TypedDict
@@ -94,13 +94,14 @@ class Regression:
         within = y - root * between[self.codes]
         sums = partial(self._group_sums, within)
 
-        def variance(terms: Iterable[Sums]) -> np.ndarray:
-            return np.asarray(sum((between.var() * a**2 + b**2).sum(0) for _, a, b in terms))
+        def variance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            return (between.var() * a**2 + b**2).sum(0)
 
+        shuffled = scores = np.zeros(self.n_values)
+        for own, a, b in sums():
+            shuffled, scores = shuffled + variance(a, b), scores + (between[own] * a + b).sum(0)
         # A value that s explains whole leaves only rounding, which must not pass for a score.
-        shuffled = variance(sums())
         varies = shuffled > 1e-10 * (y**2).sum()
-        scores = sum((between[own] * a + b).sum(0) for own, a, b in sums())
         slopes = scores * varies / self.squares[column]
 
         # Pooled errors find an effect in a few cases, and robust ones allow for unequal spreads.
@@ -109,7 +110,7 @@ class Regression:
         unseen = (1 - totals(y**2, self.codes) / self.squares[column]).clip(1e-3)  # by leverage
         for own, a, b in sums():
             a, b = a - y_sums[own] * slopes, b - within_sums[own] * slopes
-            pooled = pooled + variance([(own, a, b)])
+            pooled = pooled + variance(a, b)
             robust = robust + ((between[own] * a + b) ** 2 / unseen[own]).sum(0)
         # A few cases hardly show their spread at one value, but they do over all the values.
         if (counted := varies & (pooled > 0)).any():

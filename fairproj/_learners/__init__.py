@@ -138,10 +138,8 @@ class HeldOut:
         rows, start = usable_rows(np.hstack([*self.outputs.values()]), self.labels), 0
         for learner, honest in self.outputs.items():
             columns = slice(start, start := start + honest.shape[1])
-            if learner in self.folds:
-                barred[learner] = misleads(
-                    new.estimates, columns, (new.outputs[learner] - honest)[rows]
-                )
+            if learner in self.folds and (recalled := (new.outputs[learner] - honest)[rows]).any():
+                barred[learner] = misleads(new.estimates, columns, recalled)
         return self._judged(first_alone, barred) if any(map(np.any, barred.values())) else new
 
     def _judged(self, first_alone: bool, barred: dict[Learner, np.ndarray]) -> Self:
