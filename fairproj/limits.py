@@ -16,6 +16,7 @@ import numpy as np
 
 from fairproj._checks import Check
 from fairproj._checks.correlation import CorrelationCheck
+from fairproj._checks.leakage import LeakageCheck
 from fairproj._checks.shares import ShareCheck
 from fairproj._data.frames import preview
 from fairproj._data.intervals import Shares
@@ -27,6 +28,7 @@ __all__ = [
     "Correlation",
     "DistributionGap",
     "ImpactRatio",
+    "Leakage",
     "OddsGap",
     "OpportunityGap",
     "ParityGap",
@@ -53,6 +55,7 @@ class Limit:
     _check: ClassVar[type[Check]]  # measures it on some rows, and makes its constraints
     _needs_decisions: ClassVar = False  # whether it means nothing for a number with no cut-off
     _cuts_numbers: ClassVar = False  # whether it compares the thirds of a continuous attribute
+    _bounds_code: ClassVar = False  # whether it is on `transform`, and not on the predictions
 
     def __post_init__(self) -> None:
         kind, (bound, *_) = type(self).__name__, self._fields()
@@ -178,7 +181,12 @@ class ShareLimit(Limit):
     _check = ShareCheck
 
     def _partition(self, labels: Labels, factors: list[str]) -> Partition:
-        return intersect(labels.attributes.frame[factors])
+        frame = labels.attributes.frame
+        return (
+            cut(frame[factors[0]], labels.weights)
+            if self._cuts_numbers
+            else intersect(frame[factors])
+        )
 
     def _columns(self, labels: Labels, factors: list[str]) -> tuple[list[str], np.ndarray]:
         groups = self._partition(labels, factors)
@@ -288,8 +296,43 @@ class DistributionGap(ShareLimit):
     _cuts_numbers = True
     _asks = "at any cut-off the groups' shares above it differ by at most {:g}"
 
-    def _partition(self, labels: Labels, factors: list[str]) -> Partition:
-        return cut(labels.attributes.frame[factors[0]], labels.weights)
+
+@dataclass(frozen=True, repr=False)
+class Leakage(ShareLimit):
+    """Bound the parity gap that **any** model of ``transform``'s output can have.
+
+    That is the total variation between two groups' codes. A numeric attribute with more than ten
+    values is cut into thirds. It is for `~fairproj.transformer.FairTransformer` and the three
+    autoencoder estimators, which then predict from that code alone.
+
+    It does not bound error rates, intersections, or a model that also reads other columns.
+
+    Parameters
+    ----------
+    at_most, attributes
+        As in `Correlation`.
+    confidence : float or None, default=None
+        The chance that the bound in ``limits_["upper"]`` holds. It is proven on half of the rows,
+        which take no other part in the fit, and the code is discrete. None aims at the bound, and
+        checks it by probes on a quarter of the rows. That keeps far more of X.
+
+    Examples
+    --------
+    >>> Leakage(0.08, confidence=0.9)
+    Leakage(0.08, confidence=0.9)
+    """
+
+    at_most: float
+    _: KW_ONLY
+    attributes: Sequence[str] | None = None
+    confidence: float | None = None
+
+    _check = LeakageCheck
+    _cuts_numbers = _bounds_code = True
+    _asks = "no model of the code select groups at rates that differ by over {:g}"
+
+    def _outputs(self, n_classes: int, favoured: int | None) -> list[int]:
+        return [0]
 
 
 class RateLimit(ShareLimit):

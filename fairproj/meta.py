@@ -135,7 +135,13 @@ class _Fair(MetaEstimatorMixin, Predictor):
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def _limits(self) -> list[Limit]:
-        return [Correlation(0.01)] if self.limits is None else read_limits(self.limits)
+        limits = read_limits(Correlation(0.01) if self.limits is None else self.limits)
+        if on_code := [limit for limit in limits if limit._bounds_code]:
+            raise ValueError(
+                f"{on_code[0]!r} bounds a code, and {type(self).__name__} makes none. Put "
+                "FairTransformer before your model in a Pipeline."
+            )
+        return limits
 
     def _prepare(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[TrainingData, list[Learner]]:
         self._check_estimators()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
@@ -17,11 +18,11 @@ from fairproj._base import migrations
 from fairproj._base.fingerprints import find_checkpoint
 from fairproj._base.parameters import check_parameters, draw_seed, make_schedule, training_device
 from fairproj._base.reading import FIELDS, check_columns
-from fairproj._data.containers import unmasked, without
-from fairproj._data.folds import folds_of_fraction
+from fairproj._data.containers import take_rows, unmasked, without
+from fairproj._data.folds import folds_of_fraction, set_aside
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
-from fairproj._learners import HeldOut, Sample, TrainingData
+from fairproj._learners import Given, HeldOut, Sample, TrainingData
 from fairproj._schema import Saved
 from fairproj._training import train
 from fairproj._training.batches import Split
@@ -29,6 +30,7 @@ from fairproj._training.callbacks import without_training_state
 from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network
 from fairproj._training.rows import Rows
+from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Table
 
 
@@ -60,6 +62,26 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         """Return the representation of X that the class describes, with a row for each of X's."""
         return self._read(X).by_parts(self._represent)
 
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+        """Fit, and return ``transform(X)``. It warns if that code may still show the attributes."""
+        code = self.fit(X, y, **fit_params).transform(X)
+        if getattr(self, "sensitive_kinds_", None) and not self._is_bounded:
+            warnings.warn(
+                f"{type(self).__name__}'s transform is not bounded, so a later model can read the "
+                "attributes from it. Use FairTransformer, or a ProjectionFair or FDVAE estimator "
+                "with limits=Leakage(...).",
+                FairnessWarning,
+                stacklevel=3,
+            )
+        return code
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of ``transform``. `input_features` may include the attributes."""
+        check_is_fitted(self)
+        if input_features is not None:
+            input_features = [name for name in input_features if name not in self._not_features]
+        return super().get_feature_names_out(input_features)
+
     def encode(self, X: Any) -> np.ndarray:
         """Return the whole latent code, which keeps the sensitive information on purpose."""
         return self._read(X).map(self._network.encode)
@@ -86,6 +108,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         x = np.zeros((1, self._network.n_values))
         return self._represent(self._sample(x, x.__getitem__)).shape[1]
 
+    @property
+    def _share_aside(self) -> float:
+        """The share of the rows that nothing learns from, so that they can judge the code."""
+        return 0.0
+
+    @property
+    def _is_bounded(self) -> bool:
+        return False
+
     def _design(self, labels: Labels) -> dict[str, Any]:
         """Return the model's arguments. They are saved, so they must be plain values."""
         return {"latent_dim": int(self.latent_dim)}
@@ -105,9 +136,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         rng = np.random.default_rng(seed)
         check_columns(self, X, reset=True)
         kind._device = str(device)
-        kind._learn(X, labels.y, rng)
+        self._folds: dict[str, Any] = {"aside": (self._share_aside, seed)}
+        aside = self._aside(labels)
+        rows = np.flatnonzero(~aside)
+        if aside.any():
+            kind._learn(take_rows(X, rows), labels.standardised_on(~aside).y[rows], rng)
+        else:
+            kind._learn(X, labels.y, rng)
         kind._warn_of_strays(X, labels.kept)
-        self._folds: dict[str, Any] = {
+        self._folds |= {
             "generator": dict(rng.bit_generator.state),
             "validation_fraction": float(self.validation_fraction),
         }
@@ -116,8 +153,18 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
     def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
         rng = np.random.Generator(np.random.PCG64())
         rng.bit_generator.state = self._folds["generator"]
+        given = None
+        if (aside := self._aside(labels)).any():
+            given, rows = (
+                Given(sample, labels.standardised_on(~aside), aside),
+                np.flatnonzero(~aside),
+            )
+            sample, labels = sample.only(rows), given.labels.take(rows)
         folds = folds_of_fraction(self._folds["validation_fraction"], labels, rng)
-        return TrainingData(sample, labels, folds, rng=rng)
+        return TrainingData(sample, labels, folds, rng=rng, given=given)
+
+    def _aside(self, labels: Labels) -> np.ndarray:
+        return set_aside(labels, *self._folds.get("aside", (0, 0)))
 
     def _train(self, data: TrainingData, weights: np.ndarray, known: HeldOut | None) -> Network:
         """Train, drawing each row by its weight. What is `known` is given only before a solve."""

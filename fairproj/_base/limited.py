@@ -14,15 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairproj._arguments import check_choice, check_number
 from fairproj._base import reprojection
+from fairproj._base.bounding import Bounding, CodeOutputs
 from fairproj._base.predictor import telling_values
-from fairproj._base.reading import selection_of
+from fairproj._base.reading import check_classes, selection_of
 from fairproj._base.supervised import Supervised
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.labels import Labels
 from fairproj._effects.bands import bootstrap_reach, flatten, make_band
 from fairproj._effects.frames import Direction, Per, find_effects, find_frames, read_targets
 from fairproj._effects.regression import Regression
-from fairproj._learners import HeldOut, Learner, Sample
+from fairproj._learners import HeldOut, Learner, Sample, usable_rows
 from fairproj._learners.linear import LinearView
 from fairproj._limits.binding import correlation_limits, criterion_of, limited_columns, read_limits
 from fairproj._limits.solve import solve
@@ -34,12 +35,14 @@ Criterion = Literal["independence", "separation"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Limited(Supervised):
+class Limited(Bounding, Supervised):
     """The model has a `score`, and `heads` if it was designed with them."""
 
     limits: Limit | Sequence[Limit] | None = None
     max_correlation: float | Mapping[str, float] | None = 0.01
     criterion: Criterion = "independence"
+
+    _fields = (*Supervised._fields, "_code")
 
     limits_ = property(reprojection.limits_)
     reproject = reprojection.reproject
@@ -121,6 +124,11 @@ class Limited(Supervised):
 
         if limits is None:
             outputs = HeldOut(sample, labels, {k: k.predict(sample) for k in self._learners})
+        elif self._code:  # it stays as it is, as the networks do
+            outputs = HeldOut(
+                sample, labels, {CodeOutputs(self._represent): self._represent(sample)}
+            )
+            limits = [limit for limit in limits if not limit._bounds_code]
         else:
             outputs = self._held_out(sample, labels).as_deployed(first_alone=self._uses_one_fold)
 
@@ -142,12 +150,12 @@ class Limited(Supervised):
             )
 
         def effect_under(weights: np.ndarray) -> Any:
-            reweighted = replace(outputs, labels=replace(labels, weights=weights))
+            reweighted = replace(outputs, labels=replace(outputs.labels, weights=weights))
             with warnings.catch_warnings(action="ignore", category=FairnessWarning):
                 return effect_on(reweighted, may_be_constant=True)
 
         effect = effect_on(outputs, may_be_constant=False)
-        reach = bootstrap_reach(effect_under, effect, labels, **draws)
+        reach = bootstrap_reach(effect_under, effect, outputs.labels, **draws)
         return make_band(effect, reach, t, test, confidence)
 
     def _limits(self) -> list[Limit] | None:
@@ -162,6 +170,21 @@ class Limited(Supervised):
                 "selection rate with no limit, pass limits=[]."
             )
         return None
+
+    def _conclude(self, held_out: HeldOut) -> None:
+        self._code = None
+        if not self._bounds():
+            super()._conclude(held_out)
+            return
+        fitted, judged, report = self._bound(held_out)
+        # The code is balanced on the rows that made it, so only the others can show a limit.
+        if others := [limit for limit in self._limits() or [] if not limit._bounds_code]:
+            check_classes(judged.labels.take(usable_rows(judged.scaled, judged.labels)))
+        self._solve(judged if others else fitted, others)
+        self._report = report + self._report
+
+    def _features(self, sample: Sample) -> np.ndarray:
+        return self._represent(sample) if self._code else super()._features(sample)
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         return {**super()._design(labels), "with_heads": self._limits() is not None}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -16,13 +15,12 @@ from fairproj._base import reading
 from fairproj._data.containers import plain
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.labels import Labels
-from fairproj._learners import HeldOut, Learner, Sample, TrainingData, predict_all
+from fairproj._learners import HasLearners, HeldOut, Learner, Sample, TrainingData, predict_all
 from fairproj._learners.memorised import MEMORISED, leave_footprint, recognise
 from fairproj._learners.selection import keep_useful
 from fairproj._limits.advice import report
 from fairproj._limits.rule import Rule, merits, read_out, to_scores
 from fairproj._limits.solve import solve
-from fairproj._schema import Saved
 from fairproj.limits import Limit
 
 _SOME_VALUES = 128  # of a row are enough to tell it from others
@@ -35,7 +33,7 @@ FIELDS: tuple[str, ...] = (*reading.FIELDS, "classes_", "_y_mean", "_y_scale", "
 FIELDS += ("_footprint", "_learners", "_rule", "_report", "_uses_one_fold")
 
 
-class Predictor(Saved, ABC):
+class Predictor(HasLearners, ABC):
     """Fits some learners, and solves a rule on what they make of rows that they have not seen.
 
     A subclass says how X is read and which learners to try, in the methods that end this class.
@@ -83,26 +81,19 @@ class Predictor(Saved, ABC):
                 X, attributes, self.sensitive_columns
             )
             data, candidates = self._prepare(X, y, {"sensitive_features": attributes, **given})
-            sample, labels, limits = data.sample, data.labels, self._limits()
-            reading.remember_labels(self, labels)
+            reading.remember_labels(self, data.labels)
             if self._uses_attributes:
-                reading.warn_of_attributes(self, sample.X, labels)
-            if limits is not None:
-                reading.check_solvable(self, limits, data)
-            if labels.groups is None and labels.attributes.kinds:
-                warn_of_duplicates(telling_values(sample, use_view=limits is not None))
-
-            held_out = HeldOut(sample, labels)
-            for candidate in candidates:
-                if learner := candidate.fit(data, held_out):
-                    held_out = held_out.adding(learner, data)
-            self._conclude(keep_useful(held_out))
-            self._footprint = leave_footprint(self._marks(sample), data)
+                reading.warn_of_attributes(self, data.sample.X, data.labels)
+            self._conclude(fit_learners(self, data, candidates, self._limits()))
+            self._footprint = leave_footprint(self._marks((data.given or data).sample), data)
         return self
 
     def _conclude(self, held_out: HeldOut) -> None:
         """Find the rule that predicts from these learners."""
-        self._learners, limits = list(held_out.outputs), self._limits()
+        self._learners = list(held_out.outputs)
+        self._solve(held_out, self._limits())
+
+    def _solve(self, held_out: HeldOut, limits: list[Limit] | None) -> None:
         if limits is None:
             self._rule = self._unsolved_rule(held_out)
             self.__dict__.pop("_report", None)
@@ -128,8 +119,9 @@ class Predictor(Saved, ABC):
         marks = self._marks(sample)
         data, memorised = recognise(self._footprint, marks, labels, with_folds, suspicions)
         if data is None:
-            return HeldOut(sample, labels, {k: k.predict(sample) for k in learners}, memorised)
-        held_out = HeldOut(sample, labels)
+            outputs = {learner: learner.predict(sample) for learner in learners}
+            return HeldOut(sample, labels, outputs, memorised, is_new=not memorised)
+        held_out = HeldOut.of(data)
         for learner in learners:
             held_out = held_out.adding(learner, data)
         return keep_useful(held_out)
@@ -142,17 +134,6 @@ class Predictor(Saved, ABC):
 
     def _features(self, sample: Sample) -> np.ndarray:
         return predict_all(self._learners, sample, first_fold=self._uses_one_fold)
-
-    def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
-        if learners := state["fitted"].get("_learners"):
-            state["fitted"]["_learners"] = [learner.save() for learner in learners]
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if saved := vars(self).get("_learners"):
-            blank = {learner.name: learner for learner in self._blank_learners()}
-            self._learners = [blank[own["name"]].load(own) for own in saved]
 
     def _limits(self) -> list[Limit] | None:
         """Return the limits to solve for, or None if the fit ends with no solve."""
@@ -184,9 +165,20 @@ class Predictor(Saved, ABC):
     def _marks(self, sample: Sample) -> np.ndarray:
         """Return numbers by which the rows can be known again."""
 
-    @abstractmethod
-    def _blank_learners(self) -> Iterable[Learner]:
-        """Return an unfitted learner of each kind that a saved model may have."""
+
+def fit_learners(
+    estimator: Any, data: TrainingData, candidates: list[Learner], limits: list[Limit] | None
+) -> HeldOut:
+    """Check the rows, fit each candidate, and return the outputs of those that help."""
+    if limits is not None:
+        reading.check_solvable(estimator, limits, data)
+    if data.labels.groups is None and data.labels.attributes.kinds:
+        warn_of_duplicates(telling_values(data.sample, use_view=limits is not None))
+    held_out = HeldOut.of(data)
+    for candidate in candidates:
+        if learner := candidate.fit(data, held_out):
+            held_out = held_out.adding(learner, data)
+    return keep_useful(held_out)
 
 
 def telling_values(sample: Sample, *, use_view: bool) -> np.ndarray:

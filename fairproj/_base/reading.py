@@ -113,10 +113,15 @@ def check_solvable(estimator: Any, limits: list[Limit], data: TrainingData) -> N
     """Refuse now what would fail in a solve, on the rows that the folds hold out."""
     labels, held = data.labels, data.folds.numbers(data.sample.n_rows) >= 0
     solved = labels.take(np.flatnonzero(held if held.any() else labels.labelled))
-    if labels.target.classes is not None and (absent := ~solved.y.any(0)).any():
+    check_classes(solved)
+    favoured = selection_of(estimator, labels.target).favoured
+    checks = bind(limits, solved, favoured)
+    check_size([check for check in checks if not check.limit._bounds_code], labels.y.shape[1])
+
+
+def check_classes(solved: Labels) -> None:
+    if (classes := solved.target.classes) is not None and (absent := ~solved.y.any(0)).any():
         raise ValueError(
-            f"Class {preview(labels.target.classes[absent])} has too few rows to appear among the "
+            f"Class {preview(classes[absent])} has too few rows to appear among the "
             "held-out ones, on which the limit is solved. Merge or drop it, or hold out more."
         )
-    favoured = selection_of(estimator, labels.target).favoured
-    check_size(bind(limits, solved, favoured), labels.y.shape[1])

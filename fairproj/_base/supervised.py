@@ -87,13 +87,6 @@ class Supervised(Estimator, Predictor):
         x = self._frames([low, high], per=per, direction=direction, label=label)
         return self.inputs_._difference(x)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the columns of ``transform``. `input_features` may include the attributes."""
-        check_is_fitted(self)
-        if input_features is not None:
-            input_features = [name for name in input_features if name not in self._not_features]
-        return super().get_feature_names_out(input_features)
-
     def _design(self, labels: Labels) -> dict[str, Any]:
         task = {
             "n_classes": labels.y.shape[1] if is_classifier(self) else 0,
@@ -143,7 +136,7 @@ class Supervised(Estimator, Predictor):
         self._effects = find_effects(
             self._network, held_out, self._rule, held, within_target=within
         )
-        if any(learner.name == NetworkOutputs.name for learner in self._learners):
+        if self._is_bounded or any(k.name == NetworkOutputs.name for k in self._learners):
             return ""
         return (
             "the network's outputs were dropped, as the held-out rows did not show that they help, "

@@ -201,7 +201,7 @@ class Check(ABC):
         """Say what few rows do to the measure, if that is why it is not met."""
 
 
-def rows_it_takes(needed: float, rows: float) -> str:
+def rows_it_takes(needed: float, rows: float, what: str = "independent rows") -> str:
     if needed > 1e6 * rows:
         return "; no number of rows can show a bound that leaves no room"
-    return f"; it would take about {float(f'{needed:.2g}'):,.0f} independent rows"
+    return f"; it would take about {float(f'{needed:.2g}'):,.0f} {what}"

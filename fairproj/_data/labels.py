@@ -59,6 +59,15 @@ class Labels:
             numbers=None if self.numbers is None else self.numbers[rows],
         )
 
+    def standardised_on(self, rows: np.ndarray) -> Self:
+        """Return these labels with a numeric y on a scale that only some rows have decided."""
+        if self.numbers is None:
+            return self
+        known = self.numbers[rows & self.labelled]
+        target = Target(None, float(known.mean()), float(known.std()))
+        y = (self.numbers[:, None] - target.mean) * inverse_spread(known[:, None])
+        return replace(self, y=np.where(self.labelled[:, None], y, np.nan), target=target)
+
 
 def read_weights_alone(X: Any, sample_weight: Any) -> tuple[Any, Labels]:
     """Return the rows of X that have a weight, for a model with no target."""

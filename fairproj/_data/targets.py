@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from fairproj._data.frames import as_frame, has_missing, preview, without_decimals
+from fairproj._data.frames import as_frame, has_missing, holds_numbers, preview, without_decimals
 from fairproj._data.moments import standardise
 
 _MAX_CLASSES = 100
+_MOST_NUMBERED = 20  # classes, where nothing else says that whole numbers are classes
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,16 @@ def encode_target(
     if classes:
         return _encode_classes(values, some_unlabelled=some_unlabelled)
     return _encode_numbers(values)
+
+
+def holds_classes(y: pd.DataFrame) -> bool:
+    """Whether a target that could be either is classes, and not a number."""
+    present = y.iloc[:, :1].dropna().squeeze(axis=1)
+    if not y.shape[1] or present.nunique() < 2:
+        return False
+    if not holds_numbers(present):
+        return True
+    return present.nunique() <= _MOST_NUMBERED and bool((present.astype(float) % 1 == 0).all())
 
 
 def is_unlabelled(y: ArrayLike, *, classes: bool) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from fairproj._data.moments import inverse_spread
 from fairproj._data.table import Reader
 from fairproj._learners.deployed import FoldOutputs, misleads
 from fairproj._limits.estimates import Estimates, Nudges
+from fairproj._schema import Saved
 
 OfRows = Callable[[np.ndarray], np.ndarray]  # a function of what a `Reader` gives
 
@@ -53,6 +54,11 @@ class Sample:
         X, x = take_rows(self.X, rows), self.read(rows)
         return replace(self, X=X, read=x.__getitem__, n_rows=len(x), in_memory=True)
 
+    def only(self, rows: np.ndarray) -> Self:
+        """Return some rows, which are still read as they are needed."""
+        X = take_rows(self.X, rows)
+        return replace(self, X=X, read=lambda some: self.read(rows[some]), n_rows=len(rows))
+
     def by_parts(self, function: Callable[[Self], np.ndarray]) -> np.ndarray:
         """Stack what a function gives for each block, which is read only once."""
         if self.in_memory:
@@ -67,6 +73,15 @@ class TrainingData:
     folds: Folds
     seed: int = 0
     rng: np.random.Generator | None = None  # as drawing the folds left it, for a network to go on
+    given: Given | None = None  # if some rows were set aside, and so are not among these
+
+
+class Given(NamedTuple):
+    """All the rows that the user gave, and which of them nothing may learn from."""
+
+    sample: Sample
+    labels: Labels
+    aside: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +135,26 @@ class HeldOut:
     memorised: bool = False
     folds: dict[Learner, FoldOutputs] = field(default_factory=dict)
     nudges: dict[Learner, np.ndarray] = field(default_factory=dict)
+    is_new: bool = False  # whether these rows took no part at all in fitting the learners
+    aside: HeldOut | None = None  # further rows, of which that is so
+
+    @classmethod
+    def of(cls, data: TrainingData) -> Self:
+        """Return these rows with no learners yet."""
+        if (given := data.given) is None:
+            return cls(data.sample, data.labels)
+        rows = np.flatnonzero(given.aside)
+        aside = cls(given.sample.only(rows), given.labels.take(rows), is_new=True)
+        return cls(data.sample, data.labels, aside=aside)
+
+    @property
+    def n_given(self) -> int:
+        return self.sample.n_rows + (self.aside.sample.n_rows if self.aside else 0)
+
+    def of_rows(self, rows: np.ndarray) -> HeldOut:
+        outputs = {learner: own[rows] for learner, own in self.outputs.items()}
+        sample, labels = self.sample.only(rows), self.labels.take(rows)
+        return HeldOut(sample, labels, outputs, self.memorised, is_new=self.is_new)
 
     def adding(self, learner: Learner, data: TrainingData) -> Self:
         """Add a learner that was fitted to these rows."""
@@ -197,3 +232,24 @@ def predict_all(
         return learner.predict(sample) if first is None else first
 
     return np.hstack([*map(predict, learners)])
+
+
+class HasLearners(Saved):
+    """Saves an estimator's `_learners` as plain values."""
+
+    _learners: list[Learner]
+
+    def _pack(self, state: dict[str, Any]) -> dict[str, Any]:
+        if learners := state["fitted"].get("_learners"):
+            state["fitted"]["_learners"] = [learner.save() for learner in learners]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if saved := vars(self).get("_learners"):
+            blank = {learner.name: learner for learner in self._blank_learners()}
+            self._learners = [blank[own["name"]].load(own) for own in saved]
+
+    def _blank_learners(self) -> Iterable[Learner]:
+        """Return an unfitted learner of each kind that a saved model may have."""
+        raise NotImplementedError

@@ -34,12 +34,14 @@ class Footprint(TypedDict):
 
 
 def leave_footprint(marks: np.ndarray, data: TrainingData) -> Footprint:
-    keys, groups = row_keys(marks), renumber(data.labels.groups, len(marks))
+    """The marks are of all the rows that were given."""
+    labels = (data.given or data).labels
+    keys, groups = row_keys(marks), renumber(labels.groups, len(marks))
     copies = np.unique(np.unique(keys + 1j * groups).real, return_counts=True)[1]
     folds, repeated = _digests(data)[0], float(copies[copies > 1].sum() / copies.sum())
     counts = _count_sketch(np.unique(keys))
     known = Footprint(sketch=_sketch(marks), folds=folds, counts=counts, repeated=repeated)
-    return known | {"weighted": _is_weighted(data.labels)}
+    return known | {"weighted": _is_weighted(labels)}
 
 
 def recognise(
@@ -99,7 +101,9 @@ def _digests(data: TrainingData) -> list[str]:
     """Return the hash of the folds, and then as a network of format 1 or 2 may have it."""
     each, holdout = data.folds
     lines = [as_lines(test for _, test in own) for own in (each, [holdout]) if own]
-    return [digest([a.astype("<i8")]) for a in (data.folds.numbers(data.sample.n_rows), *lines)]
+    numbers = data.folds.numbers(data.sample.n_rows)
+    numbers = np.append(numbers, data.given.aside) if data.given else numbers
+    return [digest([a.astype("<i8")]) for a in (numbers, *lines)]
 
 
 def _count_sketch(keys: np.ndarray) -> np.ndarray:

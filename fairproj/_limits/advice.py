@@ -34,13 +34,14 @@ def report(
     checks, estimates = solution.checks, solution.basis.estimates
     flaws = find_flaws(checks, estimates.labels, seen, estimates.features)
     findings = examine(checks, seen, crossed=crossed, excuses=solution.excuses, flaws=flaws)
-    for message in (*_unmet(findings, flaws), *_costs(solution), *_dependence(solution)):
+    warn_of_unmet(findings, flaws)
+    for message in (*_costs(solution), *_dependence(solution)):
         warnings.warn(message, FairnessWarning, stacklevel=5)
     rows = [finding._replace(met=finding.met and not memorised).row() for finding in findings]
     return [row | {"note": "; ".join(filter(None, [row["note"], *notes]))} for row in rows]
 
 
-def _unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> Iterator[str]:
+def warn_of_unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> None:
     for finding in (finding for finding in findings if not finding.met):
         check, (value, lower, upper) = finding.check, finding.reading
         nearest = (
@@ -48,7 +49,7 @@ def _unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> Iterator[str]
             "small groups or classes, or loosen the limit. "
         ) * (check.is_comparable and check not in flaws)
         unmet = f"{check.limit!r} is not met for {check.attribute!r}: {finding.note}."
-        yield f"{unmet} {nearest}See limits_."
+        warnings.warn(f"{unmet} {nearest}See limits_.", FairnessWarning, stacklevel=6)
 
 
 def _costs(solution: Solution) -> Iterator[str]:

@@ -112,6 +112,8 @@ class _ProjectionFair(Limited):
     _model_class = _ProjectionModel
 
     def _represent(self, sample: Sample) -> np.ndarray:
+        if self._is_bounded:
+            return super()._represent(sample)
         return to_scores(self._rule_on(sample)) if self._is_solved else self._features(sample)
 
 

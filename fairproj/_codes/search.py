@@ -1,0 +1,156 @@
+"""Choosing the richest code that is within its limits.
+
+Without a proof, probes judge each candidate on the rows that were set aside. With one, those rows
+may be looked at only once, so each candidate rehearses the proof on the rows that made it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairproj._checks import Prediction
+from fairproj._checks.leakage import CELL_NOISE, LeakageCheck
+from fairproj._checks.probes import Coded
+from fairproj._codes import Coder, run
+from fairproj._codes.cells import fit_cells
+from fairproj._codes.continuous import fit_continuous
+from fairproj._codes.features import Features, contrasts_of
+from fairproj._data.moments import mean
+from fairproj._limits.report import Finding, examine
+
+# These set where the search starts, and no verdict rests on them. An error is √(1/n + 1/m).
+_WIDTH_AN_ERROR, _LEAST_WIDTH = 5.0, 4  # dimensions, for each error that the bound has room for
+_ERRORS_OF_FITTING = 2.0  # of the bound are left for what finite rows get wrong
+_MOST_CELLS = 256
+_COUNTING_SHARE = 0.7  # of a proof's room may go on the noise of counting the cells
+_PLAIN_MISS = 2.0  # times the bound; a narrower continuous code would miss it too
+
+
+@dataclass(frozen=True)
+class Search:
+    """`checks` are on the rows that make the code, and `judges` the same on those set aside."""
+
+    features: Features
+    weights: np.ndarray
+    checks: Sequence[LeakageCheck]
+    judges: Sequence[LeakageCheck]
+    width: int
+
+    def run(self, aside: Features) -> tuple[Coder, list[Finding]]:
+        """Return the code, and what the rows that were set `aside` show of it."""
+        if any(check.has_margin for check in self._held):
+            coder = self._provable()
+            return coder, self._judge(coder, aside)
+        width = np.clip(self._room() * _WIDTH_AN_ERROR, _LEAST_WIDTH, None)
+        for strictness in (1, 2):
+            width = min(width, self.width) / strictness
+            if not (coder := self._continuous(max(round(width), 1), strictness)):
+                break
+            if (excess := _excess(findings := self._judge(coder, aside))) <= 1:
+                return coder, findings
+            if excess > _PLAIN_MISS:
+                break
+        for coder in self._coarsening(self._room(), step=4):
+            if _excess(findings := self._judge(coder, aside)) <= 1:
+                break
+        return coder, findings
+
+    @property
+    def _held(self) -> list[LeakageCheck]:
+        return [check for check in self.checks if is_held(check)]
+
+    def _room(self) -> float:
+        """Return the tightest bound, in errors of the rows that make the code."""
+        rooms = (check.limit._bound / np.sqrt(check.variances.max()) for check in self._held)
+        return min(rooms, default=np.inf)
+
+    def _provable(self) -> Coder:
+        pairs = [(c, j) for c, j in zip(self.checks, self.judges, strict=True) if _both_held(c, j)]
+        rooms = [_room_of_proof(judge) / np.sqrt(judge.variances.max()) for _, judge in pairs]
+        for coder in self._coarsening(_COUNTING_SHARE * min(rooms, default=0), step=1.5):
+            code = run(coder, self.features)
+            count = len(coder["cells"]["centres"])
+            if all(_forecast(*pair, code, count) <= _room_of_proof(pair[1]) for pair in pairs):
+                break
+        return coder
+
+    def _coarsening(self, room: float, step: float) -> Iterator[Coder]:
+        """Yield ever fewer and stricter cells, from as many as have `room` errors of noise."""
+        count, strictness = min((max(room, 0) / CELL_NOISE) ** 2, _MOST_CELLS), 2.0
+        while True:
+            prices, rng = self._prices(strictness), np.random.default_rng(0)
+            cells = max(round(count), 2)
+            yield Coder(
+                cells=fit_cells(self.features, self.weights, prices, cells, self.width, rng)
+            )
+            if cells == 2:
+                return
+            count, strictness = count / step, strictness * step
+
+    def _continuous(self, width: int, strictness: float) -> Coder:
+        truth = [np.empty((len(self.weights), 0))]
+        for check in self._held:
+            own = contrasts_of(check.columns, mean(check.columns, check.weights))
+            truth.append(np.where(check.rows[:, None], own, np.nan))
+        # The truth shows what the probabilities miss, and they have less noise.
+        blend = np.nanmean([np.hstack(truth), self.features.chances], axis=0)
+        contrasts, rng = blend * np.sqrt(self._prices(strictness)), np.random.default_rng(0)
+        encoder = fit_continuous(self.features, self.weights, contrasts, width, rng)
+        return Coder(encoder=encoder) if encoder else Coder()
+
+    def _prices(self, strictness: float) -> np.ndarray:
+        """Return what a unit of χ² costs for each group, in explained variance.
+
+        Letting two groups' codes differ by δ standard deviations explains at most δ / 2 more, and
+        makes a χ² of δ² / 4. So a price of 1 / δ keeps the shift under δ.
+        """
+        prices = []
+        for check in self._held:
+            bound, error = check.limit._bound, np.sqrt(check.variances.max())
+            room = (
+                _room_of_proof(check) / 2
+                if check.has_margin
+                else bound - _ERRORS_OF_FITTING * error
+            )
+            shift = 2 * ndtri((1 + max(room, bound / 3, 1e-3)) / 2)
+            prices += [strictness / shift] * len(check.names)
+        return np.array(prices)
+
+    def _judge(self, coder: Coder, aside: Features) -> list[Finding]:
+        own, code, judges = run(coder, self.features), run(coder, aside), []
+        for check, judge in zip(self.checks, self.judges, strict=True):
+            practice = Coded(own, check.columns, check.weights).take(check.rows)
+            is_alike = len(check.names) == len(judge.names)
+            judges.append(replace(judge, practice=practice if is_alike else None))
+        return examine(judges, Prediction(code, code))
+
+
+def is_held(check: Any) -> bool:
+    return not check.limit._is_idle and check.is_comparable
+
+
+def _both_held(check: LeakageCheck, judge: LeakageCheck) -> bool:
+    return is_held(check) and is_held(judge)
+
+
+def _excess(findings: Sequence[Finding]) -> float:
+    """Return the worst leak over its bound or, if that is more, over what chance gives."""
+    held = (finding for finding in findings if is_held(finding.check))
+    return max((f.reading.value / max(f.check.limit._bound, f.chance) for f in held), default=0)
+
+
+def _room_of_proof(check: LeakageCheck) -> float:
+    return float(check.limit._bound - check.reaches(check.risk).max())
+
+
+def _forecast(check: LeakageCheck, judge: LeakageCheck, code: np.ndarray, count: int) -> float:
+    """Return a total variation that the rows set aside will seldom exceed."""
+    own, other = check.variances.max(), judge.variances.max()
+    square = check.counted(code).max() ** 2 + CELL_NOISE**2 * count * (other - own)
+    # Each count has a standard deviation of about 0.3 errors, and this is two of their difference.
+    return float(np.sqrt(max(square, 0)) + 0.6 * np.sqrt(own + other))
