@@ -20,6 +20,25 @@ def input_of_final_step(estimator: Any, X: Any) -> Any:
     return X
 
 
+def code_of(estimator: Any, X: Any) -> Any:
+    """Return what `transform` gives or, failing that, what a Pipeline hands to its last step."""
+    last = final_step(estimator)
+    is_pipeline = len(_steps(estimator)) > 1
+    if not (is_pipeline or hasattr(last, "transform")):
+        raise ValueError(
+            f"{type(last).__name__} has no transform, so it has no code that could leak. Use a "
+            "transformer or a Pipeline, or measure its predictions with distribution_gap."
+        )
+    X = input_of_final_step(estimator, X)
+    return last.transform(X) if hasattr(last, "transform") else X
+
+
+def earlier_steps(estimator: Any) -> list[Any]:
+    """Return the transformers before the final step, with nested Pipelines opened."""
+    steps = [step for before in _steps(estimator)[:-1] for _, step in before.steps]
+    return [own for step in steps for own in (*earlier_steps(step), final_step(step))]
+
+
 def unwrap(estimator: Any) -> tuple[Any, bool]:
     """Return the innermost model, and whether a wrapper decides in its place."""
     model = final_step(estimator)
@@ -43,6 +62,11 @@ def limits_on_decisions(model: Any) -> list[Any]:
     is_ours = hasattr(model, "reproject") and hasattr(model, "classes_")
     limits = (model._limits() or []) if is_ours else []
     return [limit for limit in limits if limit._bounds_decisions and not limit._is_idle]
+
+
+def limits_on_code(model: Any) -> list[Any]:
+    """Return the limits that one of our estimators holds its `transform` to."""
+    return model._bounds() if hasattr(model, "_is_bounded") and model._is_bounded else []
 
 
 def only_ranks(estimator: Any) -> bool:

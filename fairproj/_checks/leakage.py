@@ -15,6 +15,7 @@ from fairproj._data.moments import tidy
 
 # Two like groups in k equal cells show a total variation of this times √(k (1/n + 1/m)).
 CELL_NOISE = 1 / np.sqrt(2 * np.pi)
+_CHANCE_DRAWS = 400
 _FEW_CELLS = 8  # the coarsest code that is worth collecting rows for
 
 
@@ -72,11 +73,9 @@ class LeakageCheck(ShareCheck):
         return Reading(tidy(gaps.max()), max(lower, 0), min(upper, 1))
 
     def judge(self, output: np.ndarray, crossed: np.ndarray) -> tuple[Reading, float, float]:
-        return (reading := self.read(output)), reading.value, self._chance_of_cutoffs(self.sizes)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.levels.sizes
+        draws = np.random.default_rng(0).standard_normal((_CHANCE_DRAWS, len(self.names)))
+        chance = np.ptp(draws / np.sqrt(4 * self.levels.sizes), axis=1).mean()
+        return (reading := self.read(output)), reading.value, min(chance, 1)
 
     def obstacle(self, overall: float, chance: float) -> str:
         # Probes that have too few rows to find a leak would pass any code.
@@ -93,7 +92,7 @@ class LeakageCheck(ShareCheck):
         return "the groups differ by more than the bound in how often they have each code"
 
     def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
-        return self.names[self.sizes.argmin()], self.sizes.min(), np.nan
+        return self.names[self.levels.sizes.argmin()], self.levels.sizes.min(), np.nan
 
     def _noise_of_proof(self, output: np.ndarray) -> float:
         """Return the bound that a code with as many values, and no leak, would seldom exceed."""
@@ -102,7 +101,7 @@ class LeakageCheck(ShareCheck):
         return float(counted + 1.5 * self.reaches(self.risk).max())
 
     def _too_few(self, purpose: str, noise: float) -> str:
-        name, size = self.names[self.sizes.argmin()], self.sizes.min()
+        name, size = self.names[self.levels.sizes.argmin()], self.levels.sizes.min()
         given, these = len(self.rows) / self.share, self.rows_in_words(size, name)
         needed = rows_it_takes(
             given * (noise / max(self.limit._bound, 1e-9)) ** 2, given, "rows in all"

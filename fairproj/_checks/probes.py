@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeCV
 from sklearn.neural_network import MLPRegressor
 
-from fairproj._data.moments import inverse_spread, shares_above
+from fairproj._data.moments import inverse_spread
 from fairproj._data.ties import row_keys
 from fairproj._data.weights import renumber
 
@@ -56,7 +54,7 @@ def probe_gaps(rows: Coded, groups: np.ndarray | None, practice: Coded | None = 
         own = _guess(probe, practice, rows.code) if practice else _cross_fit(probe, rows, groups)
         guesses.append(own)
     guesses.append(np.mean(guesses, axis=0))
-    return np.max([[*_gaps(guess, rows)] for guess in guesses], axis=0)
+    return np.max([_gaps(guess, rows) for guess in guesses], axis=0)
 
 
 def _cross_fit(probe: Any, rows: Coded, groups: np.ndarray | None) -> np.ndarray:
@@ -85,12 +83,13 @@ def _guess(probe: Any, known: Coded, code: np.ndarray) -> np.ndarray:
     return probe.predict((code - centre) * scale) * inverse_roots
 
 
-def _gaps(guess: np.ndarray, rows: Coded) -> Iterator[float]:
-    """Yield by how much more often one group is above the best cut-off, pair by pair."""
+def _gaps(guess: np.ndarray, rows: Coded) -> np.ndarray:
+    """Select whoever seems likelier in one group than in another, and return the gaps in rates.
+
+    That is the best rule if the guess is right. A cut-off tuned on these rows would add noise.
+    """
     parts = rows.members * rows.weights[:, None] / (rows.weights @ rows.members)
-    places = [np.flatnonzero(column) for column in rows.members.T]
-    for one, other in combinations(range(len(places)), 2):
-        own = np.concatenate([places[one], places[other]])
-        contrast = parts[own, one] - parts[own, other]
-        gaps = shares_above(guess[own, one] - guess[own, other], contrast[:, None])
-        yield float(gaps.max().clip(0, 1))
+    # leads[a, b] is the share of group a that seems likelier in a than in b; a tie is half.
+    own = (guess * rows.members).sum(1, keepdims=True)
+    leads = parts.T @ (np.sign(own - guess) + 1) / 2
+    return (leads + leads.T - 1)[np.triu_indices(len(leads), 1)].clip(0, 1)

@@ -102,20 +102,16 @@ class ShareCheck(Check):
         return Reading(value, np.fmin(lower, value), np.fmax(upper, value))
 
     def overall(self, output: np.ndarray) -> tuple[float, float]:
-        if not self.on_decisions:
-            return self.measure(output), self._chance_of_cutoffs(self._sizes(output))
-        sizes, rate = self._sizes(output).round().astype(int), np.clip(self.weights @ output, 0, 1)
-        draws = np.random.default_rng(0).binomial(sizes, rate, (_CHANCE_DRAWS, len(sizes))) / sizes
-        return self.measure(output), self._mean_measure(draws[..., None])
-
-    def _chance_of_cutoffs(self, sizes: np.ndarray) -> float:
-        # A group's shares above the cut-offs err by a Brownian bridge.
-        steps = np.random.default_rng(0).standard_normal((_CHANCE_DRAWS // 10, len(sizes), 200))
-        bridges = (steps - steps.mean(2, keepdims=True)).cumsum(2)
-        return self._mean_measure(bridges / np.sqrt(200 * sizes[:, None]))
-
-    def _mean_measure(self, draws: np.ndarray) -> float:
-        return min(np.mean(np.nan_to_num([*map(self.limit._measure, draws)])), 1)
+        rng, sizes = np.random.default_rng(0), self._sizes(output)
+        if self.on_decisions:
+            sizes, rate = sizes.round().astype(int), np.clip(self.weights @ output, 0, 1)
+            draws = (rng.binomial(sizes, rate, (_CHANCE_DRAWS, len(sizes))) / sizes)[..., None]
+        else:  # a group's shares above the cut-offs err by a Brownian bridge
+            steps = rng.standard_normal((_CHANCE_DRAWS // 10, len(sizes), 200))
+            bridges = (steps - steps.mean(2, keepdims=True)).cumsum(2)
+            draws = bridges / np.sqrt(200 * sizes[:, None])
+        chance = np.mean(np.nan_to_num([*map(self.limit._measure, draws)]))
+        return self.measure(output), min(chance, 1)
 
     def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
         sizes = self._sizes(output)

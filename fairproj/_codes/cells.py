@@ -12,7 +12,7 @@ from fairproj._codes.features import Features, leading_axes
 from fairproj._limits.ridge import apply
 
 _ROUNDS, _STEPS = 12, 10  # of moving the centres, and of the dual's solve in each
-_SOFTNESS = (0.3, 0.03)  # of the mean squared distance to a centre, in the first and last round
+_SOFTNESS = (0.2, 0.02)  # of the mean squared distance to a centre, in the first and last round
 _MOST_ROWS = 30_000
 
 

@@ -100,7 +100,7 @@ def _train(
         held, y, s, first = (torch.from_numpy(a).float() for a in (x, wanted, contrasts, start))
         inputs = Rows(x.__getitem__, nn.Identity(), len(x), x.shape[1], torch.device("cpu"), held)
         drawn = weights if np.ptp(weights) else None
-        model = HidingModel(first, generator).float()
+        model = HidingModel(first, s.shape[1], generator).float()
         data = Data(inputs, y, s, None, drawn, split, rng, generator, None)
         run_stages(model, data, Schedule(epochs, _BATCH, _RATE, _DECAY, patience=None), [])
     return {name: weight.detach().double().numpy() for name, weight in model.named_parameters()}

@@ -24,10 +24,11 @@ from fairproj._data.moments import mean
 from fairproj._limits.report import Finding, examine
 
 # These set where the search starts, and no verdict rests on them. An error is √(1/n + 1/m).
-_WIDTH_AN_ERROR, _LEAST_WIDTH = 5.0, 4  # dimensions, for each error that the bound has room for
+_WIDTH_AN_ERROR, _LEAST_WIDTH = 4.0, 4  # dimensions, for each error that the bound has room for
 _ERRORS_OF_FITTING = 2.0  # of the bound are left for what finite rows get wrong
 _MOST_CELLS = 256
-_COUNTING_SHARE = 0.7  # of a proof's room may go on the noise of counting the cells
+_CELL_ROOM = 1.25  # bounds of noise in counting the cells, of which probes find about half
+_COUNTING_SHARE = 0.6  # of a proof's room may go on the noise of counting the cells
 _PLAIN_MISS = 2.0  # times the bound; a narrower continuous code would miss it too
 
 
@@ -46,16 +47,15 @@ class Search:
         if any(check.has_margin for check in self._held):
             coder = self._provable()
             return coder, self._judge(coder, aside)
-        width = np.clip(self._room() * _WIDTH_AN_ERROR, _LEAST_WIDTH, None)
+        widest = min(max(self._room() * _WIDTH_AN_ERROR, _LEAST_WIDTH), self.width)
         for strictness in (1, 2):
-            width = min(width, self.width) / strictness
-            if not (coder := self._continuous(max(round(width), 1), strictness)):
+            if not (coder := self._continuous(round(widest * 0.8 ** (strictness - 1)), strictness)):
                 break
             if (excess := _excess(findings := self._judge(coder, aside))) <= 1:
                 return coder, findings
             if excess > _PLAIN_MISS:
                 break
-        for coder in self._coarsening(self._room(), step=4):
+        for coder in self._coarsening(_CELL_ROOM * self._room(), step=2):
             if _excess(findings := self._judge(coder, aside)) <= 1:
                 break
         return coder, findings
@@ -72,16 +72,32 @@ class Search:
     def _provable(self) -> Coder:
         pairs = [(c, j) for c, j in zip(self.checks, self.judges, strict=True) if _both_held(c, j)]
         rooms = [_room_of_proof(judge) / np.sqrt(judge.variances.max()) for _, judge in pairs]
-        for coder in self._coarsening(_COUNTING_SHARE * min(rooms, default=0), step=1.5):
+        for coder in self._coarsening(_COUNTING_SHARE * min(rooms, default=0), step=1.25):
             code = run(coder, self.features)
             count = len(coder["cells"]["centres"])
-            if all(_forecast(*pair, code, count) <= _room_of_proof(pair[1]) for pair in pairs):
+            if all(self._forecast(*pair, code, count) <= _room_of_proof(pair[1]) for pair in pairs):
                 break
         return coder
 
+    def _forecast(
+        self, check: LeakageCheck, judge: LeakageCheck, code: np.ndarray, count: int
+    ) -> float:
+        """Return a total variation that the rows set aside will seldom exceed.
+
+        The cells have balanced the part of these rows' noise that X explains. New rows lack that
+        noise and bring their own, so they show it twice.
+        """
+        owners = np.concatenate([[own is check] * len(own.names) for own in self._held])
+        explained = mean(self.features.chances[:, owners] ** 2, self.weights).sum()
+        own, other = check.variances.max(), judge.variances.max()
+        more = other - own + 2 * own * explained / (len(check.names) - 1)
+        square = check.counted(code).max() ** 2 + CELL_NOISE**2 * count * more
+        # Each count has a standard deviation of 0.3 errors, and this is two of their difference.
+        return float(np.sqrt(max(square, 0)) + 0.6 * np.sqrt(own + other))
+
     def _coarsening(self, room: float, step: float) -> Iterator[Coder]:
         """Yield ever fewer and stricter cells, from as many as have `room` errors of noise."""
-        count, strictness = min((max(room, 0) / CELL_NOISE) ** 2, _MOST_CELLS), 2.0
+        count, strictness = min((max(room, 0) / CELL_NOISE) ** 2, _MOST_CELLS), 4.0
         while True:
             prices, rng = self._prices(strictness), np.random.default_rng(0)
             cells = max(round(count), 2)
@@ -146,11 +162,3 @@ def _excess(findings: Sequence[Finding]) -> float:
 
 def _room_of_proof(check: LeakageCheck) -> float:
     return float(check.limit._bound - check.reaches(check.risk).max())
-
-
-def _forecast(check: LeakageCheck, judge: LeakageCheck, code: np.ndarray, count: int) -> float:
-    """Return a total variation that the rows set aside will seldom exceed."""
-    own, other = check.variances.max(), judge.variances.max()
-    square = check.counted(code).max() ** 2 + CELL_NOISE**2 * count * (other - own)
-    # Each count has a standard deviation of about 0.3 errors, and this is two of their difference.
-    return float(np.sqrt(max(square, 0)) + 0.6 * np.sqrt(own + other))

@@ -149,6 +149,17 @@ def as_table(X: Any) -> Any:
     return X
 
 
+def read_code(code: Any) -> np.ndarray:
+    """Return what any transformer gave as rows of numbers, with indicators for levels and gaps."""
+    if issparse(code := plain(code)):
+        code = code.toarray()
+    elif not isinstance(code, pd.DataFrame):
+        code = np.asarray(code, dtype=object if isinstance(code, list | tuple) else None)
+        code = code.reshape(len(code), -1)
+    encoding, numbers, codes = Encoding.learn(as_table(code), np.empty((len(code), 0)))
+    return encoding.encode(numbers, codes)
+
+
 def check_size(count: int, limit: int, what: str, remedy: str) -> None:
     if count > limit:
         raise ValueError(f"X has {count:,} {what}, and at most {limit:,} are supported. {remedy}.")

@@ -13,7 +13,7 @@ from fairproj._arguments import check_choice, check_number
 from fairproj._data.attributes import find_attributes
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._limits.binding import criterion_of, given_limits, read_limits
-from fairproj._wrappers import favourable_class, final_step, unwrap
+from fairproj._wrappers import earlier_steps, favourable_class, final_step, limits_on_code, unwrap
 from fairproj.audit._bounds import adopt_ranges, find_beyond, write_uncovered
 from fairproj.audit._context import Context, describe_selection, find_cautions
 from fairproj.audit._correlations import correlation_rows, partial_rows
@@ -28,7 +28,7 @@ from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate
 from fairproj.audit._sample import read_sample
 from fairproj.audit._subject import describe_subject
-from fairproj.audit._verdicts import find_sampling_flaws, verdict_rows
+from fairproj.audit._verdicts import find_sampling_flaws, leakage_rows, verdict_rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Limit
 
@@ -64,7 +64,8 @@ def audit(
     y : array-like of shape (n_samples,), default=None
         Their targets. Without them, the report has only the figures that need none.
     limits : limit or list of limits, default=None
-        From `fairproj.limits`; each gets a verdict. None is the model's own ``limits``, if any.
+        From `fairproj.limits`; each gets a verdict. None is the model's own ``limits``, if any,
+        and the `Leakage` of an earlier step in its Pipeline.
     threshold : float, default=None
         Select the rows at or above this value of the favourable class's ``predict_proba``, or else
         of ``decision_function``, or of a regressor's prediction. With neither this nor
@@ -126,10 +127,19 @@ def audit(
     check_number("confidence", confidence, 0.5, 1)
     check_number("n_resamples", n_resamples, round(5 / (1 - confidence)), whole=True)
     cutoff = Cutoff(threshold, selection_rate)
-    judged = given_limits(model) if limits is None else read_limits(limits)
+    judged = _own_limits(estimator) if limits is None else read_limits(limits)
     attributes = find_attributes(X, sensitive_features, sensitive_columns, model)
     pos_label = favourable_class(model) if pos_label is None else pos_label
-    own = read_sample(estimator, X, y, attributes, sample_weight, groups, pos_label)
+    own = read_sample(
+        estimator,
+        X,
+        y,
+        attributes,
+        sample_weight,
+        groups,
+        pos_label,
+        with_code=any(limit._bounds_code for limit in judged),
+    )
     sample = own.at(cutoff)
     try:
         verdicts = list(verdict_rows(sample, judged, confidence))
@@ -152,6 +162,7 @@ def audit(
         *partial_rows(sample, inference),
         *group_rows(sample, groupings, inference),
         *recovery_rows(sample, inference),
+        *leakage_rows(sample, confidence),
     ]
     table = tabulate(rows, judged_by, confidence)
     adopt_ranges(table, verdicts)
@@ -171,3 +182,8 @@ def audit(
         criterion=judged_by,
         confidence=confidence,
     )._with(context)
+
+
+def _own_limits(estimator: Any) -> list[Limit]:
+    before = [limit for step in earlier_steps(estimator) for limit in limits_on_code(step)]
+    return list(dict.fromkeys([*before, *given_limits(unwrap(estimator)[0])]))

@@ -83,6 +83,10 @@ def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> lis
         *_hidden(table),
         *_departures(table[table["flagged"] & (table["section"] != "recovery")]),
         *_recoveries(table[table["section"] == "recovery"], criterion),
+        *(
+            f"A model of the code can reach a parity gap of {write_figure(row)} by {row['attribute']}."
+            for _, row in table[table["section"] == "leakage"].iterrows()
+        ),
         *_small_groups(table[table["section"] == "groups"]),
     ]
 

@@ -69,6 +69,12 @@ _SECTIONS = {
         "to guess each attribute, and scored on the others. Chance is an AUC of 0.5, or an R² of "
         "0.",
     ),
+    "leakage": (
+        "What could another model do with the code?",
+        "The code is the output of transform, or the input of a Pipeline's last step. The figure is "
+        "the largest gap in selection rates that a linear model, a forest and a network reached "
+        "when they tried to tell the groups apart. A better model may reach more.",
+    ),
     "groups": ("By group", "Continuous attributes are cut at their quartiles."),
     "unknown": ("Rows with an unknown attribute", "They enter none of that attribute's figures."),
 }

@@ -13,9 +13,10 @@ from sklearn.utils import check_array
 from fairproj._data.attributes import Attributes, encode_attributes
 from fairproj._data.containers import plain, take_rows, unmasked, without
 from fairproj._data.frames import as_frame, check_aligned, count_rows, preview
+from fairproj._data.table import read_code
 from fairproj._data.targets import Target
 from fairproj._data.weights import read_groups, weighted_rows
-from fairproj._wrappers import only_ranks
+from fairproj._wrappers import code_of, only_ranks
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._features import cheap_matrix
 from fairproj.metrics._correlation import read_outputs
@@ -35,7 +36,7 @@ class Sample:
     score_name: str  # empty if the model only decides
     classes: list[Any]  # empty for a regressor
     outputs: pd.DataFrame  # the finest that the model has; of two classes, the later one's
-    representation: np.ndarray | None  # what `transform` returns
+    representation: np.ndarray | None  # what `transform` returns, or a last step is given
     features: np.ndarray  # X less the attributes, if it is a plain table
     attributes: Attributes  # NaN where unknown
     weights: np.ndarray
@@ -95,7 +96,15 @@ class Sample:
 
 
 def read_sample(
-    estimator: Any, X: Any, y: Any, attributes: Any, sample_weight: Any, groups: Any, pos_label: Any
+    estimator: Any,
+    X: Any,
+    y: Any,
+    attributes: Any,
+    sample_weight: Any,
+    groups: Any,
+    pos_label: Any,
+    *,
+    with_code: bool,
 ) -> Sample:
     if not (is_classifier(estimator) or is_regressor(estimator)):
         raise ValueError(
@@ -123,9 +132,8 @@ def read_sample(
         )
     read = _read_classifier if is_classifier(estimator) else _read_regressor
     said = read(estimator, X, y, pos_label)
-    representation = None
-    if hasattr(estimator, "transform"):
-        representation = np.asarray(estimator.transform(X), dtype=np.float64).reshape(n_rows, -1)
+    has_code = with_code or hasattr(estimator, "transform")
+    representation = read_code(code_of(estimator, X)) if has_code else None
     return Sample(
         **said,
         representation=representation,

@@ -17,7 +17,7 @@ from fairproj._limits.flaws import find_flaws
 from fairproj._limits.report import Finding, examine
 from fairproj.audit._inference import Row
 from fairproj.audit._sample import Sample
-from fairproj.limits import Correlation, Limit
+from fairproj.limits import Correlation, Leakage, Limit
 
 MET, NOT_MET, UNDECIDED = "met", "not met", "too few rows to tell"
 COLUMNS = ["limit", "attribute", "verdict", "bound", "achieved", "lower", "upper", "confidence"]
@@ -29,9 +29,9 @@ _SUREST = 0.9999  # the highest confidence that a limit takes
 def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> Iterator[Row]:
     for limit in limits:
         _check_measurable(limit, sample)
-        judged = _at(limit, limit.confidence or min(float(confidence), _SUREST))
+        level = limit.confidence or min(float(confidence), _SUREST)
         labels, prediction, favoured = _as_limits_read(sample, limit)
-        checks = bind([judged], labels, favoured, steered=False)
+        checks = _bind(limit, level, labels, favoured)
         excuses = {check: _size_of(check, prediction) for check in checks}
         flaws = find_flaws(checks, labels, prediction, sample.features)
         for finding in examine(checks, prediction, excuses=excuses, flaws=flaws):
@@ -40,7 +40,7 @@ def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> 
             row = finding.row() | {
                 "limit": repr(limit),
                 "verdict": verdict,
-                "confidence": judged.confidence,
+                "confidence": level,
                 "rows": int(known.sum()),
                 "note": _note(finding, verdict, prediction, sample),
             }
@@ -58,8 +58,24 @@ def find_sampling_flaws(sample: Sample) -> list[str]:
     return list(dict.fromkeys(f"For {c.attribute}, {flaw}." for c, flaw in flaws.items()))
 
 
-def _at(limit: Any, confidence: float) -> Limit:
-    return replace(limit, confidence=confidence)
+def leakage_rows(sample: Sample, confidence: float) -> Iterator[Row]:
+    """Yield what probes reach on the code, for each attribute."""
+    if sample.representation is None:
+        return
+    labels, prediction, _ = _as_limits_read(sample, limit := Leakage(1))
+    level = min((1 + confidence) / 2, _SUREST)
+    for finding in examine(_bind(limit, level, labels, None), prediction):
+        row = {"section": "leakage", "metric": limit._name, "attribute": finding.check.attribute}
+        figures = dict(zip(("estimate", "low", "high"), finding.reading, strict=True))
+        yield row | figures | {"rows": int(finding.check.rows.sum())}
+
+
+def _bind(limit: Any, confidence: float, labels: Labels, favoured: int | None) -> list[Check]:
+    if not limit._bounds_code:
+        return bind([replace(limit, confidence=confidence)], labels, favoured, steered=False)
+    # Its own confidence asks for a proof, and this one is only the level of the probes' range.
+    checks, risk = bind([limit], labels, None, steered=False), 1 - confidence
+    return [replace(c, risk=risk, refuting_risk=c.refuting_risk * risk / c.risk) for c in checks]
 
 
 def _check_measurable(limit: Limit, sample: Sample) -> None:
@@ -85,6 +101,8 @@ def _as_limits_read(sample: Sample, limit: Limit) -> tuple[Labels, Prediction, i
     """Return the labels, the prediction and the favoured class."""
     classes, favoured = sample.classes, sample.favoured
     prediction, y = Prediction(sample.scores, sample.predicted), sample.y
+    if limit._bounds_code and (code := sample.representation) is not None:
+        prediction = Prediction(code, sample.predicted)
     if limit._needs_decisions and not classes and (chosen := sample.decisions) is not None:
         # A regressor with a cut-off is a classifier.
         decisions = np.hstack([1 - chosen, chosen])
@@ -112,7 +130,7 @@ def _verdict(finding: Finding) -> str:
     _, *ends = finding.reading
     if all(finding.check.limit._shortfall(end) > 0 for end in ends):
         return NOT_MET
-    return MET if finding.met else UNDECIDED
+    return MET if finding.met and all(map(finding.check.limit._is_within, ends)) else UNDECIDED
 
 
 def _size_of(check: Check, prediction: Prediction) -> str:
@@ -133,7 +151,9 @@ def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample
     if len(sample.classes) > 2:
         notes.append(f"for class {sample.classes[check.output]!r}")
     if verdict == UNDECIDED:
-        notes.append(finding.note)
+        notes.append(finding.note or _size_of(check, prediction))
+    elif verdict == MET and check.limit._bounds_code and not check.has_margin:
+        notes.append("as far as probes can tell; only a limit with a confidence is proven")
     elif verdict == NOT_MET and check.limit._needs_decisions:
         rates = check.output_of(prediction) @ check.contrasts
         lowest, highest = check.names[rates.argmin()], check.names[rates.argmax()]

@@ -15,10 +15,12 @@ from sklearn.metrics import get_scorer, make_scorer, precision_score
 
 from fairproj._base.reading import selection_of, target_of
 from fairproj._base.reprojection import changes_for, reprojections, sharing
+from fairproj._checks import Prediction
 from fairproj._data.attributes import find_attributes
 from fairproj._data.containers import plain, unmasked
 from fairproj._data.frames import check_aligned, count_rows
 from fairproj._data.labels import read_labels
+from fairproj._data.table import read_code
 from fairproj._data.weights import read_weights
 from fairproj._limits.binding import bind
 from fairproj._limits.report import examine, prediction_of
@@ -175,7 +177,7 @@ def _bias(name: str | None, model: Any, limit: Limit) -> tuple[str, Callable[...
         raise ValueError('"equalized_accuracy" measures quality. As bias, use "equalized_odds".')
     if name is not None:
         label = Correlation(1)._name if name == "correlation" else name
-        has_label = name not in ("correlation", "distribution_gap")
+        has_label = name not in ("correlation", "distribution_gap", "leakage")
         scorer = fairness_scorer(
             name, **{"pos_label": favourable_class(model)} if has_label else {}
         )
@@ -185,6 +187,11 @@ def _bias(name: str | None, model: Any, limit: Limit) -> tuple[str, Callable[...
         classes = is_classifier(model)
         _, labels = read_labels(X, y, attributes, sample_weight, None, classes=classes, gaps="keep")
         prediction = prediction_of(fitted, X, labels)
+        if limit._bounds_code and hasattr(fitted, "transform"):  # a rival gives only its scores
+            code = read_code(fitted.transform(X))[
+                slice(None) if labels.kept is None else labels.kept
+            ]
+            prediction = Prediction(code, code)
         checks = bind([limit], labels, selection_of(model, labels.target).favoured)
         values = np.array([finding.reading.value for finding in examine(checks, prediction)])
         return float(values[np.argmax(limit._shortfall(values))])

@@ -2,6 +2,7 @@
 
 from fairproj.metrics._correlation import max_abs_correlation, prediction_correlations
 from fairproj.metrics._distribution import distribution_gap
+from fairproj.metrics._leakage import leakage
 from fairproj.metrics._rates import (
     demographic_parity_gap,
     equal_opportunity_gap,
@@ -19,6 +20,7 @@ __all__ = [
     "equalized_odds_gap",
     "fairness_scorer",
     "impact_ratio",
+    "leakage",
     "max_abs_correlation",
     "prediction_correlations",
 ]

@@ -16,9 +16,10 @@ from fairproj._data.containers import unmasked
 from fairproj._data.frames import check_aligned, preview, take_columns
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.weights import weighted_rows
-from fairproj._wrappers import favourable_class, scores_pairs, votes
+from fairproj._wrappers import code_of, favourable_class, scores_pairs, votes
 from fairproj.metrics._correlation import max_abs_correlation
 from fairproj.metrics._distribution import distribution_gap
+from fairproj.metrics._leakage import leakage
 from fairproj.metrics._rates import (
     demographic_parity_gap,
     equal_opportunity_gap,
@@ -35,6 +36,7 @@ _METRICS: dict[str, Callable[..., float]] = {
     "impact_ratio": impact_ratio,
     "correlation": max_abs_correlation,
     "distribution_gap": distribution_gap,
+    "leakage": leakage,
 }
 _OF_SCORES = ("correlation", "distribution_gap")
 _GREATER_IS_BETTER = ("equalized_accuracy", "impact_ratio")
@@ -48,9 +50,10 @@ def fairness_scorer(
     Parameters
     ----------
     name : {"equal_opportunity", "equalized_odds", "equalized_accuracy", "demographic_parity", \
-"impact_ratio", "correlation", "distribution_gap"}
-        The metric. The last two examine a regressor's prediction or each class's
-        probability; failing that, ``decision_function``, then the predicted classes.
+"impact_ratio", "correlation", "distribution_gap", "leakage"}
+        The metric. "correlation" and "distribution_gap" examine a regressor's prediction or each
+        class's probability; failing that, ``decision_function``, then the predicted classes.
+        "leakage" examines ``transform``, or else what a Pipeline hands to its last step.
     sensitive_columns : str or list of str, default=None
         The columns or index levels of X that hold the attributes. The model still receives all
         of X. If None, the scorer requests ``sensitive_features`` through metadata routing.
@@ -104,6 +107,9 @@ class _FairnessScorer:
         attributes = self._find_attributes(X, sensitive_features)
         check_aligned(X=X, y=y_true, sensitive_features=attributes)
         X = unmasked(X)
+        if self.name == "leakage":
+            code = code_of(estimator, X)
+            return -leakage(code, sensitive_features=attributes, sample_weight=sample_weight)
         if self.name in _OF_SCORES:
             y_pred = predict_outputs(estimator, X)
         elif isinstance(estimator, BaseEstimator) and is_regressor(estimator):
