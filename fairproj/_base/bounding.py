@@ -110,7 +110,7 @@ class Bounding(Estimator, HasLearners):
     def _bound(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut, list[dict[str, Any]]]:
         """Make the code. Return it on the rows that made it and that judged it, and `limits_`."""
         self._learners, bounds = list(held_out.outputs), self._bounds()
-        parts = _set_apart(held_out, self._share_aside)
+        parts = _set_apart(held_out.as_deployed(first_alone=False), self._share_aside)
         (rows, own), (judged_rows, aside) = map(self._inputs, parts)
         labels, judged = parts[0].labels.take(rows), parts[1].labels.take(judged_rows)
         checks: Sequence[Any] = bind(bounds, labels, None, steered=False)

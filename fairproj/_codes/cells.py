@@ -11,8 +11,8 @@ from sklearn.cluster import kmeans_plusplus
 from fairproj._codes.features import Features, leading_axes
 from fairproj._limits.ridge import apply
 
-_ROUNDS, _STEPS = 12, 10  # of moving the centres, and of the dual's solve in each
-_SOFTNESS = (0.2, 0.02)  # of the mean squared distance to a centre, in the first and last round
+_ROUNDS, _STEPS = 12, 30  # of moving the centres, and of the dual's solve in each
+_SOFTNESS = (0.2, 0.005)  # of the mean squared distance to a centre, in the first and last round
 _MOST_ROWS = 30_000
 
 

@@ -24,11 +24,12 @@ from fairproj._data.moments import mean
 from fairproj._limits.report import Finding, examine
 
 # These set where the search starts, and no verdict rests on them. An error is √(1/n + 1/m).
-_WIDTH_AN_ERROR, _LEAST_WIDTH = 4.0, 4  # dimensions, for each error that the bound has room for
-_ERRORS_OF_FITTING = 2.0  # of the bound are left for what finite rows get wrong
-_MOST_CELLS = 256
+_DIMENSION_ROOM, _LEAST_WIDTH = 0.57, 4  # of the bound may go on the errors in the dimensions' means
+_ERRORS_OF_FITTING = 2.5  # of the bound are left for all that finite rows get wrong
+_ERRORS_OF_PROVING = 4.0  # and of a proof's room, for that and for counting
+_LEAST_AIM, _MOST_CELLS = 0.005, 256
 _CELL_ROOM = 1.25  # bounds of noise in counting the cells, of which probes find about half
-_COUNTING_SHARE = 0.6  # of a proof's room may go on the noise of counting the cells
+_COUNTING_SHARE = 0.5  # of a proof's room may go on the noise of counting the cells
 _PLAIN_MISS = 2.0  # times the bound; a narrower continuous code would miss it too
 
 
@@ -47,9 +48,15 @@ class Search:
         if any(check.has_margin for check in self._held):
             coder = self._provable()
             return coder, self._judge(coder, aside)
-        widest = min(max(self._room() * _WIDTH_AN_ERROR, _LEAST_WIDTH), self.width)
-        for strictness in (1, 2):
-            if not (coder := self._continuous(round(widest * 0.8 ** (strictness - 1)), strictness)):
+        widest = min(
+            max((_DIMENSION_ROOM * self._room() / CELL_NOISE) ** 2, _LEAST_WIDTH), self.width
+        )
+        for strictness in (1, 2, 3):
+            if not (
+                coder := self._continuous(
+                    max(round(widest * 0.75 ** (strictness - 1)), 1), strictness
+                )
+            ):
                 break
             if (excess := _excess(findings := self._judge(coder, aside))) <= 1:
                 return coder, findings
@@ -92,12 +99,12 @@ class Search:
         own, other = check.variances.max(), judge.variances.max()
         more = other - own + 2 * own * explained / (len(check.names) - 1)
         square = check.counted(code).max() ** 2 + CELL_NOISE**2 * count * more
-        # Each count has a standard deviation of 0.3 errors, and this is two of their difference.
-        return float(np.sqrt(max(square, 0)) + 0.6 * np.sqrt(own + other))
+        # Each count has a standard deviation of about 0.4 errors. This is two of their difference.
+        return float(np.sqrt(max(square, 0)) + 0.8 * np.sqrt(own + other))
 
     def _coarsening(self, room: float, step: float) -> Iterator[Coder]:
         """Yield ever fewer and stricter cells, from as many as have `room` errors of noise."""
-        count, strictness = min((max(room, 0) / CELL_NOISE) ** 2, _MOST_CELLS), 4.0
+        count, strictness = min((max(room, 0) / CELL_NOISE) ** 2, _MOST_CELLS), 2.0
         while True:
             prices, rng = self._prices(strictness), np.random.default_rng(0)
             cells = max(round(count), 2)
@@ -128,12 +135,10 @@ class Search:
         prices = []
         for check in self._held:
             bound, error = check.limit._bound, np.sqrt(check.variances.max())
-            room = (
-                _room_of_proof(check) / 2
-                if check.has_margin
-                else bound - _ERRORS_OF_FITTING * error
-            )
-            shift = 2 * ndtri((1 + max(room, bound / 3, 1e-3)) / 2)
+            aim = max(bound - _ERRORS_OF_FITTING * error, bound / 4)
+            if check.has_margin:
+                aim = _room_of_proof(check) - _ERRORS_OF_PROVING * error
+            shift = 2 * ndtri((1 + max(aim, _LEAST_AIM)) / 2)
             prices += [strictness / shift] * len(check.names)
         return np.array(prices)
 

@@ -84,7 +84,7 @@ def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> lis
         *_departures(table[table["flagged"] & (table["section"] != "recovery")]),
         *_recoveries(table[table["section"] == "recovery"], criterion),
         *(
-            f"A model of the code can reach a parity gap of {write_figure(row)} by {row['attribute']}."
+            f"By {row['attribute']}, a model of the code has a parity gap of {write_figure(row)}."
             for _, row in table[table["section"] == "leakage"].iterrows()
         ),
         *_small_groups(table[table["section"] == "groups"]),

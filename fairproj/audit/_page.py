@@ -71,8 +71,8 @@ _SECTIONS = {
     ),
     "leakage": (
         "What could another model do with the code?",
-        "The code is the output of transform, or the input of a Pipeline's last step. The figure is "
-        "the largest gap in selection rates that a linear model, a forest and a network reached "
+        "The code is the output of transform, or the input of a Pipeline's last step. The figure "
+        "is the largest gap in selection rates that a linear model, a forest and a network reached "
         "when they tried to tell the groups apart. A better model may reach more.",
     ),
     "groups": ("By group", "Continuous attributes are cut at their quartiles."),
