@@ -16,9 +16,10 @@ from fairproj._training.batches import Data, Split, n_batches
 from fairproj._training.global_state import plain_torch
 from fairproj._training.rows import Rows
 from fairproj._training.stages import Schedule, run_stages
-from fairproj.nn.hiding import HidingModel
+from fairproj.nn.hiding import HidingModel, real_share_of_spreads
 
 _STEPS, _BATCH, _RATE, _DECAY = 150, 512, 5e-3, 0.05
+_TESTED_ROWS = 10_000
 
 
 class Encoder(TypedDict):
@@ -38,6 +39,7 @@ def fit_continuous(
     contrasts: np.ndarray,
     width: int,
     rng: np.random.Generator,
+    is_retry: bool,
 ) -> Encoder | None:
     """Train from the principal components of what the groups' probabilities do not explain.
 
@@ -56,7 +58,9 @@ def fit_continuous(
     wanted = np.hstack([features.target, left[:, features.target.shape[1] :]])
     # Halfway to a unit spread: the small components are heard, but less than the large.
     scale = np.sqrt(inverse_spread(x, weights))
-    learned = _train(x * scale, wanted, contrasts, weights, start * _inverse(scale)[:, None], rng)
+    learned = _train(
+        x * scale, wanted, contrasts, weights, start * _inverse(scale)[:, None], rng, is_retry
+    )
 
     first, inner = np.vsplit(learned["hidden.weight"], [len(variances)])
     hidden = np.vstack([start @ first + scale[:, None] * inner, learned["hidden.bias"]])
@@ -91,6 +95,7 @@ def _train(
     weights: np.ndarray,
     start: np.ndarray,
     rng: np.random.Generator,
+    is_retry: bool,
 ) -> dict[str, np.ndarray]:
     rows = rng.permutation(len(x))[None, : _STEPS * _BATCH]
     epochs = -(-_STEPS // n_batches(rows.size, _BATCH))
@@ -100,7 +105,10 @@ def _train(
         held, y, s, first = (torch.from_numpy(a).float() for a in (x, wanted, contrasts, start))
         inputs = Rows(x.__getitem__, nn.Identity(), len(x), x.shape[1], torch.device("cpu"), held)
         drawn = weights if np.ptp(weights) else None
-        model = HidingModel(first, s.shape[1], generator).float()
+        some = rows[0, :_TESTED_ROWS]
+        # Hiding what only chance gives would bend the code for nothing.
+        share = 1.0 if is_retry else min(2 * real_share_of_spreads(held[some] @ first, s[some]), 1)
+        model = HidingModel(first, s.shape[1], share, generator).float()
         data = Data(inputs, y, s, None, drawn, split, rng, generator, None)
         run_stages(model, data, Schedule(epochs, _BATCH, _RATE, _DECAY, patience=None), [])
     return {name: weight.detach().double().numpy() for name, weight in model.named_parameters()}

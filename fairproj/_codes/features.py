@@ -16,6 +16,7 @@ from fairproj._limits.ridge import apply
 
 _COMPONENTS = 64  # of the content, or twice the code's width if that is more
 _SUREST = 0.02  # a linear guess is no surer of a level than this
+_KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
 class Guesser(TypedDict):
@@ -94,7 +95,7 @@ def _features(
     recipe: Recipe, eta: np.ndarray, content: np.ndarray, guesses: list[np.ndarray]
 ) -> Features:
     chances = [
-        contrasts_of(softmax(apply(own["logits"], _with_odds(guess)), axis=1), own["shares"])
+        contrasts_of(softmax(apply(own["logits"], _bent(guess)), axis=1), own["shares"])
         for own, guess in zip(recipe["guessers"], guesses, strict=True)
     ]
     return Features(
@@ -107,15 +108,19 @@ def _features(
 def _learn_guesser(columns: np.ndarray, guess: np.ndarray, check: Check) -> Guesser:
     members, weights = check.columns[check.rows], check.weights[check.rows] * check.rows.sum()
     model = LogisticRegression(tol=1e-3, max_iter=1000)
-    model.fit(_with_odds(guess[check.rows]), members.argmax(1), sample_weight=weights)
+    model.fit(_bent(guess[check.rows]), members.argmax(1), sample_weight=weights)
     logits = np.vstack([model.coef_.T, model.intercept_])
     logits = np.pad(logits, [(0, 0), (members.shape[1] - logits.shape[1], 0)])
     return Guesser(columns=columns, logits=logits, shares=mean(members, weights))
 
 
-def _with_odds(guess: np.ndarray) -> np.ndarray:
-    """A guess is linear in the log-odds where X itself makes it, and a chance where a head does."""
-    return np.hstack([guess, logit(guess.clip(_SUREST, 1 - _SUREST))])
+def _bent(guess: np.ndarray) -> np.ndarray:
+    """Return a guess with its log-odds and some ramps, to be calibrated.
+
+    It is linear in the true log-odds where X itself makes it, and a chance where a head does.
+    """
+    ramps = [4 * np.maximum(guess - knot, 0) for knot in _KNOTS]
+    return np.hstack([guess, logit(guess.clip(_SUREST, 1 - _SUREST)), *ramps])
 
 
 def _from_logits(eta: np.ndarray) -> np.ndarray:

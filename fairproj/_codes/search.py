@@ -24,7 +24,10 @@ from fairproj._data.moments import mean
 from fairproj._limits.report import Finding, examine
 
 # These set where the search starts, and no verdict rests on them. An error is √(1/n + 1/m).
-_DIMENSION_ROOM, _LEAST_WIDTH = 0.57, 4  # of the bound may go on the errors in the dimensions' means
+_DIMENSION_ROOM, _LEAST_WIDTH = (
+    0.54,
+    4,
+)  # of the bound may go on the errors in the dimensions' means
 _ERRORS_OF_FITTING = 2.5  # of the bound are left for all that finite rows get wrong
 _ERRORS_OF_PROVING = 4.0  # and of a proof's room, for that and for counting
 _LEAST_AIM, _MOST_CELLS = 0.005, 256
@@ -123,7 +126,7 @@ class Search:
         # The truth shows what the probabilities miss, and they have less noise.
         blend = np.nanmean([np.hstack(truth), self.features.chances], axis=0)
         contrasts, rng = blend * np.sqrt(self._prices(strictness)), np.random.default_rng(0)
-        encoder = fit_continuous(self.features, self.weights, contrasts, width, rng)
+        encoder = fit_continuous(self.features, self.weights, contrasts, width, rng, strictness > 1)
         return Coder(encoder=encoder) if encoder else Coder()
 
     def _prices(self, strictness: float) -> np.ndarray:
