@@ -39,7 +39,7 @@ _FOR_A_PROOF, _FOR_PROBES = 0.5, 0.25
 
 @dataclass(frozen=True, eq=False)
 class CodeOutputs(Learner):
-    """The bounded code, as all that a rule reads. The estimator keeps the code itself."""
+    """A code that the estimator itself keeps, as features for a regression or a rule."""
 
     function: Callable[[Sample], np.ndarray]
 
@@ -100,9 +100,13 @@ class Bounding(Estimator, HasLearners):
     def _represent(self, sample: Sample) -> np.ndarray:
         if self._code is None:
             return super()._represent(sample)
-        return encode(
-            self._code, Inputs(predict_all(self._learners, sample), self._content(sample))
-        )
+        return encode(self._code, Inputs(predict_all(self._sources, sample), self._content(sample)))
+
+    @property
+    def _sources(self) -> list[Learner]:
+        """The groups are guessed from the content too, or cells would not see what it shows."""
+        own = [] if self.inputs_._has_linear_view else [CodeOutputs(self._content)]
+        return [*self._learners, *own]
 
     def _content(self, sample: Sample) -> np.ndarray:
         return sample.view if self.inputs_._has_linear_view else sample.map(self._network.encode)
@@ -110,7 +114,9 @@ class Bounding(Estimator, HasLearners):
     def _bound(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut, list[dict[str, Any]]]:
         """Make the code. Return it on the rows that made it and that judged it, and `limits_`."""
         self._learners, bounds = list(held_out.outputs), self._bounds()
-        parts = _set_apart(held_out.as_deployed(first_alone=False), self._share_aside)
+        held_out = held_out.as_deployed(first_alone=False)
+        outputs = {k: k.predict(held_out.sample) for k in self._sources[len(self._learners) :]}
+        parts = _set_apart(replace(held_out, outputs=held_out.outputs | outputs), self._share_aside)
         (rows, own), (judged_rows, aside) = map(self._inputs, parts)
         labels, judged = parts[0].labels.take(rows), parts[1].labels.take(judged_rows)
         checks: Sequence[Any] = bind(bounds, labels, None, steered=False)

@@ -137,10 +137,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         check_columns(self, X, reset=True)
         kind._device = str(device)
         self._folds: dict[str, Any] = {"aside": (self._share_aside, seed)}
-        aside = self._aside(labels)
-        rows = np.flatnonzero(~aside)
-        if aside.any():
+        if (aside := self._aside(labels)).any():
+            rows = np.flatnonzero(~aside)
             kind._learn(take_rows(X, rows), labels.standardised_on(~aside).y[rows], rng)
+            kind._admit(X)  # which changes nothing that is done to a value within their range
         else:
             kind._learn(X, labels.y, rng)
         kind._warn_of_strays(X, labels.kept)

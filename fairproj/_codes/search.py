@@ -31,7 +31,7 @@ _DIMENSION_ROOM, _LEAST_WIDTH = (
 _ERRORS_OF_FITTING = 2.5  # of the bound are left for all that finite rows get wrong
 _ERRORS_OF_PROVING = 4.0  # and of a proof's room, for that and for counting
 _LEAST_AIM, _MOST_CELLS = 0.005, 256
-_CELL_ROOM = 1.25  # bounds of noise in counting the cells, of which probes find about half
+_CELL_ROOM = 0.9  # or on the errors in the cells' shares
 _COUNTING_SHARE = 0.5  # of a proof's room may go on the noise of counting the cells
 _PLAIN_MISS = 2.0  # times the bound; a narrower continuous code would miss it too
 
@@ -163,9 +163,10 @@ def _both_held(check: LeakageCheck, judge: LeakageCheck) -> bool:
 
 
 def _excess(findings: Sequence[Finding]) -> float:
-    """Return the worst leak over its bound or, if that is more, over what chance gives."""
-    held = (finding for finding in findings if is_held(finding.check))
-    return max((f.reading.value / max(f.check.limit._bound, f.chance) for f in held), default=0)
+    """Return the worst leak over its bound. Of rows too few to tell, only a sure leak counts."""
+    held = [(f.check, f.reading) for f in findings if is_held(f.check)]
+    leaks = ((own.lower if c.obstacle(0, 0) else own.value, c.limit._bound) for c, own in held)
+    return max((leak / max(bound, _LEAST_AIM) for leak, bound in leaks), default=0)
 
 
 def _room_of_proof(check: LeakageCheck) -> float:

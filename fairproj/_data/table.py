@@ -64,7 +64,7 @@ class Encoding:
             scale = np.where(np.isclose(scaler.scale_**2, scaler.var_), scaler.scale_, 0)
         counts = [np.bincount(c, minlength=len(own)) for c, own in zip(codes.T, kept, strict=True)]
         frequencies = np.concatenate([missing[:, gaps].sum(0), *counts]) / len(numbers)
-        fences = np.where(scale > 0, learn_fences(numbers), [[-np.inf], [np.inf]])
+        fences = fences_of(numbers, scale)
         return cls(levels, gaps, mean, scale, frequencies, fences, units), numbers, codes
 
     @property
@@ -128,6 +128,10 @@ class Encoding:
         for column in np.flatnonzero((codes < 0).any(0)):  # a new level is the average one
             indicators[codes[:, column] < 0, self.spans[column]] = 0
         return x
+
+
+def fences_of(numbers: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return np.where(scale > 0, learn_fences(numbers), [[-np.inf], [np.inf]])
 
 
 def as_table(X: Any) -> Any:

@@ -79,6 +79,9 @@ class InputKind(Saved, ABC):
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
         """Learn X's statistics. The encoded `y` is NaN on unlabelled rows, or has no columns."""
 
+    def _admit(self, X: Any) -> None:
+        """Take these rows' values as usual ones, although `_learn` saw only some of the rows."""
+
     def _warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
         """Warn of training rows that lie far out. Their `positions` are as the user gave them."""
 

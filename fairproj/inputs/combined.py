@@ -142,6 +142,10 @@ class Combined(InputKind):
         shares = np.array([kind._precision for kind in self._kinds]) / self._precision
         self.scales_ = np.sqrt(shares * self.n_values_ / self.sizes_).tolist()
 
+    def _admit(self, X: pd.DataFrame) -> None:
+        if self.table_ is not None:
+            self.table_._admit(X.drop(columns=list(self.parts_)))
+
     def _warn_of_strays(self, X: pd.DataFrame, positions: np.ndarray | None) -> None:
         if self.table_ is not None:
             self.table_._warn_of_strays(X.drop(columns=list(self.parts_)), positions)

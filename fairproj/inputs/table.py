@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 from torch import Generator, nn
 
 from fairproj._data.pooling import choose_columns, is_narrow
-from fairproj._data.table import Encoding, Reader, as_table
+from fairproj._data.table import Encoding, Reader, as_table, fences_of
 from fairproj._data.times import from_days
 from fairproj._training.kind import InputKind, Pace, check_widths
 from fairproj.nn.dense import DenseDecoder, DenseEncoder
@@ -93,6 +93,10 @@ class Table(InputKind):
         self.mean_, self.scale_, self._fences = encoding.mean, encoding.scale, encoding.fences
         self.frequencies_, self.n_values_ = encoding.frequencies, encoding.width
         self._learn_steps(encoding.standardise(numbers), y, rng)
+
+    def _admit(self, X: Any) -> None:
+        self._fences = None
+        self._fences = fences_of(self._encoding.parse(self._dense(X))[0], self.scale_)
 
     def _warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
         self._encoding.warn_of_strays(self._dense(X), positions)
