@@ -19,12 +19,12 @@ import fairproj
 from fairproj._schema import FORMAT_VERSION
 from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Image, Mesh
-from fairproj.limits import DistributionGap, ImpactRatio
+from fairproj.limits import DistributionGap, ImpactRatio, Leakage
 from tests.samples import ESTIMATORS, confounded, learners_of, lopsided, quick_fit
 
 SAVED, SIGNATURES = Path(__file__).with_name("saved"), Path(__file__).with_name("signatures.txt")
 MODULES = """audit datasets exceptions inputs inspection io limits meta methods metrics
-model_selection plotting"""
+model_selection plotting transformer"""
 
 
 def signatures():
@@ -66,6 +66,10 @@ def behaviour(model, X):
     """Return the numbers that a saved model must go on giving."""
     names = ["transform", "encode", "predict", "predict_proba"]
     results = {name: getattr(model, name)(X[:5]) for name in names if hasattr(model, name)}
+    if hasattr(model, "inverse_transform"):
+        restored = model.inverse_transform(results["transform"])
+        results["inverse"] = restored.select_dtypes("number") if np.ndim(X) == 2 else restored
+        results["inverse"] = np.asarray(results["inverse"])
     if hasattr(model, "effect"):
         effect = model.effect(*((0.4, 0.6) if hasattr(model, "classes_") else (60, 80)))
         results["effect"] = np.concatenate([np.ravel(part) for part in effect])
@@ -127,6 +131,23 @@ def record_textures():
         path.write_bytes(pickle.dumps((model, behaviour(model, X["image"])), protocol=4))
 
 
+def record_codes():
+    """Record a continuous code and a discrete one, alone and under a prediction."""
+    (X, y, S), image = study(), Image(hidden_channels=(2,))
+    small, proven = (
+        {"latent_dim": 3, "max_epochs": 2, "random_state": 0},
+        Leakage(0.9, confidence=0.5),
+    )
+    for name, model in [
+        ("table", fairproj.FairTransformer(limits=Leakage(0.7), **small)),
+        ("image", fairproj.FairTransformer(limits=proven, inputs=image, **small)),
+        ("table-leakage", fairproj.ProjectionFairRegressor(limits=proven, **small)),
+    ]:
+        if not (path := Path(f"{FORMAT_VERSION}/{type(model).__name__}-{name}.pkl")).exists():
+            model.fit(x := X[name.split("-")[0]], y, sensitive_features=S["sex"])
+            path.write_bytes(pickle.dumps((model, behaviour(model, x)), protocol=4))
+
+
 def record_models():
     (X, y, S), mesh = study(), Mesh(np.load("study.npz")["faces"], hidden_channels=(2,))
     kinds = {
@@ -155,4 +176,5 @@ if __name__ == "__main__":
         Path(str(FORMAT_VERSION)).mkdir(exist_ok=True)
         record_sizes()
         record_textures()
+        record_codes()
         record_models()

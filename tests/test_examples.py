@@ -40,6 +40,15 @@ def test_mesh_study(tmp_path, capsys):
     assert written == ["effect.ply", "effect.png", "traversal.png"]
 
 
+def test_shared_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = runpy.run_path(str(EXAMPLES / "shared_code.py"))["main"](20_000)
+    before, after = (table["male selected"] - table["female selected"]).abs()
+    assert after < 0.1 < before / 3
+    assert table["AUC"]["the code"] > 0.65
+    assert (tmp_path / "output/shared_code.png").exists()
+
+
 def test_metrics_load_without_torch():
     script = "import sys, fairproj.metrics; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

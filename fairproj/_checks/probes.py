@@ -19,7 +19,7 @@ from fairproj._data.weights import renumber
 _FOLDS = 3
 _MOST_ROWS = 10_000  # that a probe trains on
 _EPOCHS, _BATCH = 15, 128
-_ROWS_A_VALUE = 10  # with more, a forest is a table of the code's values, which no network beats
+_ROWS_A_VALUE = 10
 
 _LINEAR = RidgeCV(np.logspace(-2, 4, 7))
 # Small leaves find repeated rows, which smooth probes miss.
@@ -46,15 +46,19 @@ def probe_gaps(rows: Coded, groups: np.ndarray | None, practice: Coded | None = 
     The probes are cross-fitted, unless there are other rows to `practice` on. A code that was
     fitted to those has their means balanced exactly, so a linear probe is always cross-fitted.
     """
-    n_rows = len(rows.code) + (0 if practice is None else len(practice.code))
-    is_table = len(np.unique(row_keys(rows.code))) * _ROWS_A_VALUE <= n_rows
-    flexible = [_FOREST] if is_table else [_FOREST, _NETWORK]
+    codes = np.vstack([rows.code, practice.code]) if practice else rows.code
+    # A forest is then a table of the code's values, which no network beats.
+    flexible = [_FOREST] if is_discrete(codes) else [_FOREST, _NETWORK]
     guesses = [_cross_fit(_LINEAR, rows, groups)]
     for probe in flexible:
         own = _guess(probe, practice, rows.code) if practice else _cross_fit(probe, rows, groups)
         guesses.append(own)
     guesses.append(np.mean(guesses, axis=0))
     return np.max([_gaps(guess, rows) for guess in guesses], axis=0)
+
+
+def is_discrete(code: np.ndarray) -> bool:
+    return len(np.unique(row_keys(code))) * _ROWS_A_VALUE <= len(code)
 
 
 def _cross_fit(probe: Any, rows: Coded, groups: np.ndarray | None) -> np.ndarray:

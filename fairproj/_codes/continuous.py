@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TypedDict
 
 import numpy as np
@@ -20,6 +21,7 @@ from fairproj.nn.hiding import HidingModel, real_share_of_spreads
 
 _STEPS, _BATCH, _RATE, _DECAY = 150, 512, 5e-3, 0.05
 _TESTED_ROWS = 10_000
+_FAINT = 0.1  # a small correlation (Cohen, 1988)
 
 
 class Encoder(TypedDict):
@@ -49,6 +51,7 @@ def fit_continuous(
     chances = features.chances * contrasts.any(0)
     roots = np.sqrt(weights)[:, None]
     slopes = np.linalg.lstsq(chances * roots, values * roots, rcond=1e-6)[0]
+    width = min(width, _room_to_hide(features.content, chances, weights))
     axes, variances = leading_axes(left := values - chances @ slopes, weights, width)
     if not axes.size:
         return None
@@ -69,6 +72,14 @@ def fit_continuous(
     layer = _last_layer(hidden, x)
     output = output @ _in_order(layer @ output, values, weights)
     return Encoder(hidden=hidden, output=np.vstack([output, -mean(layer, weights) @ output]))
+
+
+def _room_to_hide(content: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> int:
+    """Leave out a dimension for each that shows a group, or the code could still be inverted."""
+    white = content @ whiten(content, weights)
+    covariances = white.T * weights @ chances / weights.sum()
+    shown = int((np.linalg.eigvalsh(covariances.T @ covariances) > _FAINT**2).sum())
+    return max(white.shape[1] - shown, 0) if shown else sys.maxsize
 
 
 def _inverse(scale: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ def read_sample(
     groups: Any,
     pos_label: Any,
     *,
-    with_code: bool,
+    with_code: bool = False,
 ) -> Sample:
     if not (is_classifier(estimator) or is_regressor(estimator)):
         raise ValueError(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairproj._checks import Check, Prediction
+from fairproj._checks.probes import is_discrete
 from fairproj._data.labels import Labels
 from fairproj._data.moments import standardise
 from fairproj._data.targets import Target
@@ -138,6 +139,8 @@ def _size_of(check: Check, prediction: Prediction) -> str:
     if len(check.names) < 2 and not check.columns.std(where=check.rows[:, None]):
         return f"the attribute does not vary in the rows{check.where}"
     output = check.output_of(prediction)
+    if check.limit._bounds_code and check.has_margin and not is_discrete(output):
+        return "the code has too many values to count on these rows, so nothing can be proven of it"
     if check.on_decisions and not output[check.rows].any():
         return f"none of the rows{check.where} is selected"
     group, rows, _ = check.scarcest(output)

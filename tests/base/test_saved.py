@@ -56,6 +56,7 @@ def test_skops_needs_trust_only_in_public_classes(saved):
 def test_each_estimator_and_kind_has_a_saved_model():
     expected = {f"{version}/{cls.__name__}" for cls in ESTIMATORS for version in (1, 2, 3)}
     expected |= {f"{version}/{cls.__name__}" for cls in WRAPPERS for version in (2, 3)}
+    expected |= {"3/FairTransformer"}
     assert {name.split("-")[0] for name in FILES} >= expected
     assert {name.split("-")[1] for name in FILES} == set(X)
 

@@ -33,7 +33,9 @@ X, Y, S = confounded(300)
 NUMBERS, HIGH = X.drop(columns="team").to_numpy(), (Y.median() < Y).astype(int)
 SOME = np.arange(300) % 10 == 0
 TREES = HistGradientBoostingRegressor(max_iter=5)
-METRICS = [getattr(metrics, name) for name in metrics.__all__ if name != "fairness_scorer"]
+METRICS = [
+    getattr(metrics, name) for name in metrics.__all__ if name not in ("fairness_scorer", "leakage")
+]
 
 
 def arrow(data):

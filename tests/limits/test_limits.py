@@ -27,7 +27,9 @@ def test_a_limit_is_an_immutable_value_that_prints_as_typed(kind):
     assert repr(limit) == f"{kind.__name__}(0.25, attributes=['sex'], confidence=0.95)"
     assert repr(kind(0.25)) == f"{kind.__name__}(0.25)"
     assert {limit} == {pickle.loads(pickle.dumps(limit)), eval(repr(limit), vars(limits))}
-    assert kind(0.25).confidence == (None if kind in (Correlation, DistributionGap) else 0.9)
+    assert kind(0.25).confidence == (
+        None if kind in (Correlation, DistributionGap, limits.Leakage) else 0.9
+    )
     with pytest.raises(dataclasses.FrozenInstanceError):
         limit.confidence = 0.5
 
