@@ -217,7 +217,7 @@ def photographs() -> None:
         for method, code in [*ours, *erased(X, sex, rows, s)]:
             quality, kept = (
                 codes.quality(code, pd.Series(target)),
-                codes.kept(code, pd.DataFrame(rows)),
+                codes.kept(code, pd.DataFrame(rows).assign(same="level")),
             )
             row(method, name, codes.leak(code, pd.Series(s))[1], quality, kept)
 

@@ -21,22 +21,32 @@ def input_of_final_step(estimator: Any, X: Any) -> Any:
 
 
 def code_of(estimator: Any, X: Any) -> Any:
-    """Return what `transform` gives or, failing that, what a Pipeline hands to its last step."""
-    last = final_step(estimator)
-    is_pipeline = len(_steps(estimator)) > 1
-    if not (is_pipeline or hasattr(last, "transform")):
+    """Return what a Pipeline hands to its model, or else what `transform` gives.
+
+    A model that is itself the first to bound a code gives that code.
+    """
+    last, before = final_step(estimator), earlier_steps(estimator)
+    X = input_of_final_step(estimator, X)
+    is_first = limits_on_code(last) and not any(map(limits_on_code, before))
+    if before and hasattr(last, "predict") and not is_first:
+        return X
+    if not hasattr(last, "transform"):
         raise ValueError(
             f"{type(last).__name__} has no transform, so it has no code that could leak. Use a "
             "transformer or a Pipeline, or measure its predictions with distribution_gap."
         )
-    X = input_of_final_step(estimator, X)
-    return last.transform(X) if hasattr(last, "transform") else X
+    return last.transform(X)
 
 
 def earlier_steps(estimator: Any) -> list[Any]:
-    """Return the transformers before the final step, with nested Pipelines opened."""
-    steps = [step for before in _steps(estimator)[:-1] for _, step in before.steps]
-    return [own for step in steps for own in (*earlier_steps(step), final_step(step))]
+    """Return the transformers before the final step, and all those inside them."""
+    return [step for before in _steps(estimator)[:-1] for step in _opened(before)]
+
+
+def _opened(step: Any) -> list[Any]:
+    lists = (getattr(step, name, ()) for name in ("steps", "transformers_", "transformer_list"))
+    inner = [part[1] for parts in lists for part in parts]
+    return [own for part in inner for own in _opened(part)] or [step]
 
 
 def unwrap(estimator: Any) -> tuple[Any, bool]:

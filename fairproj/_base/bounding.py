@@ -18,7 +18,7 @@ from fairproj._codes.search import Search, is_held
 from fairproj._codes.verdict import report_leakage
 from fairproj._data.blocks import blocks
 from fairproj._data.containers import plain, unmasked
-from fairproj._data.folds import set_aside
+from fairproj._data.folds import deal, set_aside
 from fairproj._data.moments import mean
 from fairproj._learners import (
     HasLearners,
@@ -29,6 +29,7 @@ from fairproj._learners import (
     predict_all,
     usable_rows,
 )
+from fairproj._learners.linear import LinearView
 from fairproj._limits.binding import bind, given_limits
 from fairproj._limits.ridge import apply, whiten
 from fairproj.limits import Limit
@@ -113,11 +114,11 @@ class Bounding(Estimator, HasLearners):
 
     def _bound(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut, list[dict[str, Any]]]:
         """Make the code. Return it on the rows that made it and that judged it, and `limits_`."""
-        self._learners, bounds = list(held_out.outputs), self._bounds()
-        held_out = held_out.as_deployed(first_alone=False)
-        outputs = {k: k.predict(held_out.sample) for k in self._sources[len(self._learners) :]}
-        parts = _set_apart(replace(held_out, outputs=held_out.outputs | outputs), self._share_aside)
-        (rows, own), (judged_rows, aside) = map(self._inputs, parts)
+        parts, bounds = self._set_apart(held_out), self._bounds()
+        rows = usable_rows(np.hstack([*parts[0].outputs.values()]), parts[0].labels)
+        # A row with no y is still one that the code must be fair to.
+        judged_rows = np.flatnonzero(~np.isnan(np.hstack([*parts[1].outputs.values()])).any(1))
+        own, aside = map(self._inputs, parts, (rows, judged_rows))
         labels, judged = parts[0].labels.take(rows), parts[1].labels.take(judged_rows)
         checks: Sequence[Any] = bind(bounds, labels, None, steered=False)
         judges: Sequence[Any] = bind(bounds, judged, None, steered=False)
@@ -131,14 +132,9 @@ class Bounding(Estimator, HasLearners):
         coder, findings = Search(features, labels.weights, checks, judges, width).run(others)
         codes = run(coder, features), run(coder, others)
 
-        read = (
-            parts[0].sample.read
-            if kind._has_linear_view
-            else self._content(parts[0].sample).__getitem__
-        )
-        decoder = _regress(lambda some: read(rows[some]), codes[0], labels.weights, kind.n_values_)
+        decoder = self._fit_decoder(parts[0].sample, rows, codes[0], labels.weights)
         self._code = Code(recipe=recipe, coder=coder, decoder=decoder)
-        report = report_leakage(findings, judged, codes[1], others.content, parts[1])
+        report = report_leakage(findings, judged, codes[1], aside.content, parts[1])
         learner = CodeOutputs(self._represent)
         fitted, judging = (
             _coded(part, learner, some, code)
@@ -146,35 +142,47 @@ class Bounding(Estimator, HasLearners):
         )
         return fitted, judging, report
 
-    def _inputs(self, held_out: HeldOut) -> tuple[np.ndarray, Inputs]:
+    def _set_apart(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut]:
+        """Choose the `_learners`. Return the rows to make the code from, and to judge it on."""
+        self._learners, own = list(held_out.outputs), held_out.as_deployed(first_alone=False)
+        if (aside := own.aside) is None:
+            rows = set_aside(own.labels, self._share_aside, 0)
+            own, aside = (
+                own.of_rows(np.flatnonzero(r)) for r in (~rows, rows if rows.any() else ~rows)
+            )
+            aside = replace(aside, memorised=aside.memorised or not rows.any())
+        if own.is_new:  # the view may have chosen its penalty on all of them
+            data = TrainingData(
+                own.sample, own.labels, deal(own.labels, np.random.default_rng(0), 0)
+            )
+            self._learners = [
+                k.fit(data) if isinstance(k, LinearView) else k for k in self._learners
+            ]
+        return self._with_sources(own), self._with_sources(aside)
+
+    def _with_sources(self, rows: HeldOut) -> HeldOut:
+        known = rows.outputs
+        outputs = {k: known[k] if k in known else k.predict(rows.sample) for k in self._sources}
+        return replace(rows, outputs=outputs)
+
+    def _inputs(self, held_out: HeldOut, rows: np.ndarray) -> Inputs:
         outputs = np.hstack([*held_out.outputs.values()])
-        rows = usable_rows(outputs, held_out.labels)
-        return rows, Inputs(outputs[rows], self._content(held_out.sample)[rows])
+        return Inputs(outputs[rows], self._content(held_out.sample)[rows])
 
-
-def _set_apart(held_out: HeldOut, share: float) -> tuple[HeldOut, HeldOut]:
-    """Return the rows to make the code from, and those to judge it on."""
-    if aside := held_out.aside:
-        return held_out, replace(
-            aside, outputs={k: k.predict(aside.sample) for k in held_out.outputs}
-        )
-    if not (rows := set_aside(held_out.labels, share, 0)).any():
-        return held_out, replace(held_out, memorised=True)
-    return held_out.of_rows(np.flatnonzero(~rows)), held_out.of_rows(np.flatnonzero(rows))
+    def _fit_decoder(
+        self, sample: Sample, rows: np.ndarray, code: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Regress some rows on their code, a block at a time."""
+        read = sample.read if self.inputs_._has_linear_view else self._content(sample).__getitem__
+        centre, white = mean(code, weights), whiten(code, weights)
+        basis = np.column_stack([(code - centre) @ white, np.ones(len(code))]).T * weights
+        each = (basis[:, some] @ read(rows[some]) for some in blocks(len(code), sample.width))
+        products: Any = sum(each) / len(code)
+        slopes = white @ products[:-1]
+        return np.vstack([slopes, products[-1] - centre @ slopes])
 
 
 def _coded(held_out: HeldOut, learner: Learner, rows: np.ndarray, code: np.ndarray) -> HeldOut:
     outputs = np.full((held_out.sample.n_rows, code.shape[1]), np.nan)
     outputs[rows] = code
     return HeldOut(held_out.sample, held_out.labels, {learner: outputs}, held_out.memorised)
-
-
-def _regress(
-    read: Callable[[slice], np.ndarray], code: np.ndarray, weights: np.ndarray, n_values: int
-) -> np.ndarray:
-    """Return the affine map from the code to rows that are read a block at a time."""
-    centre, white = mean(code, weights), whiten(code, weights)
-    basis = np.column_stack([(code - centre) @ white, np.ones(len(code))]).T * weights / len(code)
-    products: Any = sum(basis[:, rows] @ read(rows) for rows in blocks(len(code), n_values))
-    slopes = white @ products[:-1]
-    return np.vstack([slopes, products[-1] - centre @ slopes])

@@ -86,10 +86,12 @@ class LeakageCheck(ShareCheck):
     def why_unmet(self, output: np.ndarray, value: float) -> str:
         if not self.has_margin:
             return "probes still tell the groups apart by more than the bound"
-        if self._noise_of_proof(output) > self.limit._bound - value:
+        if self._noise_of_proof(output) > self.limit._bound:
             wanted = f"to prove it at a confidence of {self.limit.confidence}"
             return self._too_few(wanted, self._noise_of_proof(output))
-        return "the groups differ by more than the bound in how often they have each code"
+        return (
+            "what the groups differ by, and the noise of counting it, add up to more than the bound"
+        )
 
     def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
         return self.names[self.levels.sizes.argmin()], self.levels.sizes.min(), np.nan

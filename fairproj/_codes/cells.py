@@ -14,6 +14,7 @@ from fairproj._limits.ridge import apply
 _ROUNDS, _STEPS = 12, 30  # of moving the centres, and of the dual's solve in each
 _SOFTNESS = (0.2, 0.005)  # of the mean squared distance to a centre, in the first and last round
 _MOST_ROWS = 30_000
+_DECIMALS = 5  # of a total variance of 1 or 2
 
 
 class Cells(TypedDict):
@@ -40,6 +41,8 @@ def fit_cells(
     By duality a row then joins the cell with the least distance plus λ · its chances, where the
     cell's λ makes it the dearer for the groups that it has too many of.
     """
+    if not features.values.size:
+        return one_cell(features)
     rows = rng.permutation(len(weights))[:_MOST_ROWS]
     values, weights = features.values[rows], weights[rows] / weights[rows].sum()
     chances = features.chances[rows] * (prices > 0)
@@ -47,10 +50,8 @@ def fit_cells(
     centres, _ = kmeans_plusplus(
         values, min(count, len(rows)), sample_weight=weights, random_state=seed
     )
-    multipliers, masses = (
-        np.zeros((chances.shape[1], len(centres))),
-        np.full(len(centres), 1 / count),
-    )
+    multipliers = np.zeros((chances.shape[1], len(centres)))
+    masses = np.full(len(centres), 1 / count)
     for softness in np.geomspace(*_SOFTNESS, _ROUNDS):
         distances = (centres**2).sum(1) - 2 * values @ centres.T
         error = weights @ (distances.min(1) + (values**2).sum(1))
@@ -62,9 +63,14 @@ def fit_cells(
         costs = np.vstack([-2 * centres.T, multipliers, (centres**2).sum(1)])
         masses = (weights @ joined).clip(1e-12)
         centres = (joined.T * weights) @ values / masses[:, None]
-    # Without the rows' own spread, since only differences between the cells are left to show.
     axes, _ = leading_axes(centres - masses @ centres, masses, width)
-    return Cells(costs=costs, centres=centres @ axes if axes.size else centres[:, :1] * 0)
+    # Cells that differ by rounding alone are one, or a tree could still tell them apart.
+    centres = (centres @ axes).round(_DECIMALS) + 0.0
+    return Cells(costs=costs, centres=centres) if centres.any() else one_cell(features)
+
+
+def one_cell(features: Features) -> Cells:
+    return Cells(costs=np.zeros((features.stacked.shape[1] + 1, 1)), centres=np.zeros((1, 1)))
 
 
 def _balance(

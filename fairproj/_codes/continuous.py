@@ -41,11 +41,12 @@ def fit_continuous(
     contrasts: np.ndarray,
     width: int,
     rng: np.random.Generator,
+    *,
     is_retry: bool,
 ) -> Encoder | None:
     """Train from the principal components of what the groups' probabilities do not explain.
 
-    Return None if they explain everything.
+    Return None if they explain everything. A retry hides even what may be chance.
     """
     values, x = features.values, features.stacked
     chances = features.chances * contrasts.any(0)

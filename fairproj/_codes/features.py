@@ -151,4 +151,4 @@ def leading_axes(
     order = order[squares[order] > 1e-20]  # a constant, up to rounding
     # Each sign is fixed by the axis itself, so that it does not depend on the library.
     axes = axes[:, order]
-    return axes * np.sign(axes[np.abs(axes).argmax(0), range(len(order))]), squares[order]
+    return axes * np.sign(axes.max(0, initial=0) + axes.min(0, initial=0) + 1e-12), squares[order]

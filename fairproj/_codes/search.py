@@ -17,21 +17,18 @@ from fairproj._checks import Prediction
 from fairproj._checks.leakage import CELL_NOISE, LeakageCheck
 from fairproj._checks.probes import Coded
 from fairproj._codes import Coder, run
-from fairproj._codes.cells import fit_cells
+from fairproj._codes.cells import fit_cells, one_cell
 from fairproj._codes.continuous import fit_continuous
 from fairproj._codes.features import Features, contrasts_of
 from fairproj._data.moments import mean
 from fairproj._limits.report import Finding, examine
 
 # These set where the search starts, and no verdict rests on them. An error is √(1/n + 1/m).
-_DIMENSION_ROOM, _LEAST_WIDTH = (
-    0.54,
-    4,
-)  # of the bound may go on the errors in the dimensions' means
+_DIMENSION_ROOM = 0.54  # of the bound may go on the errors in the means of a code's dimensions
+_CELL_ROOM = 0.9  # or on those in its cells' shares
 _ERRORS_OF_FITTING = 2.5  # of the bound are left for all that finite rows get wrong
 _ERRORS_OF_PROVING = 4.0  # and of a proof's room, for that and for counting
-_LEAST_AIM, _MOST_CELLS = 0.005, 256
-_CELL_ROOM = 0.9  # or on the errors in the cells' shares
+_LEAST_AIM, _LEAST_WIDTH, _MOST_CELLS = 0.005, 4, 256
 _COUNTING_SHARE = 0.5  # of a proof's room may go on the noise of counting the cells
 _PLAIN_MISS = 2.0  # times the bound; a narrower continuous code would miss it too
 
@@ -48,26 +45,20 @@ class Search:
 
     def run(self, aside: Features) -> tuple[Coder, list[Finding]]:
         """Return the code, and what the rows that were set `aside` show of it."""
-        if any(check.has_margin for check in self._held):
+        if any(check.has_margin and not check.limit._is_idle for check in self.checks):
             coder = self._provable()
             return coder, self._judge(coder, aside)
-        widest = min(
-            max((_DIMENSION_ROOM * self._room() / CELL_NOISE) ** 2, _LEAST_WIDTH), self.width
-        )
-        for strictness in (1, 2, 3):
-            if not (
-                coder := self._continuous(
-                    max(round(widest * 0.75 ** (strictness - 1)), 1), strictness
-                )
-            ):
-                break
+        for coder in self._narrowing():
             if (excess := _excess(findings := self._judge(coder, aside))) <= 1:
                 return coder, findings
             if excess > _PLAIN_MISS:
                 break
         for coder in self._coarsening(_CELL_ROOM * self._room(), step=2):
             if _excess(findings := self._judge(coder, aside)) <= 1:
-                break
+                return coder, findings
+        if any(is_held(f.check) and f.reading.lower > f.check.limit._bound for f in findings):
+            coder = Coder(cells=one_cell(self.features))
+            findings = self._judge(coder, aside)
         return coder, findings
 
     @property
@@ -86,8 +77,10 @@ class Search:
             code = run(coder, self.features)
             count = len(coder["cells"]["centres"])
             if all(self._forecast(*pair, code, count) <= _room_of_proof(pair[1]) for pair in pairs):
-                break
-        return coder
+                return coder
+        # Two cells that are only short of rows are kept, but not two that plainly leak.
+        leaks = ((c.counted(code) - c.reaches(c.risk)).max() > c.limit._bound for c, _ in pairs)
+        return Coder(cells=one_cell(self.features)) if any(leaks) else coder
 
     def _forecast(
         self, check: LeakageCheck, judge: LeakageCheck, code: np.ndarray, count: int
@@ -111,23 +104,29 @@ class Search:
         while True:
             prices, rng = self._prices(strictness), np.random.default_rng(0)
             cells = max(round(count), 2)
-            yield Coder(
-                cells=fit_cells(self.features, self.weights, prices, cells, self.width, rng)
-            )
+            found = fit_cells(self.features, self.weights, prices, cells, self.width, rng)
+            yield Coder(cells=found)
             if cells == 2:
                 return
             count, strictness = count / step, strictness * step
 
-    def _continuous(self, width: int, strictness: float) -> Coder:
+    def _narrowing(self) -> Iterator[Coder]:
+        """Yield a few continuous codes, each narrower and stricter than the last."""
         truth = [np.empty((len(self.weights), 0))]
         for check in self._held:
             own = contrasts_of(check.columns, mean(check.columns, check.weights))
             truth.append(np.where(check.rows[:, None], own, np.nan))
         # The truth shows what the probabilities miss, and they have less noise.
         blend = np.nanmean([np.hstack(truth), self.features.chances], axis=0)
-        contrasts, rng = blend * np.sqrt(self._prices(strictness)), np.random.default_rng(0)
-        encoder = fit_continuous(self.features, self.weights, contrasts, width, rng, strictness > 1)
-        return Coder(encoder=encoder) if encoder else Coder()
+        width = max((_DIMENSION_ROOM * self._room() / CELL_NOISE) ** 2, _LEAST_WIDTH)
+        width = min(width, self.width)
+        for strictness in (1, 2, 3):
+            contrasts, rng = blend * np.sqrt(self._prices(strictness)), np.random.default_rng(0)
+            given = self.features, self.weights, contrasts, max(round(width), 1), rng
+            if not (encoder := fit_continuous(*given, is_retry=strictness > 1)):
+                return
+            yield Coder(encoder=encoder)
+            width *= 0.75
 
     def _prices(self, strictness: float) -> np.ndarray:
         """Return what a unit of χ² costs for each group, in explained variance.

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fairproj._checks import Prediction
+from fairproj._checks import Check, Prediction
+from fairproj._data.duplicates import find_duplicates
 from fairproj._data.labels import Labels
 from fairproj._learners import HeldOut
 from fairproj._limits.advice import warn_of_unmet
@@ -35,13 +36,11 @@ def report_leakage(
 ) -> list[dict[str, Any]]:
     """Warn of whatever falls short, and return a row for each finding."""
     checks = [finding.check for finding in findings]
-    flaws, final = find_flaws(checks, labels, Prediction(code, code), content), []
-    for finding in findings:
-        check, is_unproven = finding.check, finding.check.has_margin and not judged.is_new
-        if (judged.memorised or is_unproven) and not check.limit._is_idle:
-            flaws[check] = _SEEN if judged.memorised else _TOUCHED
-            finding = finding._replace(reading=finding.reading._replace(upper=1.0))
-        final.append(finding._replace(met=False, note=flaws[check]) if check in flaws else finding)
+    flaws = find_flaws(checks, labels, Prediction(code, code), content)
+    for check in (check for check in checks if not check.limit._is_idle):
+        if flaw := _why_unfit_to_judge(check, judged, content):
+            flaws[check] = flaw
+    final = [_void(own, flaws[own.check]) if own.check in flaws else own for own in findings]
     warn_of_unmet(final, flaws)
     if checks and not np.ptp(code, axis=0).any():
         warnings.warn(
@@ -51,3 +50,20 @@ def report_leakage(
             stacklevel=5,
         )
     return [finding.row() for finding in final]
+
+
+def _void(finding: Finding, flaw: str) -> Finding:
+    """Rows that cannot speak for their population bound nothing in it."""
+    return finding._replace(met=False, note=flaw, reading=finding.reading._replace(upper=1.0))
+
+
+def _why_unfit_to_judge(check: Check, judged: HeldOut, content: np.ndarray) -> str:
+    if judged.memorised:
+        return _SEEN
+    if check.has_margin and not judged.is_new:
+        return _TOUCHED
+    if check.has_margin and check.groups is None and (copies := find_duplicates(content)):
+        return (
+            f"a proof needs independent rows, and about {copies}. Pass each row's person as groups"
+        )
+    return ""

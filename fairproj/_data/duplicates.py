@@ -16,9 +16,20 @@ _COPIED, _NEAR = 0.02, 0.3  # shares of the rows that it takes to warn
 
 
 def warn_of_duplicates(features: np.ndarray) -> None:
-    """Warn if rows repeat, exactly or nearly, more often than their columns explain."""
+    if found := find_duplicates(features):
+        warnings.warn(
+            f"About {found}, and no groups were given. Copies then land on both sides of a split, "
+            "which misleads the fit and the limits. Pass groups, such as each row's person, or "
+            "drop the duplicates.",
+            FairnessWarning,
+            stacklevel=3,
+        )
+
+
+def find_duplicates(features: np.ndarray) -> str:
+    """Say if rows repeat, exactly or nearly, more often than their columns explain."""
     if len(features) < 4 * _NEIGHBOURS or not features.shape[1]:
-        return
+        return ""
     # Rounded, since a product need not give the same bits for the same row twice.
     key = (features * np.cos(np.arange(features.shape[1]) + 1)).sum(1)
     _, firsts, copies = np.unique(key.round(11), return_index=True, return_counts=True)
@@ -32,14 +43,8 @@ def warn_of_duplicates(features: np.ndarray) -> None:
     elif (chances < 0.05).sum() >= _LEAST_DIMENSIONS and (share := _near(features)) > _NEAR:
         how = "near copies"
     else:
-        return
-    warnings.warn(
-        f"About {share:.0%} of X's rows are {how} of others, and no groups were given. Copies "
-        "then land on both sides of a split, which misleads the fit and the limits. Pass groups, "
-        "such as each row's person, or drop the duplicates.",
-        FairnessWarning,
-        stacklevel=3,
-    )
+        return ""
+    return f"{share:.0%} of X's rows are {how} of others"
 
 
 def _chance_of_a_tie(column: np.ndarray) -> float:

@@ -61,13 +61,12 @@ def folds_of_fraction(fraction: float, labels: Labels, rng: np.random.Generator)
 def set_aside(labels: Labels, share: float, seed: int) -> np.ndarray:
     """Mark a `share` of the groups, at random and not stratified, as a proof needs them drawn."""
     rows, units = labels.labelled, renumber(labels.groups, len(labels.y))
-    candidates = np.unique(units[rows])
-    count = int(share * len(candidates)) * (rows.sum() >= _MIN_ROWS_TO_SPLIT)
-    aside = np.isin(units, np.random.default_rng(seed).permutation(candidates)[:count])
+    count = int(share * (units.max() + 1)) * (rows.sum() >= _MIN_ROWS_TO_SPLIT)
+    aside = np.isin(units, np.random.default_rng(seed).permutation(units.max() + 1)[:count])
     if labels.target.classes is not None:  # a class must be left to learn from
         lost = ~labels.y[rows & ~aside].any(0)
         aside &= ~np.isin(units, units[rows][labels.y[rows][:, lost].any(1)])
-    return aside
+    return aside & (rows & ~aside).any()
 
 
 def folds_of_cv(cv: Any, X: Any, labels: Labels, seed: int) -> Folds:

@@ -13,9 +13,9 @@ from scipy.sparse import csr_array, issparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
-from fairproj._data.columns import check_finite, learn_column, read_levels, read_numbers
+from fairproj._data.columns import POOLED, check_finite, learn_column, read_levels, read_numbers
 from fairproj._data.containers import plain, plain_column
-from fairproj._data.pooling import pool_levels
+from fairproj._data.pooling import MOST_RARE, pool_levels
 from fairproj._data.ranges import find_far, learn_fences, row_names, warn_of_strays, without_far
 from fairproj._data.times import read_days
 
@@ -154,14 +154,22 @@ def as_table(X: Any) -> Any:
 
 
 def read_code(code: Any) -> np.ndarray:
-    """Return what any transformer gave as rows of numbers, with indicators for levels and gaps."""
+    """Return what any transformer gave as numbers, in which rows that differ still do."""
     if issparse(code := plain(code)):
         code = code.toarray()
     elif not isinstance(code, pd.DataFrame):
         code = np.asarray(code, dtype=object if isinstance(code, list | tuple) else None)
         code = code.reshape(len(code), -1)
     encoding, numbers, codes = Encoding.learn(as_table(code), np.empty((len(code), 0)))
-    return encoding.encode(numbers, codes)
+    if any(POOLED in levels for levels in encoding.levels if levels):
+        raise ValueError(
+            f"The code has over {MOST_RARE:,} rare levels, which is more than probes can examine. "
+            "Leave out any ID, or encode such columns as numbers."
+        )
+    # Not scaled, since that would take a slight enough difference for none.
+    x = encoding.encode(numbers, codes)
+    x[:, : numbers.shape[1]] = np.where(np.isnan(numbers), encoding.mean, numbers)
+    return x
 
 
 def check_size(count: int, limit: int, what: str, remedy: str) -> None:

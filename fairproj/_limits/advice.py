@@ -44,8 +44,9 @@ def report(
 def warn_of_unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> None:
     for finding in (finding for finding in findings if not finding.met):
         check, (value, lower, upper) = finding.check, finding.reading
+        what = "code" if check.limit._bounds_code else "rule"
         nearest = (
-            f"The nearest rule shows {value:.3f} ({lower:.3f} to {upper:.3f}). Add rows, merge "
+            f"The nearest {what} shows {value:.3f} ({lower:.3f} to {upper:.3f}). Add rows, merge "
             "small groups or classes, or loosen the limit. "
         ) * (check.is_comparable and check not in flaws)
         unmet = f"{check.limit!r} is not met for {check.attribute!r}: {finding.note}."

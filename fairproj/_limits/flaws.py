@@ -28,8 +28,8 @@ def find_flaws(
         for check in checks
         if not check.limit._is_idle
         if (
-            flaw := _absent(check, labels)
-            or _confined(check, labels)
+            flaw := _confined(check, labels)
+            or _absent(check, labels)
             or _known_selectively(check, labels, prediction, features)
         )
     }

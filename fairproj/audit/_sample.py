@@ -132,8 +132,9 @@ def read_sample(
         )
     read = _read_classifier if is_classifier(estimator) else _read_regressor
     said = read(estimator, X, y, pos_label)
-    has_code = with_code or hasattr(estimator, "transform")
-    representation = read_code(code_of(estimator, X)) if has_code else None
+    representation = None
+    if with_code or hasattr(estimator, "transform"):
+        representation = read_code(code_of(estimator, X) if with_code else estimator.transform(X))
     return Sample(
         **said,
         representation=representation,

@@ -151,7 +151,7 @@ def _size_of(check: Check, prediction: Prediction) -> str:
 
 def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample) -> str:
     check, notes = finding.check, []
-    if len(sample.classes) > 2:
+    if len(sample.classes) > 2 and not check.limit._bounds_code:
         notes.append(f"for class {sample.classes[check.output]!r}")
     if verdict == UNDECIDED:
         notes.append(finding.note or _size_of(check, prediction))

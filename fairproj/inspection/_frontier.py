@@ -33,7 +33,7 @@ from fairproj.metrics import fairness_scorer
 _LIMITS = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1)
 # Any point of a curve may be constant, costly or short of its limit.
 _SHOWN_BY_THE_TABLE = (
-    "The model predicts a constant|The limits remove|The predictions still|.* The nearest rule"
+    "The model predicts a constant|The limits remove|The predictions still|.* The nearest "
 )
 
 

@@ -53,7 +53,7 @@ def fairness_scorer(
 "impact_ratio", "correlation", "distribution_gap", "leakage"}
         The metric. "correlation" and "distribution_gap" examine a regressor's prediction or each
         class's probability; failing that, ``decision_function``, then the predicted classes.
-        "leakage" examines ``transform``, or else what a Pipeline hands to its last step.
+        "leakage" examines what a Pipeline hands to its model, or else ``transform``.
     sensitive_columns : str or list of str, default=None
         The columns or index levels of X that hold the attributes. The model still receives all
         of X. If None, the scorer requests ``sensitive_features`` through metadata routing.

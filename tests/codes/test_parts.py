@@ -50,7 +50,7 @@ def test_the_critic_hides_a_skew_that_the_moments_miss(monkeypatch):
         # The skewed column is the widest, so the start keeps it.
         wide = features._replace(content=x * [1.2, 1, 1])
         rng = np.random.default_rng(0)
-        encoder = continuous.fit_continuous(wide, np.ones(len(x)), contrasts, 2, rng, True)
+        encoder = continuous.fit_continuous(wide, np.ones(len(x)), contrasts, 2, rng, is_retry=True)
         gaps.append(gap(continuous.encode_continuous(encoder, wide), sex))
     assert gaps[0] < gaps[1] - 0.08
 
@@ -160,6 +160,7 @@ def test_the_metric_leaves_out_rows_of_no_weight():
         (NOISE, np.ones(4000), "nothing to compare"),
         (NOISE, np.arange(4000) < 2, "at least 3 of each group"),
         (NOISE * np.inf, FEMALE, "infinit"),
+        (pd.Series(np.arange(4000) % 1500, dtype="category").to_frame(), FEMALE, "rare levels"),
     ],
 )
 def test_the_metric_refuses(code, sex, message):

@@ -5,6 +5,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,6 +16,8 @@ from fairproj import (
     FairTransformer,
     ProjectionFairRegressor,
 )
+from fairproj._data.folds import set_aside
+from fairproj._data.labels import read_weights_alone
 from fairproj.audit import audit
 from fairproj.exceptions import FairnessWarning
 from fairproj.inspection import frontier
@@ -78,6 +82,32 @@ def test_a_limit_on_the_predictions_holds_beside_it():
     assert model.limits_["limit"].tolist() == [*map(repr, limits)]
     assert model.limits_["met"].all()
     assert found[1] < 0.1 < found[0] / 5
+
+
+def test_rows_with_no_y_are_judged_too():
+    lacks_y = X.index % 2 == 0
+    x = X.assign(c=X["c"] + 4 * (lacks_y & (SEX == "male")))
+    model = quick(ProjectionFairRegressor, limits=PROVEN, semi_supervised=True)
+    with pytest.warns(FairnessWarning, match="is not met"):
+        model.fit(x, Y.mask(lacks_y), **GIVEN)
+    assert model.limits_["upper"][0] > variation(model.transform(x), SEX) > 0.3
+
+
+def test_new_rows_that_prove_a_code_take_no_part_in_it():
+    wide = (
+        pd.DataFrame(np.random.default_rng(0).standard_normal((1200, 40)))
+        .assign(c=NEW["c"])
+        .rename(columns=str)
+    )
+    model = quick(ProjectionFairRegressor, max_correlation=None)
+    model.fit(wide[:400], NEW_Y[:400], sensitive_features=NEW_SEX[:400])
+    x, y, sex = wide[400:], NEW_Y[400:1200], NEW_SEX[400:1200]
+    aside, limit = set_aside(read_weights_alone(x, None)[1], 0.5, 0), Leakage(0.5, confidence=0.9)
+    first, second = (
+        model.reproject(x, own, sensitive_features=sex, limits=limit).transform(x)
+        for own in (y, y.mask(aside, -y))
+    )
+    np.testing.assert_allclose(first, second, atol=1e-3)
 
 
 def test_reproject_bounds_a_code_and_frees_it_again(plain):
@@ -160,6 +190,15 @@ def test_the_audit_judges_the_code_in_the_middle_of_a_pipeline():
     )
     with pytest.raises(ValueError, match="has no transform"):
         audit(usual[-1], NEW.to_numpy(), **NEW_GIVEN, limits=Leakage(0.15))
+
+
+def test_the_audit_sees_a_column_that_goes_around_the_code():
+    step = quick(FairTransformer, limits=Leakage(0.15), sensitive_columns=["sex"])
+    around = make_column_transformer((step, [*X, "sex"]), ("passthrough", ["a"]))
+    # This model has a transform of its own, which is not the code.
+    model = make_pipeline(around, LinearDiscriminantAnalysis()).fit(X.assign(sex=SEX), X["c"] > 0)
+    [row] = audit(model, NEW.assign(sex=NEW_SEX), **NEW_GIVEN).verdicts.itertuples()
+    assert (row.limit, row.verdict) == ("Leakage(0.15)", "not met")
 
 
 def test_the_audit_cannot_prove_a_continuous_code(plain):

@@ -176,6 +176,32 @@ def test_a_rare_large_value_that_is_set_aside_is_no_stray():
             )
 
 
+@pytest.mark.parametrize("limit", [Leakage(0.25), Leakage(0.25, confidence=0.9)])
+@pytest.mark.parametrize("column", [SEX == "male", SEX.map({"male": "Mr", "female": "Ms"}), 0 * Y])
+@pytest.mark.filterwarnings("ignore:About .* rows are copies")
+def test_x_that_holds_nothing_else_gives_a_constant(limit, column):
+    with pytest.warns(FairnessWarning, match="The code is a constant"):
+        model = fair(limit).fit(x := column.to_frame("x"), Y, sensitive_features=SEX)
+    assert not np.ptp(model.transform(x))
+    assert model.inverse_transform(model.transform(x))["x"].nunique() == 1
+
+
+def test_repeated_rows_with_no_groups_prove_nothing():
+    rows = np.arange(3000) // 20
+    with pytest.warns(FairnessWarning, match="copies of others"):
+        model = fair(Leakage(0.4, confidence=0.9)).fit(
+            X.iloc[rows], sensitive_features=SEX.iloc[rows]
+        )
+    assert model.limits_[["upper", "met"]].to_numpy().tolist() == [[1, False]]
+
+
+def test_a_group_that_no_row_set_aside_has_is_not_bounded():
+    aside = fair(PROVEN).fit(X, sensitive_features=SEX)._aside(read_weights_alone(X, None)[1])
+    with pytest.warns(FairnessWarning, match=r"no row of .*'other'.* counts"):
+        model = fair(PROVEN).fit(X, sensitive_features=SEX.mask(~aside & (X.index < 30), "other"))
+    assert model.limits_[["upper", "met"]].to_numpy().tolist() == [[1, False]]
+
+
 def test_inverse_transform_gives_the_table_without_the_attribute(fitted):
     new = NEW.set_axis(NEW.index + 7)
     code = pickle.loads(pickle.dumps(fitted)).set_output(transform="pandas").transform(new)
