@@ -83,9 +83,8 @@ class Bounding(Estimator, HasLearners):
                 f"{len(decoder) - 1}. Pass what transform returns."
             )
         x = apply(decoder, code)
-        data = self.inputs_._restore(
-            x if self.inputs_._has_linear_view else self._network.decode(x)
-        )
+        x = x if self.inputs_._has_linear_view else self._network.decode(x)
+        data = self.inputs_._restore(x)
         has_index = hasattr(data, "set_axis") and hasattr(X := plain(X), "set_axis")
         return data.set_axis(X.index) if has_index else data
 
@@ -147,17 +146,13 @@ class Bounding(Estimator, HasLearners):
         self._learners, own = list(held_out.outputs), held_out.as_deployed(first_alone=False)
         if (aside := own.aside) is None:
             rows = set_aside(own.labels, self._share_aside, 0)
-            own, aside = (
-                own.of_rows(np.flatnonzero(r)) for r in (~rows, rows if rows.any() else ~rows)
-            )
+            judged = rows if rows.any() else ~rows
+            own, aside = own.of_rows(np.flatnonzero(~rows)), own.of_rows(np.flatnonzero(judged))
             aside = replace(aside, memorised=aside.memorised or not rows.any())
         if own.is_new:  # the view may have chosen its penalty on all of them
-            data = TrainingData(
-                own.sample, own.labels, deal(own.labels, np.random.default_rng(0), 0)
-            )
-            self._learners = [
-                k.fit(data) if isinstance(k, LinearView) else k for k in self._learners
-            ]
+            folds = deal(own.labels, np.random.default_rng(0), 0)
+            data, before = TrainingData(own.sample, own.labels, folds), self._learners
+            self._learners = [k.fit(data) if isinstance(k, LinearView) else k for k in before]
         return self._with_sources(own), self._with_sources(aside)
 
     def _with_sources(self, rows: HeldOut) -> HeldOut:

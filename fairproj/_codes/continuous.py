@@ -62,10 +62,10 @@ def fit_continuous(
     wanted = np.hstack([features.target, left[:, features.target.shape[1] :]])
     # Halfway to a unit spread: the small components are heard, but less than the large.
     scale = np.sqrt(inverse_spread(x, weights))
-    learned = _train(
-        x * scale, wanted, contrasts, weights, start * _inverse(scale)[:, None], rng, is_retry
-    )
+    scaled_start = start * _inverse(scale)[:, None]
+    learned = _train(x * scale, wanted, contrasts, weights, scaled_start, rng, is_retry)
 
+    # The scale and the start are folded into the two layers.
     first, inner = np.vsplit(learned["hidden.weight"], [len(variances)])
     hidden = np.vstack([start @ first + scale[:, None] * inner, learned["hidden.bias"]])
     outer, direct = np.vsplit(learned["output.weight"], [hidden.shape[1]])
@@ -118,7 +118,7 @@ def _train(
         inputs = Rows(x.__getitem__, nn.Identity(), len(x), x.shape[1], torch.device("cpu"), held)
         drawn = weights if np.ptp(weights) else None
         some = rows[0, :_TESTED_ROWS]
-        # Hiding what only chance gives would bend the code for nothing.
+        # Hiding what only chance gives would bend the code for nothing. Half real counts in full.
         share = 1.0 if is_retry else min(2 * real_share_of_spreads(held[some] @ first, s[some]), 1)
         model = HidingModel(first, s.shape[1], share, generator).float()
         data = Data(inputs, y, s, None, drawn, split, rng, generator, None)

@@ -5,11 +5,12 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
-from fairproj import FDVAEClassifier
+from fairproj import FairTransformer, FDVAEClassifier
 from fairproj.methods import SupervisedVAEClassifier
 from tests.samples import COMPARISONS, ESTIMATORS, MAIN
 
-AT_DEFAULTS = [*MAIN, SupervisedVAEClassifier]
+EVERY = [*ESTIMATORS, FairTransformer]
+AT_DEFAULTS = [*MAIN, FairTransformer, SupervisedVAEClassifier]
 # Only these judge what was learned, so the others need no long training.
 SCORED = {"check_classifiers_train", "check_classifiers_classes", "check_regressors_train"}
 
@@ -21,7 +22,7 @@ pytestmark = [
 
 # Most comparison methods get a shorter training than their default, only to save time.
 @estimator_checks.parametrize_with_checks(
-    [cls() if cls in AT_DEFAULTS else cls(max_epochs=15) for cls in ESTIMATORS],
+    [cls() if cls in AT_DEFAULTS else cls(max_epochs=15) for cls in EVERY],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{form}_data": "repeated rows fall in other minibatches"
         for form in ("dense", "sparse")
@@ -36,7 +37,7 @@ def test_check_estimator(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("cls", EVERY)
 @pytest.mark.parametrize(
     "check",
     [
@@ -54,7 +55,7 @@ def test_what_check_estimator_leaves_out(cls, check):
     check(cls.__name__, cls(max_epochs=2))
 
 
-@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("cls", EVERY)
 def test_every_declared_parameter_is_a_documented_keyword(cls):
     signature = inspect.signature(cls).parameters
     bases = [base for base in cls.__mro__ if dataclasses.is_dataclass(base)]

@@ -10,7 +10,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import estimator_checks
 
 from fairproj import FairTransformer
 from fairproj._data.labels import read_weights_alone
@@ -279,33 +278,3 @@ def test_with_no_attributes_it_warns_and_keeps_x():
     with pytest.warns(NoSensitiveFeaturesWarning):
         model = fair().fit(X)
     np.testing.assert_allclose(model.inverse_transform(model.transform(NEW)), NEW, atol=0.25)
-
-
-@estimator_checks.parametrize_with_checks(
-    [FairTransformer(max_epochs=2)],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{form}_data": "repeated rows fall in other minibatches"
-        for form in ("dense", "sparse")
-    },
-)
-@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
-def test_check_estimator(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize(
-    "check",
-    [
-        estimator_checks.check_dataframe_column_names_consistency,
-        estimator_checks.check_set_output_transform,
-        estimator_checks.check_set_output_transform_pandas,
-        estimator_checks.check_global_output_transform_pandas,
-        estimator_checks.check_transformer_get_feature_names_out,
-        estimator_checks.check_transformer_get_feature_names_out_pandas,
-        estimator_checks.check_get_feature_names_out_error,
-    ],
-)
-@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
-@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-def test_what_check_estimator_leaves_out(check):
-    check("FairTransformer", FairTransformer(max_epochs=2))
