@@ -48,14 +48,15 @@ class Search:
         if any(check.has_margin and not check.limit._is_idle for check in self.checks):
             coder = self._provable()
             return coder, self._judge(coder, aside)
-        for coder in self._narrowing():
-            if (excess := _excess(findings := self._judge(coder, aside))) <= 1:
-                return coder, findings
-            if excess > _PLAIN_MISS:
-                break
-        for coder in self._coarsening(_CELL_ROOM * self._room(), step=2):
-            if _excess(findings := self._judge(coder, aside)) <= 1:
-                return coder, findings
+        missed = []
+        for family in (self._narrowing(), self._coarsening(_CELL_ROOM * self._room(), step=2)):
+            for coder in family:
+                if (excess := _excess(findings := self._judge(coder, aside))) <= 1:
+                    return coder, findings
+                missed.append((excess, coder, findings))
+                if excess > _PLAIN_MISS and "encoder" in coder:
+                    break
+        _, coder, findings = min(missed, key=lambda tried: tried[0])
         if any(is_held(f.check) and f.reading.lower > f.check.limit._bound for f in findings):
             coder = Coder(cells=one_cell(self.features))
             findings = self._judge(coder, aside)
