@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from unittest.mock import patch
 
 import numpy as np
@@ -15,7 +16,7 @@ from concept_erasure import LeaceEraser
 from fairlearn.preprocessing import CorrelationRemover
 from joblib import Parallel, delayed
 from populations import CONFIDENCE, ROWS, WORLDS, World
-from reference import codes, peers, tasks
+from reference import peers, tasks
 from reporting import row, run, seconds
 from sklearn.base import clone
 from sklearn.decomposition import PCA
@@ -33,6 +34,8 @@ from fairproj._training.network import NetworkOutputs
 from fairproj.inputs import Mesh
 from fairproj.limits import Leakage
 from fairproj.metrics import demographic_parity_gap
+
+codes = import_module("codes")  # of the reference folder; only this benchmark needs its LightGBM
 
 SEEDS = range(5)
 PROVEN = Leakage(0.08, confidence=0.9)

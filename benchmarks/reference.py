@@ -14,10 +14,9 @@ if missing := [name for name in ("data", "yardstick") if not (SHARED / name).is_
     )
 sys.path.insert(0, str(SHARED / "yardstick"))
 
-import codes
 import gaps
 import peers
 import tasks
 import textbook
 
-__all__ = ["SHARED", "codes", "gaps", "peers", "tasks", "textbook"]
+__all__ = ["SHARED", "gaps", "peers", "tasks", "textbook"]
