@@ -14,12 +14,12 @@ from torch.nn.functional import mse_loss
 from fairproj._base import reading, reprojection
 from fairproj._base.bounding import Bounding
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.estimator import Estimator
+from fairproj._base.estimator import Estimator, design_task
 from fairproj._base.predictor import fit_learners
 from fairproj._data.frames import as_frame, count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.targets import holds_classes
-from fairproj._learners import HeldOut, Learner, TrainingData
+from fairproj._learners import HeldOut, TrainingData
 from fairproj._limits.binding import read_limits
 from fairproj._training.network import Network, NetworkOutputs
 from fairproj.limits import Leakage, Limit
@@ -27,6 +27,8 @@ from fairproj.nn.heads import HEAD_WEIGHTS, Heads
 from fairproj.nn.model import Batch, Networks, Predictor, Stage, Task, Terms, Update
 
 __all__ = ["FairTransformer"]
+
+_DEFAULT = Leakage(0.1)
 
 
 class _HeadedAutoencoder(Predictor):
@@ -154,7 +156,7 @@ class FairTransformer(Bounding):
         return self
 
     def _limits(self) -> list[Limit]:
-        limits = read_limits(Leakage(0.1) if self.limits is None else self.limits)
+        limits = read_limits(_DEFAULT if self.limits is None else self.limits)
         if others := [limit for limit in limits if not limit._bounds_code]:
             raise ValueError(
                 f"{others[0]!r} bounds predictions, and FairTransformer makes none. Pass Leakage, "
@@ -163,18 +165,10 @@ class FairTransformer(Bounding):
         return limits
 
     def _bounds(self) -> list[Limit]:
-        return [Leakage(0.1)] if self.limits is None else super()._bounds()
+        return [_DEFAULT] if self.limits is None else super()._bounds()
 
     def _design(self, labels: Labels) -> dict[str, Any]:
-        task = {
-            "n_classes": 0 if labels.target.classes is None else labels.y.shape[1],
-            "indicators": labels.attributes.indicators,
-            "within_target": False,
-        }
-        return {**super()._design(labels), "task": task}
+        return {**super()._design(labels), "task": design_task(labels, within_target=False)}
 
     def _train_beside(self, data: TrainingData, known: HeldOut) -> Network:
         return self._train(data, data.labels.weights, known)
-
-    def _blank_learners(self) -> list[Learner]:
-        return [*self.inputs_._learners(), NetworkOutputs(True, self._network)]

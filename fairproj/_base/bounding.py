@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from fairproj._base.estimator import Estimator
 from fairproj._codes import Code, Inputs, encode, run
 from fairproj._codes.features import find_features, learn_features
-from fairproj._codes.search import Search, is_held
+from fairproj._codes.search import Search
 from fairproj._codes.verdict import report_leakage
 from fairproj._data.blocks import blocks
-from fairproj._data.containers import plain, unmasked
+from fairproj._data.containers import unmasked, with_index_of
 from fairproj._data.folds import deal, set_aside
 from fairproj._data.moments import mean
 from fairproj._learners import (
@@ -84,9 +84,7 @@ class Bounding(Estimator, HasLearners):
             )
         x = apply(decoder, code)
         x = x if self.inputs_._has_linear_view else self._network.decode(x)
-        data = self.inputs_._restore(x)
-        has_index = hasattr(data, "set_axis") and hasattr(X := plain(X), "set_axis")
-        return data.set_axis(X.index) if has_index else data
+        return with_index_of(X, self.inputs_._restore(x))
 
     @property
     def _share_aside(self) -> float:
@@ -114,9 +112,9 @@ class Bounding(Estimator, HasLearners):
     def _bound(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut, list[dict[str, Any]]]:
         """Make the code. Return it on the rows that made it and that judged it, and `limits_`."""
         parts, bounds = self._set_apart(held_out), self._bounds()
-        rows = usable_rows(np.hstack([*parts[0].outputs.values()]), parts[0].labels)
+        rows = usable_rows(parts[0].features, parts[0].labels)
         # A row with no y is still one that the code must be fair to.
-        judged_rows = np.flatnonzero(~np.isnan(np.hstack([*parts[1].outputs.values()])).any(1))
+        judged_rows = np.flatnonzero(~np.isnan(parts[1].features).any(1))
         own, aside = map(self._inputs, parts, (rows, judged_rows))
         labels, judged = parts[0].labels.take(rows), parts[1].labels.take(judged_rows)
         checks: Sequence[Any] = bind(bounds, labels, None, steered=False)
@@ -125,7 +123,7 @@ class Bounding(Estimator, HasLearners):
 
         kind, width = self.inputs_, int(self.latent_dim)
         sizes = [size for size, _ in kind._view_parts] if kind._has_linear_view else []
-        held = [*filter(is_held, checks)]
+        held = [check for check in checks if check.is_held]
         recipe, features = learn_features(parts[0].estimates, own.content, sizes, held, width)
         others = find_features(recipe, *aside)
         coder, findings = Search(features, labels.weights, checks, judges, width).run(others)
@@ -161,8 +159,7 @@ class Bounding(Estimator, HasLearners):
         return replace(rows, outputs=outputs)
 
     def _inputs(self, held_out: HeldOut, rows: np.ndarray) -> Inputs:
-        outputs = np.hstack([*held_out.outputs.values()])
-        return Inputs(outputs[rows], self._content(held_out.sample)[rows])
+        return Inputs(held_out.features[rows], self._content(held_out.sample)[rows])
 
     def _fit_decoder(
         self, sample: Sample, rows: np.ndarray, code: np.ndarray, weights: np.ndarray

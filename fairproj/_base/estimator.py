@@ -18,17 +18,17 @@ from fairproj._base import migrations
 from fairproj._base.fingerprints import find_checkpoint
 from fairproj._base.parameters import check_parameters, draw_seed, make_schedule, training_device
 from fairproj._base.reading import FIELDS, check_columns
-from fairproj._data.containers import take_rows, unmasked, without
+from fairproj._data.containers import take_rows, unmasked, with_index_of, without
 from fairproj._data.folds import folds_of_fraction, set_aside
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
-from fairproj._learners import Given, HeldOut, Sample, TrainingData
+from fairproj._learners import Given, HeldOut, Learner, Sample, TrainingData
 from fairproj._schema import Saved
 from fairproj._training import train
 from fairproj._training.batches import Split
 from fairproj._training.callbacks import without_training_state
 from fairproj._training.kind import InputKind
-from fairproj._training.network import Method, Network
+from fairproj._training.network import Method, Network, NetworkOutputs
 from fairproj._training.rows import Rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Table
@@ -99,9 +99,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
 
     def reconstruct(self, X: Any) -> Any:
         """Return ``decode(encode(X))``, with X's index if it has one."""
-        result = self.decode(self.encode(X))
-        has_index = hasattr(result, "set_axis") and hasattr(X, "set_axis")
-        return result.set_axis(X.index) if has_index else result
+        return with_index_of(X, self.decode(self.encode(X)))
 
     @property
     def _n_features_out(self) -> int:
@@ -155,10 +153,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         rng.bit_generator.state = self._folds["generator"]
         given = None
         if (aside := self._aside(labels)).any():
-            given, rows = (
-                Given(sample, labels.standardised_on(~aside), aside),
-                np.flatnonzero(~aside),
-            )
+            given = Given(sample, labels.standardised_on(~aside), aside)
+            rows = np.flatnonzero(~aside)
             sample, labels = sample.only(rows), given.labels.take(rows)
         folds = folds_of_fraction(self._folds["validation_fraction"], labels, rng)
         return TrainingData(sample, labels, folds, rng=rng, given=given)
@@ -178,6 +174,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         self._network, log = train(method, design, kind, data, rows, split, schedule, known)
         self.history_, self.stopped_by_, self.n_epochs_ = *log, len(log.history)
         return self._network
+
+    def _blank_learners(self) -> list[Learner]:
+        return [*self.inputs_._learners(), NetworkOutputs(True, self._network)]
 
     def _rows(self, sample: Sample) -> Rows:
         return self.inputs_._training_rows(sample.X, sample.read, training_device(self))
@@ -220,3 +219,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
 
     def _from_format_1(self, flat: dict[str, Any]) -> dict[str, Any]:
         return super()._from_format_1(migrations.from_format_1(flat))
+
+
+def design_task(labels: Labels, *, within_target: bool) -> dict[str, Any]:
+    """Return the arguments of a model's `Task`, as plain values."""
+    return {
+        "n_classes": 0 if labels.target.classes is None else labels.y.shape[1],
+        "indicators": labels.attributes.indicators,
+        "within_target": within_target,
+    }

@@ -179,7 +179,7 @@ class Limited(Bounding, Supervised):
         fitted, judged, report = self._bound(held_out)
         # The code is balanced on the rows that made it, so only the others can show a limit.
         if others := [limit for limit in self._limits() or [] if not limit._bounds_code]:
-            check_classes(judged.labels.take(usable_rows(judged.scaled, judged.labels)))
+            check_classes(judged.labels.take(usable_rows(judged.features, judged.labels)))
         self._solve(judged if others else fitted, others)
         self._report = report + self._report
 

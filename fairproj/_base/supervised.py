@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from fairproj._base.estimator import Estimator
+from fairproj._base.estimator import Estimator, design_task
 from fairproj._base.fingerprints import find_checkpoint
 from fairproj._base.predictor import FIELDS, Predictor
 from fairproj._base.reading import target_of
@@ -88,11 +88,7 @@ class Supervised(Estimator, Predictor):
         return self.inputs_._difference(x)
 
     def _design(self, labels: Labels) -> dict[str, Any]:
-        task = {
-            "n_classes": labels.y.shape[1] if is_classifier(self) else 0,
-            "indicators": labels.attributes.indicators,
-            "within_target": criterion_of(self) == "separation",
-        }
+        task = design_task(labels, within_target=criterion_of(self) == "separation")
         weights = {k: float(v) for k, v in self.get_params(False).items() if k.endswith("_weight")}
         return {**super()._design(labels), **weights, "task": task}
 
@@ -145,9 +141,6 @@ class Supervised(Estimator, Predictor):
 
     def _marks(self, sample: Sample) -> np.ndarray:
         return sample.map(self._network.encode)
-
-    def _blank_learners(self) -> list[Learner]:
-        return [*self.inputs_._learners(), NetworkOutputs(True, self._network)]
 
     def _represent(self, sample: Sample) -> np.ndarray:
         return sample.map(partial(self._network.pool, self._network.model.represent))

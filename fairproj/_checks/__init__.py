@@ -91,6 +91,11 @@ class Check(ABC):
         """Whether the rows have anything to measure."""
         return bool(inverse_spread(self.columns[self.rows]).any())
 
+    @property
+    def is_held(self) -> bool:
+        """Whether a fit has anything to do for it."""
+        return not self.limit._is_idle and self.is_comparable
+
     @staticmethod
     def present(columns: np.ndarray) -> np.ndarray:
         """Mark the columns that can be measured on these rows."""

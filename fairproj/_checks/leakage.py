@@ -10,12 +10,11 @@ from scipy.sparse import csr_array
 
 from fairproj._checks import Prediction, Reading, rows_it_takes
 from fairproj._checks.probes import Coded, probe_gaps
-from fairproj._checks.shares import ShareCheck
+from fairproj._checks.shares import CHANCE_DRAWS, ShareCheck
 from fairproj._data.moments import tidy
 
 # Two like groups in k equal cells show a total variation of this times √(k (1/n + 1/m)).
 CELL_NOISE = 1 / np.sqrt(2 * np.pi)
-_CHANCE_DRAWS = 400
 _FEW_CELLS = 8  # the coarsest code that is worth collecting rows for
 
 
@@ -73,7 +72,7 @@ class LeakageCheck(ShareCheck):
         return Reading(tidy(gaps.max()), max(lower, 0), min(upper, 1))
 
     def judge(self, output: np.ndarray, crossed: np.ndarray) -> tuple[Reading, float, float]:
-        draws = np.random.default_rng(0).standard_normal((_CHANCE_DRAWS, len(self.names)))
+        draws = np.random.default_rng(0).standard_normal((CHANCE_DRAWS, len(self.names)))
         chance = np.ptp(draws / np.sqrt(4 * self.levels.sizes), axis=1).mean()
         return (reading := self.read(output)), reading.value, min(chance, 1)
 
@@ -86,9 +85,9 @@ class LeakageCheck(ShareCheck):
     def why_unmet(self, output: np.ndarray, value: float) -> str:
         if not self.has_margin:
             return "probes still tell the groups apart by more than the bound"
-        if self._noise_of_proof(output) > self.limit._bound:
+        if (noise := self._noise_of_proof(output)) > self.limit._bound:
             wanted = f"to prove it at a confidence of {self.limit.confidence}"
-            return self._too_few(wanted, self._noise_of_proof(output))
+            return self._too_few(wanted, noise)
         return (
             "what the groups differ by, and the noise of counting it, add up to more than the bound"
         )

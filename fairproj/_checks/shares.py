@@ -15,7 +15,7 @@ from fairproj._data.moments import quantiles, shares_above
 
 CUTOFFS = np.linspace(0.025, 0.975, 20)  # the quantiles at which two distributions are compared
 
-_CHANCE_DRAWS = 400
+CHANCE_DRAWS = 400
 _LEEWAY = 1.0  # standard errors; many groups that are all held to parity leave no good rule
 _KOLMOGOROV = 0.87  # the mean of the largest gap of two like samples, in √(1/n + 1/m)
 
@@ -105,9 +105,9 @@ class ShareCheck(Check):
         rng, sizes = np.random.default_rng(0), self._sizes(output)
         if self.on_decisions:
             sizes, rate = sizes.round().astype(int), np.clip(self.weights @ output, 0, 1)
-            draws = (rng.binomial(sizes, rate, (_CHANCE_DRAWS, len(sizes))) / sizes)[..., None]
+            draws = (rng.binomial(sizes, rate, (CHANCE_DRAWS, len(sizes))) / sizes)[..., None]
         else:  # a group's shares above the cut-offs err by a Brownian bridge
-            steps = rng.standard_normal((_CHANCE_DRAWS // 10, len(sizes), 200))
+            steps = rng.standard_normal((CHANCE_DRAWS // 10, len(sizes), 200))
             bridges = (steps - steps.mean(2, keepdims=True)).cumsum(2)
             draws = bridges / np.sqrt(200 * sizes[:, None])
         chance = np.mean(np.nan_to_num([*map(self.limit._measure, draws)]))

@@ -8,14 +8,13 @@ from typing import TypedDict
 import numpy as np
 import torch
 from scipy.special import expit
-from torch import Generator, nn
+from torch import Generator
 
 from fairproj._codes.features import Features, leading_axes
 from fairproj._data.moments import inverse_spread, mean
 from fairproj._limits.ridge import apply, whiten
 from fairproj._training.batches import Data, Split, n_batches
 from fairproj._training.global_state import plain_torch
-from fairproj._training.rows import Rows
 from fairproj._training.stages import Schedule, run_stages
 from fairproj.nn.hiding import HidingModel, real_share_of_spreads
 
@@ -48,8 +47,7 @@ def fit_continuous(
 
     Return None if they explain everything. A retry hides even what may be chance.
     """
-    values, x = features.values, features.stacked
-    chances = features.chances * contrasts.any(0)
+    values, x, chances = features.values, features.stacked, features.chances
     roots = np.sqrt(weights)[:, None]
     slopes = np.linalg.lstsq(chances * roots, values * roots, rcond=1e-6)[0]
     width = min(width, _room_to_hide(features.content, chances, weights))
@@ -114,13 +112,10 @@ def _train(
     split, generator = Split(rows, rows[:, :0], rows[:, :0]), Generator()
     generator.manual_seed(int(rng.integers(2**63)))
     with plain_torch(gradients=True):
-        held, y, s, first = (torch.from_numpy(a).float() for a in (x, wanted, contrasts, start))
-        inputs = Rows(x.__getitem__, nn.Identity(), len(x), x.shape[1], torch.device("cpu"), held)
-        drawn = weights if np.ptp(weights) else None
-        some = rows[0, :_TESTED_ROWS]
+        data = Data.in_memory(x, wanted, contrasts, weights, split, rng, generator)
+        first, some = torch.from_numpy(start).float(), rows[0, :_TESTED_ROWS]
         # Hiding what only chance gives would bend the code for nothing. Half real counts in full.
-        share = 1.0 if is_retry else min(2 * real_share_of_spreads(held[some] @ first, s[some]), 1)
-        model = HidingModel(first, s.shape[1], share, generator).float()
-        data = Data(inputs, y, s, None, drawn, split, rng, generator, None)
+        real = 1.0 if is_retry else real_share_of_spreads(data.x.take(some) @ first, data.s[some])
+        model = HidingModel(first, contrasts.shape[1], min(2 * real, 1), generator).float()
         run_stages(model, data, Schedule(epochs, _BATCH, _RATE, _DECAY, patience=None), [])
     return {name: weight.detach().double().numpy() for name, weight in model.named_parameters()}

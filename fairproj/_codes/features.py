@@ -132,11 +132,9 @@ def _components(
 ) -> np.ndarray:
     """Return the affine map to the leading principal scores, at a total variance of 1."""
     centre, scale = mean(values, weights), np.ones(values.shape[1])
-    variances = mean((values - centre) ** 2, weights)
-    for part in (
-        np.split(np.arange(len(scale)), np.cumsum(parts, dtype=int)) if len(parts) > 1 else ()
-    ):
-        scale[part] = (variances[part].sum() or 1) ** -0.5
+    if len(parts) > 1:
+        variances = np.split(mean((values - centre) ** 2, weights), np.cumsum(parts)[:-1])
+        scale = np.repeat([(own.sum() or 1) ** -0.5 for own in variances], parts)
     axes, squares = leading_axes((values - centre) * scale, weights, count)
     axes = scale[:, None] * axes / np.sqrt(squares.sum())
     return np.vstack([axes, -centre @ axes])

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -57,14 +56,14 @@ class Search:
                 if excess > _PLAIN_MISS and "encoder" in coder:
                     break
         _, coder, findings = min(missed, key=lambda tried: tried[0])
-        if any(is_held(f.check) and f.reading.lower > f.check.limit._bound for f in findings):
+        if any(f.check.is_held and f.reading.lower > f.check.limit._bound for f in findings):
             coder = Coder(cells=one_cell(self.features))
             findings = self._judge(coder, aside)
         return coder, findings
 
     @property
     def _held(self) -> list[LeakageCheck]:
-        return [check for check in self.checks if is_held(check)]
+        return [check for check in self.checks if check.is_held]
 
     def _room(self) -> float:
         """Return the tightest bound, in errors of the rows that make the code."""
@@ -72,7 +71,8 @@ class Search:
         return min(rooms, default=np.inf)
 
     def _provable(self) -> Coder:
-        pairs = [(c, j) for c, j in zip(self.checks, self.judges, strict=True) if _both_held(c, j)]
+        pairs = [*zip(self.checks, self.judges, strict=True)]
+        pairs = [(check, judge) for check, judge in pairs if check.is_held and judge.is_held]
         rooms = [_room_of_proof(judge) / np.sqrt(judge.variances.max()) for _, judge in pairs]
         for coder in self._coarsening(_COUNTING_SHARE * min(rooms, default=0), step=1.25):
             code = run(coder, self.features)
@@ -154,17 +154,9 @@ class Search:
         return examine(judges, Prediction(code, code))
 
 
-def is_held(check: Any) -> bool:
-    return not check.limit._is_idle and check.is_comparable
-
-
-def _both_held(check: LeakageCheck, judge: LeakageCheck) -> bool:
-    return is_held(check) and is_held(judge)
-
-
 def _excess(findings: Sequence[Finding]) -> float:
     """Return the worst leak over its bound. Of rows too few to tell, only a sure leak counts."""
-    held = [(f.check, f.reading) for f in findings if is_held(f.check)]
+    held = [(f.check, f.reading) for f in findings if f.check.is_held]
     leaks = ((own.lower if c.obstacle(0, 0) else own.value, c.limit._bound) for c, own in held)
     return max((leak / max(bound, _LEAST_AIM) for leak, bound in leaks), default=0)
 

@@ -77,6 +77,12 @@ def without(X: Any, columns: list) -> Any:
     return _foreign(X).drop(present).to_native()
 
 
+def with_index_of(X: Any, result: Any) -> Any:
+    """Give a result X's index, if both are pandas objects."""
+    has_index = hasattr(result, "set_axis") and hasattr(X, "set_axis")
+    return result.set_axis(X.index) if has_index else result
+
+
 def take_rows(data: Any, rows: np.ndarray | slice) -> Any:
     """Return some rows by position, in the container that they came in."""
     if isinstance(data, list | tuple):

@@ -60,8 +60,10 @@ def folds_of_fraction(fraction: float, labels: Labels, rng: np.random.Generator)
 
 def set_aside(labels: Labels, share: float, seed: int) -> np.ndarray:
     """Mark a `share` of the groups, at random and not stratified, as a proof needs them drawn."""
+    if not share or labels.labelled.sum() < _MIN_ROWS_TO_SPLIT:
+        return np.zeros(len(labels.y), dtype=bool)
     rows, units = labels.labelled, renumber(labels.groups, len(labels.y))
-    count = int(share * (units.max() + 1)) * (rows.sum() >= _MIN_ROWS_TO_SPLIT)
+    count = int(share * (units.max() + 1))
     aside = np.isin(units, np.random.default_rng(seed).permutation(units.max() + 1)[:count])
     if labels.target.classes is not None:  # a class must be left to learn from
         lost = ~labels.y[rows & ~aside].any(0)

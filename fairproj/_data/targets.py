@@ -10,9 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from fairproj._data.frames import as_frame, has_missing, holds_numbers, preview, without_decimals
 from fairproj._data.moments import standardise
+from fairproj._data.text import MAX_NUMERIC_LEVELS
 
 _MAX_CLASSES = 100
-_MOST_NUMBERED = 20  # classes, where nothing else says that whole numbers are classes
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def holds_classes(y: pd.DataFrame) -> bool:
         return False
     if not holds_numbers(present):
         return True
-    return present.nunique() <= _MOST_NUMBERED and bool((present.astype(float) % 1 == 0).all())
+    return present.nunique() <= MAX_NUMERIC_LEVELS and bool((present.astype(float) % 1 == 0).all())
 
 
 def is_unlabelled(y: ArrayLike, *, classes: bool) -> NDArray[np.bool_]:

@@ -170,7 +170,7 @@ class HeldOut:
     def as_deployed(self, *, first_alone: bool) -> Self:
         """Return outputs that stand for a `predict` that takes all the folds, or the first."""
         new, barred = self._judged(first_alone, {}), {}
-        rows, start = usable_rows(np.hstack([*self.outputs.values()]), self.labels), 0
+        rows, start = usable_rows(self.features, self.labels), 0
         for learner, honest in self.outputs.items():
             columns = slice(start, start := start + honest.shape[1])
             if learner in self.folds and (recalled := (new.outputs[learner] - honest)[rows]).any():
@@ -190,6 +190,10 @@ class HeldOut:
         return replace(self, outputs={k: own for k, own in self.outputs.items() if k in chosen})
 
     @property
+    def features(self) -> np.ndarray:
+        return np.hstack([*self.outputs.values()])
+
+    @property
     def scaled(self) -> np.ndarray:
         features, _, scale = self._stacked()
         return features * scale
@@ -207,7 +211,7 @@ class HeldOut:
 
     def _stacked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the features, the rows that have all, and the scale for a unit ridge penalty."""
-        features = np.hstack(list(self.outputs.values()))
+        features = self.features
         rows = usable_rows(features, self.labels)
         weights = self.labels.weights[rows]
         scales = [

@@ -99,7 +99,7 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
     """Return the best rule within the limits or, where that would ruin it, near them."""
     checks = bind(limits, estimates.labels, selection.favoured)
     check_size(checks, estimates.y.shape[1])
-    held = [c for c in checks if not c.limit._is_idle and c.is_comparable]
+    held = [check for check in checks if check.is_held]
 
     def attempt(own: list[Check], max_multiplier: float = _MAX_MULTIPLIER) -> Solution:
         return _attempt(estimates, checks, own, selection, max_multiplier)

@@ -21,7 +21,6 @@ from fairproj._learners.selection import tells_more, unexplained
 from fairproj._training.batches import Data, Split, n_batches
 from fairproj._training.global_state import plain_torch
 from fairproj._training.network import Network
-from fairproj._training.rows import Rows
 from fairproj._training.stages import Schedule, run_stages
 from fairproj.nn.magnitudes import Magnitudes
 
@@ -96,15 +95,12 @@ def _candidates(
 
     steps = n_batches(split.train.shape[1], _BATCH)
     schedule = Schedule(-(-_STEPS // steps), _BATCH, 1e-2, 0.1, patience=-(-_PATIENCE // steps))
-    generator, cpu = Generator().manual_seed(int(rng.integers(2**63))), torch.device("cpu")
+    generator = Generator().manual_seed(int(rng.integers(2**63)))
     for size in (size for size in _SIZES if size <= len(kept)):
         design = {"n_features": len(scale), "n_directions": size}
         design |= {"n_targets": y.shape[1], "n_attributes": s.shape[1]}
         with plain_torch(gradients=True):
-            x, *known = (torch.from_numpy(values).float() for values in (view, y, s))
-            held = Rows(view.__getitem__, nn.Identity(), len(view), len(scale), cpu, x)
-            drawn = weights if np.ptp(weights) else None
-            data = Data(held, known[0], known[1], None, drawn, split, rng, generator, None)
+            data = Data.in_memory(view, y, s, weights, split, rng, generator)
             model = Magnitudes(generator, members=split.members, **design).float()
             model.start_from(torch.from_numpy(scale), torch.from_numpy(starts[:, :, :size]))
             run_stages(model, data, schedule, [])
