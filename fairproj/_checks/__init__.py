@@ -82,6 +82,11 @@ class Check(ABC):
         return "decisions" if self.on_decisions else "correlations"
 
     @property
+    def is_intersection(self) -> bool:
+        """Whether each column is the product of one level of each of the `factors`."""
+        return len(self.factors) > 1
+
+    @property
     def is_promise(self) -> bool:
         """Whether it must be solved on values that hold nothing of their own rows."""
         return self.has_margin

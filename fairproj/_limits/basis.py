@@ -95,7 +95,7 @@ class Basis:
                 yield self.eta + eta, multiply(guesses, _padded(self._products))
 
     def _guess(self, check: Check) -> np.ndarray:
-        if len(check.factors) == 1:
+        if not check.is_intersection:
             return self._add(self.estimates.regress(check.targets[0], check.rows), *check.span)
         # An intersection is guessed as the product of its levels, which are seldom linear in it.
         frame, examples = self.estimates.labels.attributes.frame, check.columns.argmax(0)
