@@ -32,6 +32,7 @@ from fairproj._data.weights import read_weights
 from fairproj._learners import Learner, Sample, TrainingData
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._limits.binding import read_limits
+from fairproj._limits.rule import read_out
 from fairproj.limits import Correlation, Limit
 
 __all__ = ["FairClassifier", "FairRegressor"]
@@ -208,6 +209,10 @@ class _Fair(MetaEstimatorMixin, Predictor):
         X = self._features_of(X, must_be_table=is_table or self.estimator is None)
         check_columns(self, X, reset=False)
         return self._view.read(X, for_model=not all(m["on_matrix"] for m in self._models.members))
+
+    def _rule_on(self, sample: Sample) -> np.ndarray:
+        start = (self._models.of_fold(0) if self._uses_one_fold else self._models).start(sample)
+        return read_out(self._rule, self._features(sample), start and start.as_given)
 
     def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
         return TrainingData(sample, labels, folds_of_cv(self.cv, sample.X, labels, self._seed))

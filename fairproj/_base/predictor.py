@@ -19,7 +19,7 @@ from fairproj._learners import HasLearners, HeldOut, Learner, Sample, TrainingDa
 from fairproj._learners.memorised import MEMORISED, leave_footprint, recognise
 from fairproj._learners.selection import keep_useful
 from fairproj._limits.advice import report
-from fairproj._limits.rule import Rule, merits, read_out, to_scores
+from fairproj._limits.rule import Rule, merits, read_out, scale_of, to_scores
 from fairproj._limits.solve import solve
 from fairproj.limits import Limit
 
@@ -100,14 +100,14 @@ class Predictor(HasLearners, ABC):
             self._finish(held_out)
             return
         selection = reading.selection_of(self, held_out.labels.target)
-        held_out = held_out.as_deployed(first_alone=False)
-        solution = solve(held_out.estimates, limits, selection)
+        deployed = held_out.as_deployed(first_alone=False)
+        solution = solve(deployed.estimates, limits, selection)
         self._uses_one_fold = solution.hides_its_mean()
         if self._uses_one_fold:
-            held_out = held_out.as_deployed(first_alone=True)
-            solution = solve(held_out.estimates, limits, selection)
+            deployed = held_out.as_deployed(first_alone=True)
+            solution = solve(deployed.estimates, limits, selection)
         self._rule = solution.rule
-        notes = [self._finish(held_out), _ONE_FOLD * self._uses_one_fold]
+        notes = [self._finish(deployed), _ONE_FOLD * self._uses_one_fold]
         notes.append(MEMORISED * held_out.memorised)
         self._report = report(solution, notes, memorised=held_out.memorised)
 
@@ -190,12 +190,16 @@ def telling_values(sample: Sample, *, use_view: bool) -> np.ndarray:
 
 class Regressing(RegressorMixin):
     _outputs: Any
+    _rule: Rule
     _y_mean: float
     _y_scale: float
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict y, in its own units."""
-        return self._outputs(X)[:, 0] * self._y_scale + self._y_mean
+        outputs, zero = self._outputs(X)[:, 0], scale_of(self._rule).zero
+        if np.isfinite(zero) and self._y_scale:  # measured from there, no rounding goes below it
+            return (outputs - zero) * self._y_scale
+        return outputs * self._y_scale + self._y_mean
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of the predictions."""

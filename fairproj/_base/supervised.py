@@ -22,6 +22,7 @@ from fairproj._effects.frames import Direction, Per, find_effects, find_frames
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import Rule, as_it_is
+from fairproj._limits.start import floored
 from fairproj._training.network import Network, NetworkOutputs
 
 
@@ -124,7 +125,8 @@ class Supervised(Estimator, Predictor):
         if not self._network.model.scores_are_predictions:
             return super()._unsolved_rule(held_out)
         [scores] = held_out.outputs.values()
-        return as_it_is(scores.shape[1], classes=is_classifier(self))
+        rule = as_it_is(scores.shape[1], classes=is_classifier(self))
+        return floored(rule, held_out.labels.target, held_out.labels.numbers)
 
     def _finish(self, held_out: HeldOut) -> str:
         held = limited_columns(self._limits(), held_out.labels)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
@@ -15,11 +15,14 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.parallel import Parallel, delayed
 
 from fairproj._crossfit.models import is_frozen
+from fairproj._crossfit.view import Screened
 from fairproj._data.containers import take_rows, unmasked
+from fairproj._data.folds import Folds
 from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels
 from fairproj._data.moments import is_lower
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
+from fairproj._limits.start import Start
 from fairproj._wrappers import scores_pairs, votes
 
 _SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
@@ -34,6 +37,7 @@ class Members(TypedDict):
     on_matrix: bool  # whether they read our matrix of X, and not X as the user gave it
     is_target: bool
     reads_votes: NotRequired[bool]  # a rule that lacks this was solved on the scores of pairs
+    start: NotRequired[tuple[float, bool]]  # of a `Start`; without it, the solve may blend anything
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Task:
     is_target: bool = False
     params: dict[str, Any] = field(default_factory=dict)
     routed: bool = False  # whether the params are named for metadata routing
+    is_start: bool = False  # whether the solve starts from this model's own output
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +84,8 @@ class Models(Learner):
             )
             for t, own in zip(self.tasks, folds, strict=True)
         ]
+        if self.tasks[0].is_start:
+            members[0]["start"] = _how_it_decides(members[0], X, data.folds)
         return type(self)(members=members)
 
     def predict(self, sample: Sample) -> np.ndarray:
@@ -94,6 +101,14 @@ class Models(Learner):
     def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
         count = max(len(members["models"]) for members in self.members)
         return (self.of_fold(k).predict(sample) for k in range(count))
+
+    def start(self, sample: Sample) -> Start | None:
+        if "start" not in self.members[0]:
+            return None
+        start = Start(*self.members[0]["start"])
+        if not isinstance(sample, Screened):
+            return start
+        return start._replace(as_given=self.of_target().predict(replace(sample, X=sample.as_given)))
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
         """Compare each row's median fold with its oddest, which would be the one that held it out.
@@ -140,6 +155,25 @@ def _fit(task: Task, X: Any, rows: np.ndarray) -> Any:
         enable_metadata_routing=task.routed and get_config()["enable_metadata_routing"]
     ):
         return clone(task.estimator).fit(x, task.truth[rows], **params)
+
+
+def _how_it_decides(members: Members, X: Any, folds: Folds) -> tuple[float, bool]:
+    """Return the probability at which `predict` changes class, and whether there are only margins.
+
+    A model with a tuned threshold, or an SVC, does not change at a half.
+    """
+    models, classes = members["models"], members["classes"]
+    if not all(hasattr(model, "predict_proba") for model in models):
+        return 0.5, any(hasattr(model, "decision_function") for model in models)
+    if classes is None or len(classes) > 2:
+        return 0.5, False
+    cutoffs = []
+    for model, (_, rows) in zip(models, folds.each, strict=False):
+        x = X if is_frozen(model) else take_rows(X, rows)
+        chances, chosen = _outputs(members, model, x)[:, 0], model.predict(x) == classes[1]
+        around = np.r_[0, np.sort(chances), 1][(~chosen).sum() :][:2]
+        cutoffs.append(0.5 if around[0] <= 0.5 <= around[1] else around.mean())
+    return float(np.clip(np.mean(cutoffs), 1e-9, 1 - 1e-9)), False
 
 
 def _is_by_row(value: Any, n_rows: int) -> bool:

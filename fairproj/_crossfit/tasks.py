@@ -41,7 +41,9 @@ def target_task(
                 f"{preview(estimator.classes_)}. Give rows of each of those, and of no other."
             )
     if estimator is not None:
-        return Task(seeded(estimator, seed), truth, known, False, True, params, routed=True)
+        return Task(
+            seeded(estimator, seed), truth, known, False, True, params, routed=True, is_start=True
+        )
     classes, on_matrix = target.classes is not None, bool(view.columns)
     model = linear_after(None, classes=classes)
     if on_matrix:

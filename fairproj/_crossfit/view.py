@@ -25,6 +25,13 @@ _MAX_CATEGORIES = 255  # that boosting takes as such
 
 
 @dataclass(frozen=True)
+class Screened(Sample):
+    """Rows whose X has had far values replaced."""
+
+    as_given: Any = None
+
+
+@dataclass(frozen=True)
 class View:
     """Some of a table's columns, by position. They may be none at all."""
 
@@ -75,16 +82,16 @@ class View:
     def read(self, X: Any, *, for_model: bool) -> Sample:
         """Return rows that read as a matrix for trees: their numbers, and their levels' codes.
 
-        A user's model may take no gaps, so `for_model` puts the column's mean in X wherever we
-        read a number as missing because it is too far out.
+        What a solve adds to a model must not follow a number that is far out, so that is read as
+        missing. A user's models may take no gaps, so `for_model` puts the column's mean in X.
         """
-        n_rows = count_rows("X", X)
+        n_rows, given = count_rows("X", X), X
         if self.sparse is not None:
             rows = as_table(X if issparse(X) else csr_array(as_table(X)))
             screened = without_far(rows, self.sparse[:2], self.sparse[2], range(rows.shape[1]))
             X = X if screened is rows else type(X)(screened) if issparse(X) else screened
         if (encoding := self.encoding) is None:
-            return self._sample(X, np.empty((n_rows, 0)))
+            return self._sample(X, given, np.empty((n_rows, 0)))
         frame = _as_frame(as_table(X))
         is_all = len(self.columns) == frame.shape[1]
         numbers, codes, far = encoding.parse(frame if is_all else frame.iloc[:, self.columns])
@@ -94,16 +101,16 @@ class View:
                 X.toarray() if issparse(X) else X,
                 {int(places[k]): (far[:, k], self.fills[k]) for k in np.flatnonzero(far.any(0))},
             )
-        return self._sample(X, np.hstack([numbers, np.where(codes < 0, np.nan, codes)]))
+        return self._sample(X, given, np.hstack([numbers, np.where(codes < 0, np.nan, codes)]))
 
     @property
     def width(self) -> int:
         """Of the linear view."""
         return self.encoding.width if self.encoding and self.scale else 0
 
-    def _sample(self, X: Any, matrix: np.ndarray) -> Sample:
-        width = self.width or matrix.shape[1]
-        return Sample(X, matrix.__getitem__, len(matrix), width, self._linear, in_memory=True)
+    def _sample(self, X: Any, given: Any, matrix: np.ndarray) -> Sample:
+        parts = X, matrix.__getitem__, len(matrix), self.width or matrix.shape[1], self._linear
+        return Sample(*parts, True) if X is given else Screened(*parts, True, given)
 
     def _linear(self, matrix: np.ndarray) -> np.ndarray:
         if not (self.encoding and self.scale):

@@ -97,8 +97,8 @@ def _warn_of_far(rows: np.ndarray, columns: np.ndarray, names: Sequence[Hashable
     warnings.warn(
         f"Column {preview(names[position] for position in np.unique(columns))} has values far "
         f"outside the range of the training rows, in {len(np.unique(rows))} row(s), first in row "
-        f"{rows.min()}. They are read as missing. Check them for placeholders and other units; if "
-        "they are real, fit again with rows like them.",
+        f"{rows.min()}. They are read as missing, except by a wrapped model of your own. Check "
+        "them for placeholders and other units; if they are real, fit again with rows like them.",
         FairnessWarning,
         stacklevel=4,
     )

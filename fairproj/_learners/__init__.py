@@ -21,6 +21,7 @@ from fairproj._data.moments import inverse_spread
 from fairproj._data.table import Reader
 from fairproj._learners.deployed import FoldOutputs, misleads
 from fairproj._limits.estimates import Estimates, Nudges
+from fairproj._limits.start import Start
 from fairproj._schema import Saved
 
 OfRows = Callable[[np.ndarray], np.ndarray]  # a function of what a `Reader` gives
@@ -113,6 +114,10 @@ class Learner(ABC):
     def held_out(self, data: TrainingData) -> np.ndarray:
         """With no `by_fold`, return the training rows' outputs as new rows have them, or NaN."""
         return self.predict(data.sample)
+
+    def start(self, sample: Sample) -> Start | None:
+        """Say how its outputs begin with a model's own, if the solve is to start from that."""
+        return None
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
         """Whether it errs less on these rows than it could on new ones."""
@@ -207,7 +212,9 @@ class HeldOut:
             [k in moved for k in self.outputs], [a.shape[1] for a in self.outputs.values()]
         )
         nudges = Nudges(columns, np.concatenate([*moved.values()], 2)) if moved else None
-        return Estimates(features[rows], scale, self.labels.take(rows), nudges)
+        if (start := next(iter(self.outputs)).start(self.sample)) and start.as_given is not None:
+            start = start._replace(as_given=start.as_given[rows])
+        return Estimates(features[rows], scale, self.labels.take(rows), nudges, start)
 
     def _stacked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the features, the rows that have all, and the scale for a unit ridge penalty."""

@@ -22,7 +22,7 @@ class Basis:
     """
 
     def __init__(self, estimates: Estimates, *, crossed: bool) -> None:
-        self.estimates, self.crossed, self.eta = estimates, crossed, estimates.eta.values(crossed)
+        self.estimates, self.crossed, self.eta = estimates, crossed, estimates.target(crossed)
         self._fits: list[Fit] = []
         self._ranges = np.empty((2, 0))
         self._products: list[tuple[int, ...]] = []
@@ -31,7 +31,9 @@ class Basis:
 
     def target(self) -> np.ndarray:
         """Add η, or its logits."""
-        return self._add(self.estimates.eta)
+        eta = self.estimates.eta
+        # A logarithm has no bound near zero, so a price on it stops where these rows do.
+        return self._add(eta, eta.values(False).min() if self.estimates.scale.unit else -np.inf)
 
     def guess(self, check: Check) -> np.ndarray:
         """Add the expectation of each of a check's columns, given x and that y is among its."""
@@ -67,7 +69,7 @@ class Basis:
         """Return the rule that puts these prices, affine in the basis, on η."""
         products = _padded(self._products)
         recipe = Recipe(guesses=self._affines(), ranges=self._ranges, products=products)
-        return Rule(link=name, target=self.estimates.eta.affine, prices=prices, recipe=recipe)
+        return self.estimates.free | {"link": name, "prices": prices, "recipe": recipe}
 
     def rule_of(self, name: Any, scores: np.ndarray) -> Rule:
         """Return the rule whose scores are this affine map of the basis, which starts with η."""
@@ -78,7 +80,7 @@ class Basis:
         if self.crossed or not crossed:
             return link(rule, self.eta, self.values)
         values = multiply(self._guesses(True), _padded(self._products))
-        return link(rule, self.estimates.eta.values(True), values)
+        return link(rule, self.estimates.target(True), values)
 
     def merits(self, rule: Rule) -> np.ndarray:
         """Return the merits that a rule gives in each of the `versions`."""

@@ -47,11 +47,13 @@ def solve_decisions(
 
     n_classes = len(problem.eta)
     prices = np.zeros((basis.values.shape[1] + 1, n_classes, n_classes))
-    prices[-1] -= best.offsets
+    prices[-1] -= best.offsets + problem.bonus[:, 0]
     parts = np.split(best.prices, np.cumsum([len(check.names) for check in checks]))
     for check, affine, part in zip(checks, problem.affines, parts, strict=False):
         prices[:, :, check.output] += np.outer(affine @ part, check.among)
-    return basis.rule("decide", prices.reshape(len(prices), -1))
+    rule = basis.rule("decide", prices.reshape(len(prices), -1))
+    rule.pop("offsets", None)  # the prices hold them
+    return rule
 
 
 class _Problem:
@@ -61,6 +63,10 @@ class _Problem:
         self.checks, self.selection = checks, selection
         self.weights = basis.estimates.weights / basis.estimates.weights.sum()
         self.eta = np.ascontiguousarray(softmax(basis.eta, axis=1).T)
+        # What makes a model's own cut-off, if it has one, the point at which two classes tie.
+        self.bonus = np.zeros((len(self.eta), 1))
+        if (start := basis.estimates.start) and selection.rate is None:
+            self.bonus[1] = 1 - 2 * start.cutoff
         guesses = [basis.guess(check) for check in checks]
         self.affines = [
             self._expectation(basis.values, check, guess)
@@ -138,11 +144,13 @@ class _Problem:
         return (decisions @ contrasts.T * self.of_class).sum(0)
 
     def _merits(self, prices: np.ndarray) -> np.ndarray:
-        return self.eta - (self.of_class * prices) @ self.expected
+        return self.eta + self.bonus - (self.of_class * prices) @ self.expected
 
     def _decide(self, prices: np.ndarray) -> tuple[_Round, np.ndarray]:
         """Return the better rule at these prices, and the decisions nearest to the rate."""
-        merits = np.stack([(eta - self.of_class * prices @ own).T for eta, own in self.versions])
+        merits = np.stack(
+            [(eta + self.bonus - self.of_class * prices @ own).T for eta, own in self.versions]
+        )
         (favoured, rate), each = self.selection, []
         rounds: list[_Round] = []
         for offsets in self.selection.choices(merits, self.weights):
@@ -150,7 +158,7 @@ class _Problem:
             A, b = self._constraints(decisions, 0)
             excess = (A @ self._statistics(self.contrasts, decisions) - b - 1e-12) / self.errors
             missed = 0 if rate is None else abs(decisions[favoured] @ self.weights - rate)
-            accuracy = float((decisions * self.eta).sum(0) @ self.weights - missed)
+            accuracy = float((decisions * (self.eta + self.bonus)).sum(0) @ self.weights - missed)
             rounds.append(_Round(prices, offsets, accuracy, excess, bool(rounds)))
         return next((r for r in rounds if r.excess.max() <= 0), rounds[0]), each[0]
 

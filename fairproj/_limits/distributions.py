@@ -19,6 +19,7 @@ from fairproj._checks import Check
 from fairproj._checks.shares import CUTOFFS
 from fairproj._data.moments import mean, quantiles
 from fairproj._limits.basis import Basis
+from fairproj._limits.estimates import Estimates
 from fairproj._limits.ridge import apply, whiten
 from fairproj._limits.rule import Rule, Selection, decisions_of
 
@@ -41,7 +42,7 @@ def solve_distributions(
     to_scores = np.block([[white, 0 * white[:, :1]], [-centre @ white, np.ones(1)]])
     versions = islice(basis.versions(), None if any(c.on_decisions for c in checks) else 1)
     bases = np.stack([apply(to_scores, values) for _, values in versions])
-    problem = _Problem(bases, target, weights, checks, selection)
+    problem = _Problem(bases, target, estimates, checks, selection)
     # What lies outside the span of the straight columns is bending, which may be mere noise.
     problem.straight = np.linalg.qr(problem.project(basis.values[:, straight]))[0]
     theta = problem.solve(problem.project(start), max_multiplier)
@@ -54,8 +55,11 @@ def solve_distributions(
     middle = mean(fitted, weights)
     spread = mean((fitted - middle) ** 2, weights)
     gain = max(mean((fitted - middle) * target[:, 0], weights), 0) / spread if spread > 1e-12 else 0
+    scale, level = estimates.scale, estimates.level
+    if not scale.is_linear_at(np.append(fitted, level + gain * (fitted - middle))):
+        return basis.rule_of("identity", scale.with_mean(scores, fitted, weights, level))
     scores *= gain
-    scores[-1] += mean(estimates.y, weights) - gain * middle
+    scores[-1] += level - gain * middle
     return basis.rule_of("identity", scores)
 
 
@@ -95,25 +99,29 @@ class _Problem:
         self,
         bases: np.ndarray,
         target: np.ndarray,
-        weights: np.ndarray,
+        estimates: Estimates,
         checks: Sequence[Check],
         selection: Selection,
     ) -> None:
         self.bases, self.basis, self.checks, self.selection = bases, bases[0], checks, selection
-        self.weights, self.is_number = weights / weights.sum(), target.shape[1] == 1
-        self.eta = self.outputs(target)
+        self.weights, self.is_number = (
+            estimates.weights / estimates.weights.sum(),
+            estimates.is_number,
+        )
+        self.scale, self.own_offsets = estimates.scale, estimates.free.get("offsets", 0)
+        self.target, self.eta = target, self.outputs(target)
 
     def project(self, values: np.ndarray) -> np.ndarray:
         return (self.basis.T * self.weights) @ values
 
     def outputs(self, scores: np.ndarray) -> np.ndarray:
-        return scores if self.is_number else softmax(scores, axis=1)
+        return self.scale.outputs(scores) if self.is_number else softmax(scores, axis=1)
 
     def loss(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the distance from η, and its gradient."""
         scores = self.basis @ theta
         if self.is_number:
-            value = self.weights @ (scores - self.eta)[:, 0] ** 2 / 2
+            value = self.weights @ self.scale.losses(scores, self.target)[:, 0]
         else:
             value = -self.weights @ (self.eta * log_softmax(scores, axis=1)).sum(1)
         bending = (theta - self.straight @ (self.straight.T @ theta))[:-1]
@@ -169,6 +177,7 @@ class _Softened:
         self.cutoffs = self.widths = np.empty(0)
         if check.on_decisions:
             self.offsets = problem.selection.offsets(versions, weights)
+            self.offsets += problem.own_offsets * (problem.selection.rate is None)
             ordered = np.sort(scores + self.offsets, axis=1)
             leads = ordered[:, -1] - ordered[:, -2]
             self.temperature = max(float(quantiles(leads, weights, np.array(2 * _SOFTNESS))), 1e-3)
@@ -203,7 +212,7 @@ class _Softened:
             self.check.output,
             self.problem.outputs((scores + self.offsets) / self.temperature),
         )
-        output, slopes = outputs[:, [k]], np.ones_like(scores)
+        output, slopes = outputs[:, [k]], self.problem.scale.slopes(scores)
         if not self.problem.is_number:
             slopes = output * (np.eye(scores.shape[1])[k] - outputs) / self.temperature
         if not self.cutoffs.size:

@@ -16,7 +16,8 @@ from fairproj._data.labels import Labels
 from fairproj._data.moments import HARMLESS, is_lower, mean, standardise
 from fairproj._data.ties import tied_blocks
 from fairproj._limits.ridge import Ridge, apply, constant
-from fairproj._limits.rule import Rule
+from fairproj._limits.rule import Rule, features_as_given, link, scale_of, with_logs
+from fairproj._limits.start import Start, floored, own_rule
 
 _FOLDS = 20
 
@@ -43,25 +44,50 @@ class Nudges(NamedTuple):
     columns: np.ndarray
     changes: np.ndarray  # (folds, rows, columns)
 
+    def with_logs(self, rule: Rule, features: np.ndarray) -> Nudges:
+        """Add the changes that these make to the logarithms that a rule takes."""
+        plain, moved, changes = with_logs(rule, features), features.copy(), []
+        columns = np.append(self.columns, np.ones(rule["logs"].shape[1], dtype=bool))
+        for change in self.changes:
+            moved[:, self.columns] = features[:, self.columns] + change
+            changes.append((with_logs(rule, moved) - plain)[:, columns])
+        return Nudges(columns, np.stack(changes))
+
 
 class Estimates:
     """Regressions on held-out features, which get a unit ridge penalty at the given `scale`.
 
-    What all limits share is done once, here.
+    What all limits share is done once, here. `free` is the rule with no limit, and η its target:
+    a model's own output if there is a `start`, and otherwise a regression of y.
     """
 
     def __init__(
-        self, features: np.ndarray, scale: np.ndarray, labels: Labels, nudges: Nudges | None = None
+        self,
+        features: np.ndarray,
+        scale: np.ndarray,
+        labels: Labels,
+        nudges: Nudges | None = None,
+        start: Start | None = None,
     ) -> None:
-        self.nudges = nudges
+        self.nudges, self.start, self.is_number = nudges, start, labels.y.shape[1] == 1
         self.labels, self.y, self.weights = labels, labels.y, labels.weights
         self._scale, self.features = scale, features * scale
         self._folds = line_up(labels, np.random.default_rng(0)) % _FOLDS
         self._ridges: dict[bytes, Ridge] = {}
         self._fits: dict[bytes, Fit] = {}
-        everyone, self.is_number = np.ones(len(self.y), dtype=bool), self.y.shape[1] == 1
-        self.eta = self.regress(self.y, everyone) if self.is_number else self._classify(everyone)
-        self.free = Rule(link="identity" if self.is_number else "softmax", target=self.eta.affine)
+        self._beyond: np.ndarray | float = 0.0
+        self.eta, self.free = self._start_from(start, features) if start else self._regress_y()
+        self.scale = scale_of(self.free)
+
+    def target(self, crossed: bool) -> np.ndarray:
+        """Return η as `predict` starts from it. Unlike `eta`, it follows far values in X."""
+        return self.eta.values(crossed) + self._beyond
+
+    @property
+    def level(self) -> float:
+        """The mean that a regressor's predictions keep: a model's own, or else y's."""
+        own = link(self.free, self.target(False), self.y) if self.start else self.y
+        return mean(own, self.weights).item()
 
     def regress(self, values: np.ndarray, rows: np.ndarray) -> Fit:
         """Predict the values of some rows. The fit has values for the other rows too."""
@@ -77,6 +103,24 @@ class Estimates:
         left = truth - apply(ridge.regress(truth), self.features[rows])
         left += self._optimism(rows, left, np.ones(len(left)), always=True)
         return is_lower((left**2).sum(1), (truth**2).sum(1), labels.weights, labels.groups)
+
+    def _regress_y(self) -> tuple[Fit, Rule]:
+        everyone, labels = np.ones(len(self.y), dtype=bool), self.labels
+        eta = self.regress(self.y, everyone) if self.is_number else self._classify(everyone)
+        rule = Rule(link="identity" if self.is_number else "softmax", target=eta.affine)
+        return eta, floored(rule, labels.target, labels.numbers)
+
+    def _start_from(self, start: Start, features: np.ndarray) -> tuple[Fit, Rule]:
+        given = features_as_given(features, start.as_given)
+        rule = own_rule(start, given, self.labels)
+        extended = with_logs(rule, features)
+        values = apply(rule["target"], extended)
+        self._beyond = apply(rule["target"], with_logs(rule, given)) - values
+        if n_logs := extended.shape[1] - features.shape[1]:  # which no regression reads
+            self._scale = np.pad(self._scale, (0, n_logs))
+            self.features = extended * self._scale
+            self.nudges = self.nudges and self.nudges.with_logs(rule, features)
+        return Fit(rule["target"], lambda crossed: values), rule
 
     def _regress(self, known: np.ndarray, rows: np.ndarray) -> Fit:
         ridge = self._ridge(rows)

@@ -7,58 +7,35 @@ attributes, are p_k = η_k / (ν + a_k). The prices a are affine in E[s|x], and 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 
 from fairproj._checks.correlation import CorrelationCheck
-from fairproj._data.moments import mean, standardise
+from fairproj._data.moments import mean
 from fairproj._limits.basis import Basis
-from fairproj._limits.optimise import Evaluation, minimise
+from fairproj._limits.correlations import Aims, is_within, rooms, search, with_margins
+from fairproj._limits.optimise import Evaluation
 from fairproj._limits.ridge import apply, whiten
 from fairproj._limits.rule import Rule, temper, tilt
 
-_MARGIN_ROUNDS, _CUSHION = 5, 0.02
-_SLACK = 1e-6  # in a correlation
 _CONFIDENCES = (1, 0.9, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01)
-# The reach and the steps of each search. Where the limits lie beyond its reach SLSQP flounders, so
-# the first only sets a course.
-_PATIENT = 60
-_SEARCHES = ((0.5, 3), (2, _PATIENT), (8, _PATIENT))
 
 
 def solve_probabilities(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule | None:
     """Return the rule within each check's aim, or None if none was found."""
-    # Every class has the same checks, which take the tightest of their aims.
-    first = [check for check in checks if check.output == checks[0].output]
-    classes, eta = sorted({check.output for check in checks}), softmax(basis.eta, axis=1)
-
-    def aims_for(p: np.ndarray) -> list[np.ndarray]:
-        return [np.min([check.aims(p[:, k]) for k in classes], axis=0) for check in first]
-
-    allowances, aims = [check.allowance(eta[:, check.output]) for check in first], aims_for(eta)
-    # A margin follows the probabilities, so it is measured again on each solution.
-    for index in range(_MARGIN_ROUNDS):
-        rule = _solve(basis, dict(zip(first, map(np.add, aims, allowances), strict=True)))
-        if rule is None or not any(check.has_margin for check in first):
-            break
-        needed = aims_for(basis.outputs(rule))
-        if index and (np.concatenate(aims) <= np.concatenate(needed)).all():
-            break
-        aims = [
-            np.minimum(old if index else 1, own * (1 - _CUSHION * check.has_margin))
-            for check, old, own in zip(first, aims, needed, strict=True)
-        ]
-    return rule
+    return with_margins(basis, checks, partial(_solve, basis))
 
 
-def _solve(basis: Basis, aims: dict[CorrelationCheck, np.ndarray]) -> Rule | None:
+def _solve(basis: Basis, aims: Aims) -> Rule | None:
     """A price barely moves a probability near 0 or 1, so a confident η may have no solution.
 
     Shrunk towards the prior, it makes p nearly linear in the prices, and then one exists.
     """
     estimates = basis.estimates
-    y, weights, eta = estimates.y, estimates.weights, softmax(basis.eta, axis=1)
+    weights, eta = estimates.weights, softmax(basis.eta, axis=1)
+    y = eta if estimates.start else estimates.y  # what the probabilities are to stay near
     for check in aims:
         basis.guess(check)
     white = whiten(basis.values, weights)
@@ -69,14 +46,7 @@ def _solve(basis: Basis, aims: dict[CorrelationCheck, np.ndarray]) -> Rule | Non
     for confidence in _CONFIDENCES:
         floor = (1 - confidence) * mean(y, weights)
         problem = _Problem(prices * confidence, temper(eta, floor), y, weights, aims)
-        theta = np.zeros(prices.shape[1] * (y.shape[1] - 1))
-        for reach, steps in _SEARCHES:
-            start = theta
-            theta = minimise(
-                problem.evaluate, start, reach=reach, steps=steps, tolerance=1e-9, penalty=1e3
-            )
-            if steps == _PATIENT and np.abs(theta - start).max() < 0.99 * reach:
-                break
+        theta = search(problem.evaluate, np.zeros(prices.shape[1] * (y.shape[1] - 1)))
         if not problem.is_within(theta):
             continue
         if (loss := problem.evaluate(theta).loss / problem.scale) >= least:
@@ -95,12 +65,11 @@ class _Problem:
         eta: np.ndarray,
         y: np.ndarray,
         weights: np.ndarray,
-        aims: dict[CorrelationCheck, np.ndarray],
+        aims: Aims,
     ) -> None:
         # These are tall and thin, and numpy works on them several times faster column by column.
         self.basis, self.eta, self.y = map(np.asfortranarray, (basis, eta, y))
-        self.checks, self.weights, self.n_classes = list(aims), weights, y.shape[1]
-        self.aims = [aim + _SLACK / 2 for aim in aims.values()]
+        self.aims, self.weights, self.n_classes = aims, weights, y.shape[1]
         self.bounded = [1] if self.n_classes == 2 else list(range(self.n_classes))
         self.scale = 1 / basis[0, -1]  # keeps the slopes near 1 however shrunk η is
 
@@ -113,11 +82,7 @@ class _Problem:
 
     def is_within(self, theta: np.ndarray) -> bool:
         p = self.probabilities(theta)
-        return all(
-            (np.abs(check.correlations(p[:, k])) <= aim + _SLACK / 2).all()
-            for k in self.bounded
-            for check, aim in zip(self.checks, self.aims, strict=True)
-        )
+        return all(is_within(self.aims, p[:, k]) for k in self.bounded)
 
     def evaluate(self, theta: np.ndarray) -> Evaluation:
         p = self.probabilities(theta)
@@ -125,18 +90,11 @@ class _Problem:
         share = give / give.sum(1, keepdims=True)
         pull = self.y * give / p * self.weights[:, None]
         gradient = self.basis.T @ (pull - pull.sum(1, keepdims=True) * share)[:, 1:] / len(p)
-        # Covariance against limit × spread. The ratio of the two would flatten out as they grow.
-        rooms, slopes = [], []
+        found = []
         for k in self.bounded:
             by_price = give[:, k, None] * (share - np.eye(self.n_classes)[k])
             pulls = np.stack([self.basis * column[:, None] for column in by_price.T[1:]], 2)
-            for check, aim in zip(self.checks, self.aims, strict=True):
-                z = standardise(check.residual(p[:, [k]]), check.weights)[:, 0]
-                moments = np.vstack([z * check.weights, check.contrasts.T])
-                value, moved = moments @ p[:, k], moments @ pulls.reshape(len(p), -1)
-                for sign in (1, -1):
-                    rooms.append(aim * value[0] - sign * value[1:])
-                    slopes.append(np.outer(aim, moved[0]) - sign * moved[1:])
-        loss = -self.weights @ np.log((p * self.y).sum(1)) / len(p)
-        parts = loss, gradient.ravel(), np.concatenate(rooms), np.vstack(slopes)
+            found.append(rooms(self.aims, p[:, k], pulls.reshape(len(p), -1)))
+        loss = -self.weights @ (self.y * np.log(p)).sum(1) / len(p)
+        parts = loss, gradient.ravel(), *map(np.concatenate, zip(*found, strict=True))
         return Evaluation(*(part * self.scale for part in parts))

@@ -1,8 +1,9 @@
-"""Least squares under limits on the prediction's correlations."""
+"""The number nearest to η under limits on its correlations."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy.optimize import nnls
@@ -10,22 +11,39 @@ from scipy.optimize import nnls
 from fairproj._checks.correlation import CorrelationCheck
 from fairproj._data.moments import mean
 from fairproj._limits.basis import Basis
-from fairproj._limits.ridge import whiten
+from fairproj._limits.correlations import Aims, is_within, rooms, search, with_margins
+from fairproj._limits.optimise import Evaluation
+from fairproj._limits.ridge import apply, whiten
 from fairproj._limits.rule import Rule
 
 _LEAST_SPREAD = 1e-6  # in standard deviations of y; below it a prediction is rounding error
 _ROUNDS = 500
+_SHRINKS = (1, 0.3, 0.1, 0.01)  # of the scores that a search starts from
 
 
 def solve_regression(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule:
     """Return the rule nearest to η whose correlations are within each check's aim."""
     estimates = basis.estimates
-    eta, weights = basis.eta[:, 0], estimates.weights
+    weights, scale = estimates.weights, estimates.scale
     basis.target()
     for check in checks:
         basis.guess(check)
     white, centre = whiten(basis.values, weights), mean(basis.values, weights)
     Z = (basis.values - centre) @ white
+    slopes = white @ (u := _solve_affine(Z, basis.eta[:, 0], weights, checks))
+    middle = mean(basis.eta, weights).item() if scale.unit else estimates.level
+    if not scale.is_linear_at(Z @ u + middle):
+        to_scores = np.block([[white, 0 * white[:, :1]], [-centre @ white, np.ones(1)]])
+        if rule := with_margins(basis, checks, partial(_solve_bent, basis, to_scores, u, middle)):
+            return rule
+        slopes, middle = 0 * slopes, 0.0 if scale.unit else middle
+    return basis.rule_of("identity", np.append(slopes, middle - centre @ slopes)[:, None])
+
+
+def _solve_affine(
+    Z: np.ndarray, eta: np.ndarray, weights: np.ndarray, checks: Sequence[CorrelationCheck]
+) -> np.ndarray:
+    """Return the u that puts Zu nearest to η, for whitened Z."""
     best, normals = weights * eta @ Z / len(Z), np.hstack([Z.T @ c.contrasts for c in checks])
     left = [c.residual(Z) - mean(c.residual(Z), c.weights) for c in checks]
     variances = np.array([(a.T * c.weights) @ a for a, c in zip(left, checks, strict=True)])
@@ -42,10 +60,37 @@ def solve_regression(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule:
         if np.linalg.norm(u - before) <= 1e-9 * np.linalg.norm(u) or u @ u < _LEAST_SPREAD**2:
             break
     # Correlations ignore scale, so undo the shrinking that the limits caused.
-    u = u * (best @ u) / (u @ u) if u @ u > _LEAST_SPREAD**2 else np.zeros_like(u)
-    slopes = white @ u
-    offset = mean(estimates.y, weights) - centre @ slopes
-    return basis.rule_of("identity", np.append(slopes, offset)[:, None])
+    return u * (best @ u) / (u @ u) if u @ u > _LEAST_SPREAD**2 else np.zeros_like(u)
+
+
+def _solve_bent(
+    basis: Basis, to_scores: np.ndarray, u: np.ndarray, middle: float, aims: Aims
+) -> Rule | None:
+    """Go on from the scores Zu, where their `Scale` bends them.
+
+    The less they vary the less it does, so a search that fails starts again nearer to a constant.
+    """
+    estimates, eta = basis.estimates, basis.eta[:, 0]
+    weights, scale = estimates.weights / estimates.weights.sum(), estimates.scale
+    wanted = scale.outputs(eta)
+    # In units of η's spread, so that the search's reach and tolerance suit any y.
+    spread = np.sqrt(weights @ (eta - weights @ eta) ** 2).clip(_LEAST_SPREAD)
+    Z = apply(to_scores, basis.values) * spread
+
+    def evaluate(theta: np.ndarray) -> Evaluation:
+        outputs = scale.outputs(scores := Z @ theta)
+        room = rooms(aims, outputs / spread, Z * scale.slopes(scores)[:, None] / spread)
+        loss, gradient = weights @ scale.losses(scores, eta), weights * (outputs - wanted) @ Z
+        return Evaluation(loss / spread**2, gradient / spread**2, *room)
+
+    for shrink in _SHRINKS:
+        theta = search(evaluate, np.append(u * shrink, middle) / spread)
+        if is_within(aims, scale.outputs(Z @ theta)):
+            scores = scale.with_mean(
+                to_scores @ theta * spread, Z @ theta, weights, estimates.level
+            )
+            return basis.rule_of("identity", scores[:, None])
+    return None
 
 
 def _nearest_within(point: np.ndarray, normals: np.ndarray, bounds: np.ndarray) -> np.ndarray:

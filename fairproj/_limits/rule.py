@@ -9,8 +9,10 @@ from scipy.special import logit, softmax
 
 from fairproj._data.moments import mean
 from fairproj._limits.ridge import apply
+from fairproj._limits.scales import Scale
 
 _SUREST = 1e-15  # as near to 1 as a probability can be told from it
+_LEAST = 1e-12  # of a probability, or of an amount over its mean, whose logarithm is taken
 _RATE_MISS = 0.1  # as a share of the selection rate
 
 
@@ -31,21 +33,44 @@ class Rule(TypedDict):
     recipe: NotRequired[Recipe]
     floor: NotRequired[np.ndarray]
     offsets: NotRequired[np.ndarray]  # added to the log-probabilities before a decision
+    logs: NotRequired[np.ndarray]  # of the features: values whose logarithms are further features
+    scale: NotRequired[tuple[float, float]]  # a regressor's `Scale`
 
 
-def read_out(rule: Rule, features: np.ndarray) -> np.ndarray:
-    """Return the standardised prediction as a column, or each class's probability."""
-    basis = features
+def read_out(rule: Rule, features: np.ndarray, as_given: np.ndarray | None = None) -> np.ndarray:
+    """Return the standardised prediction as a column, or each class's probability.
+
+    The first features may differ `as_given`. That moves the target, and never the prices.
+    """
+    basis, own = with_logs(rule, features), features_as_given(features, as_given)
+    target = apply(rule["target"], basis if own is features else with_logs(rule, own))
     if recipe := rule.get("recipe"):
-        guesses = apply(recipe["guesses"], features).clip(*recipe["ranges"])
+        guesses = apply(recipe["guesses"], basis).clip(*recipe["ranges"])
         basis = multiply(guesses, recipe["products"])
-    return link(rule, apply(rule["target"], features), basis)
+    outputs = link(rule, target, basis)
+    if unit := scale_of(rule).unit:  # a model that was always positive may yet extrapolate below 0
+        outputs += unit * apply(rule["logs"], own).clip(max=0)
+    return outputs
+
+
+def features_as_given(features: np.ndarray, first: np.ndarray | None) -> np.ndarray:
+    return features if first is None else np.hstack([first, features[:, first.shape[1] :]])
+
+
+def with_logs(rule: Rule, features: np.ndarray) -> np.ndarray:
+    if "logs" not in rule:
+        return features
+    return np.hstack([features, np.log(apply(rule["logs"], features).clip(_LEAST))])
+
+
+def scale_of(rule: Rule) -> Scale:
+    return Scale(*rule.get("scale", ()))
 
 
 def link(rule: Rule, target: np.ndarray, basis: np.ndarray) -> np.ndarray:
     prices = apply(rule["prices"], basis) if "prices" in rule else np.zeros_like(target)
     if rule["link"] == "identity":
-        return target - prices
+        return scale_of(rule).outputs(target - prices)
     if rule["link"] == "softmax":
         return softmax(target - prices, axis=1)
     eta = softmax(target, axis=1)

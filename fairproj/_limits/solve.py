@@ -17,6 +17,7 @@ from fairproj._limits.distributions import solve_distributions
 from fairproj._limits.estimates import Estimates
 from fairproj._limits.probabilities import solve_probabilities
 from fairproj._limits.regression import solve_regression
+from fairproj._limits.report import examine
 from fairproj._limits.ridge import constant
 from fairproj._limits.rule import Rule, Selection, decisions_of, link, merits
 from fairproj.limits import Limit
@@ -104,8 +105,11 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
     def attempt(own: list[Check], max_multiplier: float = _MAX_MULTIPLIER) -> Solution:
         return _attempt(estimates, checks, own, selection, max_multiplier)
 
+    free = attempt([])
+    if estimates.start and all(finding.met for finding in examine(held, free.prediction())):
+        return free
     strict = attempt(held)
-    if not strict.is_worse_than(attempt([])):
+    if not strict.is_worse_than(free):
         return strict
 
     # An attribute that X does not show still differs by chance. Cancelling that gains nothing.
@@ -150,6 +154,7 @@ def _attempt(
     else:
         rule = solve_distributions(basis, held, selection, max_multiplier)
     if selection.rate is not None and rule["link"] != "decide":
+        rule.pop("offsets", None)
         rule["offsets"] = selection.offsets(basis.merits(rule), estimates.weights)
     return Solution(rule, basis, checks, selection, {})
 
