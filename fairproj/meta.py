@@ -16,8 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base import reprojection
 from fairproj._base.docstrings import shared_docs
-from fairproj._base.predictor import FIELDS, Classifying, Predictor, Regressing, Selecting
-from fairproj._base.reading import check_columns
+from fairproj._base.predictor import (
+    FIELDS,
+    Classifying,
+    Predictor,
+    Regressing,
+    Selecting,
+    check_rows,
+)
+from fairproj._base.reading import check_columns, selection_of
 from fairproj._crossfit.frozen import warn_if_memorised
 from fairproj._crossfit.members import Models, rows_of
 from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
@@ -31,11 +38,17 @@ from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
 from fairproj._learners import Learner, Sample, TrainingData
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
-from fairproj._limits.binding import read_limits
+from fairproj._limits.advice import report
+from fairproj._limits.binding import bind, read_limits
 from fairproj._limits.rule import read_out
+from fairproj._refit.requirements import check_refittable
+from fairproj._refit.search import Search
 from fairproj.limits import Correlation, Limit
 
 __all__ = ["FairClassifier", "FairRegressor"]
+
+_ONLY_REFITTED = ("estimator_", "threshold_", "_favoured")
+_ONLY_SOLVED = ("_learners", "_rule", "_view", "_footprint", "_uses_one_fold")
 
 
 @dataclass(repr=False, eq=False)
@@ -43,8 +56,8 @@ class _Fair(MetaEstimatorMixin, Predictor):
     """Predict {what} with any scikit-learn model, under limits that hold on new rows.
 
     The model is fitted once for each fold, beside models that guess the attributes from X. A last
-    step is solved under the limits on their out-of-fold outputs and, where X is a table, on a
-    linear view of it. Predictions average the folds, are never random, and need no attributes.
+    step changes its out-of-fold outputs as little as the limits allow. Predictions average the
+    folds, are never random, and need no attributes. With `refit`, the result is one plain model.
 
     Parameters
     ----------
@@ -54,6 +67,10 @@ class _Fair(MetaEstimatorMixin, Predictor):
         rows that it has not seen.
     limits : limit or list of limits, default=None
         From `fairproj.limits`. They hold together. None is ``Correlation(0.01)``.
+    refit : bool, default=False
+        Make ``estimator_``, a single fit of `estimator` that keeps the limits by itself, and keep
+        no model of the attributes. It takes `Correlation` and the four limits on rates. A
+        classifier must have two classes, ``predict_proba`` and ``sample_weight``.
     cv : int or splitter, default=5
         The folds. A number of them is stratified by y, and keeps ``groups`` together.
     attribute_estimator : classifier or regressor, default=None
@@ -72,11 +89,16 @@ class _Fair(MetaEstimatorMixin, Predictor):
     ----------
     {fitted_limits}
     estimators_ : list
-        The model of y for each fold. The default one reads an encoded X.
+        The model of y for each fold. The default one reads an encoded X. Only without `refit`.
+    estimator_ : estimator
+        With `refit`, the model that predicts.
+    threshold_ : float
+        With `refit`, a classifier selects where ``estimator_``'s probability of ``pos_label`` is
+        above this.
     {fitted_attributes}
     """
 
-    _fields = (*FIELDS, "_seed", "_view")
+    _fields = (*FIELDS, "_seed", "_view", *_ONLY_REFITTED)
 
     limits_ = property(reprojection.limits_)
     reproject = reprojection.reproject
@@ -84,6 +106,7 @@ class _Fair(MetaEstimatorMixin, Predictor):
     estimator: Any = None
     _: KW_ONLY
     limits: Limit | Sequence[Limit] | None = None
+    refit: bool = False
     cv: Any = 5
     attribute_estimator: Any = None
     sensitive_columns: Sequence[str] | None = None
@@ -125,6 +148,8 @@ class _Fair(MetaEstimatorMixin, Predictor):
 
     @property
     def estimators_(self) -> list[Any]:
+        if hasattr(self, "estimator_"):
+            raise AttributeError("A fit with refit=True keeps one model, which is estimator_.")
         return self._models.members[0]["models"]
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -166,7 +191,30 @@ class _Fair(MetaEstimatorMixin, Predictor):
         linear = LinearView([(view.width, TABLE_PENALTY)])
         return data, [Models([target, *others], self.n_jobs), linear]
 
+    def _learn(self, data: TrainingData, candidates: list[Any]) -> None:
+        for name in _ONLY_SOLVED if self.refit else _ONLY_REFITTED:
+            self.__dict__.pop(name, None)
+        if not self.refit:
+            super()._learn(data, candidates)
+            return
+        limits, selection = self._limits(), selection_of(self, data.labels.target)
+        check_refittable(self.estimator, limits, data)
+        check_rows(self, data, limits)
+        (models, linear), checks = candidates, bind(limits, data.labels, selection.favoured)
+        found = Search(data, models, linear, checks, selection).run()
+        self.estimator_, self._report = found.fits.model, report(found)
+        if selection.favoured is not None:
+            self.threshold_, self._favoured = found.threshold, selection.favoured
+
+    def _for_refitted(self, X: Any) -> Any:
+        """Return X as `estimator_` takes it. Nothing else is read of it, which keeps this quick."""
+        X = self._features_of(X, must_be_table=False)
+        check_columns(self, X, reset=False)
+        return X
+
     def _check_estimators(self) -> None:
+        if not isinstance(self.refit, bool | np.bool_):
+            raise ValueError(f"refit must be True or False; got {self.refit!r}.")
         kind = get_tags(self).estimator_type
         model, guesser = self.estimator, self.attribute_estimator
         if not (model is None or (_is_estimator(model) and get_tags(model).estimator_type == kind)):
@@ -275,6 +323,12 @@ class FairRegressor(Regressing, _Fair):
     0       age   0.01  True
     """
 
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict y, in its own units."""
+        if hasattr(self, "estimator_"):
+            return self.estimator_.predict(self._for_refitted(X))
+        return super().predict(X)
+
 
 @shared_docs
 @dataclass(repr=False, eq=False)
@@ -289,3 +343,27 @@ class FairClassifier(Selecting, Classifying, _Fair):
       attribute  bound   met
     0       sex    0.8  True
     """
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict one of ``classes_``: the most probable, unless a selection rate is set."""
+        if not hasattr(self, "estimator_"):
+            return super().predict(X)
+        return self.classes_[np.where(self._lead(X) > 0, self._favoured, 1 - self._favoured)]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the scores that `predict` decides by.
+
+        With two classes it takes the second where the score is above 0; with more, the largest.
+        """
+        if not hasattr(self, "estimator_"):
+            return super().decision_function(X)
+        return self._lead(X) if self._favoured else np.nextafter(-self._lead(X), 1)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        if not hasattr(self, "estimator_"):
+            return super()._outputs(X)
+        return self.estimator_.predict_proba(self._for_refitted(X))
+
+    def _lead(self, X: Any) -> np.ndarray:
+        """Return by how much the favourable class's probability is above the threshold."""
+        return np.asarray(self._outputs(X), dtype=np.float64)[:, self._favoured] - self.threshold_

@@ -84,9 +84,12 @@ class Predictor(HasLearners, ABC):
             reading.remember_labels(self, data.labels)
             if self._uses_attributes:
                 reading.warn_of_attributes(self, data.sample.X, data.labels)
-            self._conclude(fit_learners(self, data, candidates, self._limits()))
-            self._footprint = leave_footprint(self._marks((data.given or data).sample), data)
+            self._learn(data, candidates)
         return self
+
+    def _learn(self, data: TrainingData, candidates: list[Learner]) -> None:
+        self._conclude(fit_learners(self, data, candidates, self._limits()))
+        self._footprint = leave_footprint(self._marks((data.given or data).sample), data)
 
     def _conclude(self, held_out: HeldOut) -> None:
         """Find the rule that predicts from these learners."""
@@ -170,15 +173,19 @@ def fit_learners(
     estimator: Any, data: TrainingData, candidates: list[Learner], limits: list[Limit] | None
 ) -> HeldOut:
     """Check the rows, fit each candidate, and return the outputs of those that help."""
-    if limits is not None:
-        reading.check_solvable(estimator, limits, data)
-    if data.labels.groups is None and data.labels.attributes.kinds:
-        warn_of_duplicates(telling_values(data.sample, use_view=limits is not None))
+    check_rows(estimator, data, limits)
     held_out = HeldOut.of(data)
     for candidate in candidates:
         if learner := candidate.fit(data, held_out):
             held_out = held_out.adding(learner, data)
     return keep_useful(held_out)
+
+
+def check_rows(estimator: Any, data: TrainingData, limits: list[Limit] | None) -> None:
+    if limits is not None:
+        reading.check_solvable(estimator, limits, data)
+    if data.labels.groups is None and data.labels.attributes.kinds:
+        warn_of_duplicates(telling_values(data.sample, use_view=limits is not None))
 
 
 def telling_values(sample: Sample, *, use_view: bool) -> np.ndarray:

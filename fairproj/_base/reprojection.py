@@ -42,7 +42,8 @@ def reproject(
 ) -> Any:
     """Return a new fitted estimator, with the last step solved again on these rows.
 
-    The fitted models are shared and not retrained, and this estimator is left as it is.
+    The fitted models are shared and not retrained, and this estimator is left as it is. A wrapper
+    with ``refit=True`` has no last step, so it is fitted again, on these rows alone.
 
     Parameters
     ----------
@@ -89,12 +90,26 @@ def changes_for(model: Any, max_correlation: Any, limits: Any) -> dict[str, Any]
 
 def reprojections(model: Any, settings: Iterable[dict[str, Any]], *rows: Any) -> Iterator[Any]:
     """Yield a copy for each setting of the parameters. The rows are run only once."""
+    if hasattr(model, "estimator_"):
+        yield from (_fitted_again(model, changes, *rows) for changes in settings)
+        return
     held_out = model._held_out(*read_again(model, *rows))
     for changes in settings:
         new = sharing(model).set_params(**changes)
         remember_labels(new, held_out.labels)
         new._conclude(held_out)
         yield new
+
+
+def _fitted_again(
+    model: Any, changes: dict[str, Any], X: Any, y: Any, attributes: Any, weights: Any, groups: Any
+) -> Any:
+    """A refitted model has no last step to solve, so it starts over."""
+    new = sharing(model).set_params(**changes, refit=True, sensitive_columns=None)
+    attributes, X = find_attributes(X, attributes, None, model), without(X, model._not_features)
+    new._fit(X, y, attributes, sample_weight=weights, groups=groups, params={})
+    new._not_features = model._not_features
+    return new.set_params(sensitive_columns=copy.copy(model.sensitive_columns))
 
 
 def read_again(

@@ -53,6 +53,15 @@ class Task:
     routed: bool = False  # whether the params are named for metadata routing
     is_start: bool = False  # whether the solve starts from this model's own output
 
+    def members(self, models: list[Any]) -> Members:
+        return Members(
+            models=models,
+            classes=np.unique(self.truth[self.known]) if is_classifier(self.estimator) else None,
+            on_matrix=self.on_matrix,
+            is_target=self.is_target,
+            reads_votes=True,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Models(Learner):
@@ -69,23 +78,17 @@ class Models(Learner):
         folds = [data.folds.each[: 1 if is_frozen(task.estimator) else None] for task in self.tasks]
         models = iter(
             Parallel(self.n_jobs)(
-                delayed(_fit)(task, matrix if task.on_matrix else X, rows)
+                delayed(fit_task)(task, matrix if task.on_matrix else X, rows)
                 for task, own in zip(self.tasks, folds, strict=True)
                 for rows, _ in own
             )
         )
         members = [
-            Members(
-                models=[next(models) for _ in own],
-                classes=np.unique(t.truth[t.known]) if is_classifier(t.estimator) else None,
-                on_matrix=t.on_matrix,
-                is_target=t.is_target,
-                reads_votes=True,
-            )
-            for t, own in zip(self.tasks, folds, strict=True)
+            task.members([next(models) for _ in own])
+            for task, own in zip(self.tasks, folds, strict=True)
         ]
         if self.tasks[0].is_start:
-            members[0]["start"] = _how_it_decides(members[0], X, data.folds)
+            members[0]["start"] = how_it_decides(members[0], X, data.folds)
         return type(self)(members=members)
 
     def predict(self, sample: Sample) -> np.ndarray:
@@ -93,7 +96,7 @@ class Models(Learner):
         inputs = sample.X, sample.read(slice(None))
         return np.hstack(
             [
-                np.mean([_outputs(m, model, inputs[m["on_matrix"]]) for model in m["models"]], 0)
+                np.mean([outputs_of(m, model, inputs[m["on_matrix"]]) for model in m["models"]], 0)
                 for m in self.members
             ]
         )
@@ -139,7 +142,7 @@ def rows_of(params: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, 
     return {k: take_rows(v, rows) if _is_by_row(v, n_rows) else v for k, v in params.items()}
 
 
-def _fit(task: Task, X: Any, rows: np.ndarray) -> Any:
+def fit_task(task: Task, X: Any, rows: np.ndarray) -> Any:
     if is_frozen(task.estimator):
         return task.estimator
     rows = rows[task.known[rows]]
@@ -157,7 +160,7 @@ def _fit(task: Task, X: Any, rows: np.ndarray) -> Any:
         return clone(task.estimator).fit(x, task.truth[rows], **params)
 
 
-def _how_it_decides(members: Members, X: Any, folds: Folds) -> tuple[float, bool]:
+def how_it_decides(members: Members, X: Any, folds: Folds) -> tuple[float, bool]:
     """Return the probability at which `predict` changes class, and whether there are only margins.
 
     A model with a tuned threshold, or an SVC, does not change at a half.
@@ -170,7 +173,7 @@ def _how_it_decides(members: Members, X: Any, folds: Folds) -> tuple[float, bool
     cutoffs = []
     for model, (_, rows) in zip(models, folds.each, strict=False):
         x = X if is_frozen(model) else take_rows(X, rows)
-        chances, chosen = _outputs(members, model, x)[:, 0], model.predict(x) == classes[1]
+        chances, chosen = outputs_of(members, model, x)[:, 0], model.predict(x) == classes[1]
         around = np.r_[0, np.sort(chances), 1][(~chosen).sum() :][:2]
         cutoffs.append(0.5 if around[0] <= 0.5 <= around[1] else around.mean())
     return float(np.clip(np.mean(cutoffs), 1e-9, 1 - 1e-9)), False
@@ -181,7 +184,7 @@ def _is_by_row(value: Any, n_rows: int) -> bool:
     return tuple(shape[:1]) == (n_rows,)
 
 
-def _outputs(members: Members, model: Any, X: Any) -> np.ndarray:
+def outputs_of(members: Members, model: Any, X: Any) -> np.ndarray:
     if isinstance(model, DummyClassifier | DummyRegressor):
         X = np.zeros((count_rows("X", X), 1))
     if (classes := members["classes"]) is None:

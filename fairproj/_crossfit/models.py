@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -37,6 +38,14 @@ def boosting(n_rows: int, categorical: list[bool], *, classes: bool, rough: bool
         categorical_features=categorical if any(categorical) else None,
         early_stopping=False,
     )
+
+
+def linear_on_matrix(categorical: list[bool]) -> Any:
+    """Return a linear classifier that reads our matrix of X."""
+    levels = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    encoder = make_column_transformer((levels, categorical), remainder=StandardScaler())
+    imputer = SimpleImputer(keep_empty_features=True)
+    return make_pipeline(encoder, imputer, LogisticRegression(max_iter=1000))
 
 
 def linear_after(estimator: Any, *, classes: bool) -> Any:
@@ -83,16 +92,23 @@ def seeded(estimator: Any, seed: int) -> Any:
     return estimator.set_params(**dict.fromkeys(unset, seed))
 
 
+def weights_name(estimator: Any, *, routed: bool = False) -> str:
+    """Return the argument of `fit` that takes weights to the final model, if there is one."""
+    if routed:
+        return "".join(get_routing_for_object(estimator).consumes("fit", ["sample_weight"]))
+    model, prefix = last_step(estimator)
+    return f"{prefix}sample_weight" * has_fit_parameter(model, "sample_weight")
+
+
 def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
     """Return the weights and groups as the estimator's `fit` takes them with routing off."""
     params = {}
-    model, prefix = last_step(estimator)
-    if sample_weight is not None and has_fit_parameter(model, "sample_weight"):
-        params[f"{prefix}sample_weight"] = sample_weight
+    if sample_weight is not None and (name := weights_name(estimator)):
+        params[name] = sample_weight
     elif sample_weight is not None:
         warnings.warn(
-            f"{type(model).__name__} takes no sample_weight, so the weights count only in the "
-            "solve and the limits.",
+            f"{type(last_step(estimator)[0]).__name__} takes no sample_weight, so the weights "
+            "count only in the solve and the limits.",
             FairnessWarning,
             stacklevel=2,
         )
@@ -114,7 +130,8 @@ def warn_if_groups_are_split(estimator: Any) -> None:
 
 
 def _is_search(estimator: Any) -> bool:
-    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+    is_ours = hasattr(estimator, "reproject")
+    return hasattr(estimator, "refit") and hasattr(estimator, "estimator") and not is_ours
 
 
 def _splitting_step(estimator: Any) -> tuple[Any, str]:

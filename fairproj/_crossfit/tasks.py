@@ -14,6 +14,7 @@ from fairproj._crossfit.models import (
     is_frozen,
     last_step,
     linear_after,
+    linear_on_matrix,
     seeded,
     unrouted,
     unwrap,
@@ -63,7 +64,12 @@ def attribute_tasks(
 
     def task(truth: np.ndarray, known: np.ndarray, *, classes: bool) -> Task:
         model = given
-        if on_matrix:
+        # Boosting grows trees for each level. With fewer rows a level than columns, that is slow,
+        # and a plane can already part the levels (Cover, 1965).
+        n_levels = len(np.unique(truth[known])) * classes
+        if on_matrix and n_levels > 2 and known.sum() < n_levels * len(view.columns):
+            model = linear_on_matrix(view.categorical)
+        elif on_matrix:
             model = boosting(int(known.sum()), view.categorical, classes=classes, rough=True)
         elif given is None:
             model = linear_after(estimator, classes=classes)

@@ -12,8 +12,8 @@ from fairproj._checks import Check
 from fairproj._data.moments import inverse_spread, mean
 from fairproj._limits.binding import bind
 from fairproj._limits.flaws import find_flaws
+from fairproj._limits.outcome import Outcome
 from fairproj._limits.report import Finding, examine
-from fairproj._limits.solve import Solution
 from fairproj.exceptions import FairnessWarning
 
 # These decide only when to speak, and change no prediction and no verdict.
@@ -24,18 +24,18 @@ _SOME_SKILL = 0.1
 
 
 def report(
-    solution: Solution, notes: Sequence[str] = (), *, memorised: bool = False
+    outcome: Outcome, notes: Sequence[str] = (), *, memorised: bool = False
 ) -> list[dict[str, Any]]:
     """Warn of whatever falls short, and return the rows of `limits_`, each with the `notes`.
 
     Rows that the model has `memorised` cannot show that any limit is met.
     """
-    seen, crossed = solution.prediction(), solution.prediction(crossed=True)
-    checks, estimates = solution.checks, solution.basis.estimates
-    flaws = find_flaws(checks, estimates.labels, seen, estimates.features)
-    findings = examine(checks, seen, crossed=crossed, excuses=solution.excuses, flaws=flaws)
+    seen, crossed = outcome.prediction(), outcome.prediction(crossed=True)
+    checks = outcome.checks
+    flaws = find_flaws(checks, outcome.labels, seen, outcome.features)
+    findings = examine(checks, seen, crossed=crossed, excuses=outcome.excuses, flaws=flaws)
     warn_of_unmet(findings, flaws)
-    for message in (*_costs(solution), *_dependence(solution)):
+    for message in (*_costs(outcome), *_dependence(outcome)):
         warnings.warn(message, FairnessWarning, stacklevel=5)
     rows = [finding._replace(met=finding.met and not memorised).row() for finding in findings]
     return [row | {"note": "; ".join(filter(None, [row["note"], *notes]))} for row in rows]
@@ -53,10 +53,10 @@ def warn_of_unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> None:
         warnings.warn(f"{unmet} {nearest}See limits_.", FairnessWarning, stacklevel=6)
 
 
-def _costs(solution: Solution) -> Iterator[str]:
-    (scores, decisions), (favoured, rate) = solution.prediction(), solution.selection
-    limits = [check.limit for check in solution.checks if not check.limit._is_idle]
-    on_decisions = any(check.on_decisions and not check.limit._is_idle for check in solution.checks)
+def _costs(outcome: Outcome) -> Iterator[str]:
+    (scores, decisions), (favoured, rate) = outcome.prediction(), outcome.selection
+    limits = [check.limit for check in outcome.checks if not check.limit._is_idle]
+    on_decisions = any(check.on_decisions and not check.limit._is_idle for check in outcome.checks)
     if not inverse_spread(decisions if on_decisions else scores).any():
         yield (
             "The model predicts a constant: within the limits, X was found to tell nothing of y. "
@@ -64,14 +64,14 @@ def _costs(solution: Solution) -> Iterator[str]:
         )
         return
     if rate is not None and favoured is not None:
-        selected = mean(decisions, solution.basis.estimates.weights)[favoured]
-        if solution.selection.is_missed_by(selected):
+        selected = mean(decisions, outcome.labels.weights)[favoured]
+        if outcome.selection.is_missed_by(selected):
             yield (
                 f"selection_rate={rate} selects {selected:.3f} of the held-out rows, because too "
                 "many have the same score. Add rows or features, or choose another rate."
             )
-    kept, free = solution.skill(), solution.unlimited().skill()
-    y = solution.basis.estimates.y
+    kept, free = outcome.skill(), outcome.unlimited().skill()
+    y = outcome.labels.y
     noise = 3 / np.sqrt(len(y) - y.sum(0).max() * on_decisions)
     if limits and free > max(_SOME_SKILL, noise) and kept < (1 - _MOST) * free:
         other = (
@@ -88,11 +88,11 @@ def _costs(solution: Solution) -> Iterator[str]:
         )
 
 
-def _dependence(solution: Solution) -> Iterator[str]:
+def _dependence(outcome: Outcome) -> Iterator[str]:
     """Look for what a correlation misses: another spread, a skew, a U shape."""
-    labels, prediction, told = solution.basis.estimates.labels, solution.prediction(), set()
-    stricter = [check.limit._stricter(check.attribute) for check in solution.checks]
-    for check, gap in zip(solution.checks, stricter, strict=True) if all(stricter) else ():
+    labels, prediction, told = outcome.labels, outcome.prediction(), set()
+    stricter = [check.limit._stricter(check.attribute) for check in outcome.checks]
+    for check, gap in zip(outcome.checks, stricter, strict=True) if all(stricter) else ():
         if check.on_decisions or check.attribute in told or not check.is_comparable:
             continue
         # In a small group, a correlation that is allowed is a large shift.

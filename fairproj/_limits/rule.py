@@ -152,8 +152,8 @@ class Selection(NamedTuple):
 
     def is_missed_by(self, share: float) -> bool:
         """Whether a share that is selected is far enough from the rate to speak of."""
-        rate = share if self.rate is None else self.rate
-        return bool(abs(share - rate) > _RATE_MISS * min(rate, 1 - rate))
+        rate = self.rate
+        return rate is not None and bool(abs(share - rate) > _RATE_MISS * min(rate, 1 - rate))
 
     def offsets(self, merits: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return what to add to each class's merits, for the favourable one to win at the rate.

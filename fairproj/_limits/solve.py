@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from fairproj._checks import Check, Prediction
-from fairproj._data.moments import effective_size, mean
+from fairproj._data.moments import mean
 from fairproj._limits.basis import Basis
 from fairproj._limits.binding import bind, check_size
 from fairproj._limits.decisions import solve_decisions
 from fairproj._limits.distributions import solve_distributions
 from fairproj._limits.estimates import Estimates
+from fairproj._limits.outcome import Outcome
 from fairproj._limits.probabilities import solve_probabilities
 from fairproj._limits.regression import solve_regression
 from fairproj._limits.report import examine
@@ -31,14 +32,10 @@ _RARELY = 0.01  # the chance of paying to cancel what is only noise
 _CONFLICT = "the limits conflict: only a model that tells next to nothing of y is within them all"
 
 
-class Solution(NamedTuple):
-    """A rule, and all that a report on it needs."""
-
+@dataclass(frozen=True, eq=False)
+class Solution(Outcome):
     rule: Rule
     basis: Basis
-    checks: list[Check]
-    selection: Selection
-    excuses: dict[Check, str]  # why a check was not held in full
 
     @property
     def bounds_shares(self) -> bool:
@@ -53,42 +50,20 @@ class Solution(NamedTuple):
         each = self.basis.merits(self.rule) if is_own else merits(self.rule, scores)[None]
         return Prediction(scores, decisions_of(each))
 
-    def errors(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's error, squared or of its decision, and a blind rule's."""
-        y, weights = self.basis.estimates.y, self.basis.estimates.weights
-        prior, (scores, decisions) = mean(y, weights), self.prediction()
-        if not any(check.on_decisions for check in self.checks):
-            return ((y - scores) ** 2).sum(1), ((y - prior) ** 2).sum(1)
-        commonest = np.eye(len(prior))[prior.argmax()]
-        blind = commonest if self.selection.rate is None else mean(decisions, weights)
-        return 1 - (y * decisions).sum(1), 1 - y @ blind
-
-    def skill(self) -> float:
-        """Return the share of a blind rule's errors that is avoided."""
-        own, blind = (mean(errors, self.basis.estimates.weights) for errors in self.errors())
-        return float(1 - own / blind) if blind else 0.0
-
-    def is_worse_than(self, other: Solution) -> bool:
-        """Whether it has less skill, by over the standard error of a blind rule's errors.
-
-        That is the one-standard-error rule (Breiman et al., 1984).
-        """
-        labels, (own, blind) = self.basis.estimates.labels, self.errors()
-        variance = mean((blind - mean(blind, labels.weights)) ** 2, labels.weights)
-        error = np.sqrt(variance / effective_size(labels.weights, labels.groups))
-        return bool(mean(own - other.errors()[0], labels.weights) > error)
-
     def hides_its_mean(self) -> bool:
-        """Whether the training rows cannot show how the mean of the folds would select new ones.
+        """Whether the training rows cannot show what the mean of the folds would give new ones.
 
         The mean keeps a covariance, but a share only if the folds nearly agree. How they differ
         in the distribution of scores is not corrected for, nor what their memory of a row hides.
+        Nor does a price move a model's own probabilities alike, when their mean is far less sure.
         """
-        if not (self.basis.estimates.nudges and (self.bounds_shares or self.selection.rate)):
+        estimates, selects = self.basis.estimates, self.bounds_shares or self.selection.rate
+        is_tilted = estimates.start and self.rule["link"] == "tilt"
+        if not (estimates.nudges and (selects or is_tilted)):
             return False
         own, *seen, joined = (link(self.rule, *version) for version in self.basis.versions())
         count, lost = len(seen) + 1, ((own - joined) ** 2).mean(0).sum()
-        if count > 2 and all(check.form != "cutoffs" for check in self.checks):
+        if count > 2 and not is_tilted and all(check.form != "cutoffs" for check in self.checks):
             lost -= np.var(seen, axis=0, ddof=1).mean(0).sum() * count / (count - 1)
         return bool(lost * (1 - 1 / count) ** 2 > _SMALL * own.var(0).sum())
 
@@ -119,14 +94,14 @@ def solve(estimates: Estimates, limits: Sequence[Limit], selection: Selection) -
         # Judged on the rule that would predict, since holding the others may bring a bias in.
         noise = [check for check in left if _may_be_chance(check, lenient.prediction())]
         if noise == left and strict.is_worse_than(lenient):
-            return lenient._replace(excuses={check: _left_to_chance(check) for check in left})
+            return replace(lenient, excuses={check: _left_to_chance(check) for check in left})
         left = noise if noise != left else []
 
     # Selecting everyone is within any limits on rates, so they conflict by ruining the rule.
     if strict.bounds_shares and len(limits) > 1 and strict.skill() < _SMALL:
         alone = (attempt([check for check in held if check.limit == limit]) for limit in limits)
         if all(solution.skill() > _MEDIUM for solution in alone):
-            return attempt(held, _COMPROMISE)._replace(excuses=dict.fromkeys(held, _CONFLICT))
+            return replace(attempt(held, _COMPROMISE), excuses=dict.fromkeys(held, _CONFLICT))
     return strict
 
 
@@ -156,7 +131,7 @@ def _attempt(
     if selection.rate is not None and rule["link"] != "decide":
         rule.pop("offsets", None)
         rule["offsets"] = selection.offsets(basis.merits(rule), estimates.weights)
-    return Solution(rule, basis, checks, selection, {})
+    return Solution(estimates.labels, estimates.features, checks, selection, {}, rule, basis)
 
 
 def _within_correlations(basis: Basis, checks: list[Any]) -> Rule:

@@ -1,0 +1,72 @@
+"""A model fitted to each fold and to all the rows, and what that shows of the last one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from fairproj._crossfit.members import Members, Task, fit_task, outputs_of
+from fairproj._learners import TrainingData
+
+_ROUNDING = 1e-5  # a hundred times float32's, which adds up over a model's trees
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The final model has seen every row, so its outputs there hold what it has memorised.
+
+    So do those of the folds that trained on a row, and the fold that held it out shows how much.
+    The final model's outputs less that much stand for its outputs on new rows (Burman, 1989).
+    """
+
+    members: Members  # the final model is the last
+    scores: np.ndarray  # of each model on every row: the prediction, or the second class's chance
+    parts: np.ndarray  # what each of those counts for, in the corrected output of its row
+
+    @classmethod
+    def of(cls, tasks: Sequence[Task], data: TrainingData, n_jobs: int | None) -> Self:
+        """Fit a task for each fold, and the last to all the rows."""
+        X, trains = data.sample.X, training_rows(data)
+        found = Parallel(n_jobs)(map(delayed(_fit), tasks, [X] * len(tasks), trains))
+        models, scores = zip(*found, strict=True)
+        parts = np.zeros((len(tasks), data.sample.n_rows))
+        for part, (train, _) in zip(parts, data.folds.each, strict=False):
+            part[train] = -1
+        seen = -parts.sum(0)
+        parts /= seen.clip(1)
+        parts[-1] = seen > 0
+        parts[data.folds.numbers(len(seen)), np.arange(len(seen))] = 1
+        return cls(tasks[-1].members([*models]), np.array(scores), parts)
+
+    @property
+    def model(self) -> Any:
+        return self.members["models"][-1]
+
+    def corrected(self, response: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+        """Return what the final model would give each row, had it not seen it."""
+        return (self.parts * response(self.scores)).sum(0)
+
+    def cutoff_for(self, share: float, weights: np.ndarray) -> float:
+        """Return the cut-off that has this share of new rows above it, or the nearest."""
+        order = self.scores.argsort(None)
+        ordered = self.scores.ravel()[order]
+        above = 1 - (self.parts * weights).ravel()[order].cumsum() / weights.sum()
+        # In a gap that rounding does not cross, so that an export makes the same decisions.
+        gaps = np.flatnonzero(np.diff(ordered) > _ROUNDING * ordered[1:])
+        if not gaps.size:
+            return 0.5
+        nearest = gaps[np.abs(above[gaps] - share).argmin()]
+        return float(ordered[nearest : nearest + 2].mean())
+
+
+def training_rows(data: TrainingData) -> list[np.ndarray]:
+    return [*(train for train, _ in data.folds.each), np.arange(data.sample.n_rows)]
+
+
+def _fit(task: Task, X: Any, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+    model = fit_task(task, X, rows)
+    return model, outputs_of(task.members([model]), model, X)[:, 0]
