@@ -13,9 +13,9 @@ from fairproj._arguments import check_choice, check_number
 from fairproj._data.attributes import find_attributes
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._limits.binding import criterion_of, given_limits, read_limits
-from fairproj._wrappers import earlier_steps, favourable_class, final_step, limits_on_code, unwrap
+from fairproj._wrappers import earlier_steps, favourable_class, limits_on_code, unwrap
 from fairproj.audit._bounds import adopt_ranges, find_beyond, write_uncovered
-from fairproj.audit._context import Context, describe_selection, find_cautions
+from fairproj.audit._context import Context, describe_selection, find_cautions, find_reversal
 from fairproj.audit._correlations import correlation_rows, partial_rows
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._features import cheap_matrix
@@ -23,11 +23,12 @@ from fairproj.audit._groupings import find_groupings
 from fairproj.audit._groups import group_rows
 from fairproj.audit._histograms import count_scores
 from fairproj.audit._inference import Inference
+from fairproj.audit._log import Log
 from fairproj.audit._quality import quality_rows
 from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate
 from fairproj.audit._sample import read_sample
-from fairproj.audit._subject import describe_subject
+from fairproj.audit._subject import describe_subject, name_subject
 from fairproj.audit._verdicts import find_sampling_flaws, leakage_rows, verdict_rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Limit
@@ -40,6 +41,7 @@ def audit(
     X: Any,
     y: ArrayLike | None = None,
     *,
+    predictions: ArrayLike | None = None,
     limits: Limit | Sequence[Limit] | None = None,
     threshold: float | None = None,
     selection_rate: float | None = None,
@@ -53,23 +55,27 @@ def audit(
     n_resamples: int = 1000,
     random_state: int | None = 0,
 ) -> AuditReport:
-    """Examine a fitted scikit-learn regressor or classifier on rows that it was not trained on.
+    """Examine a fitted scikit-learn regressor or classifier on held-out rows, or a log of one.
 
     Parameters
     ----------
-    estimator : fitted estimator
-        Any model, Pipeline or search. It is not refitted.
-    X : array-like
-        Held-out rows, at least 20.
+    estimator : fitted estimator or None
+        Any model, Pipeline or search. It is not refitted. None audits `predictions`.
+    X : array-like or None
+        Held-out rows, at least 20. A log needs none.
     y : array-like of shape (n_samples,), default=None
         Their targets. Without them, the report has only the figures that need none.
+    predictions : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+        A log, in place of the estimator: decisions, with y's labels; scores or probabilities of
+        the favourable class; the probabilities of every class; or a regressor's predictions.
+        Scores select nobody without a `threshold` or a `selection_rate`.
     limits : limit or list of limits, default=None
         From `fairproj.limits`; each gets a verdict. None is the model's own ``limits``, if any,
         and the `Leakage` of an earlier step in its Pipeline.
     threshold : float, default=None
         Select the rows at or above this value of the favourable class's ``predict_proba``, or else
-        of ``decision_function``, or of a regressor's prediction. With neither this nor
-        `selection_rate`, a classifier's own ``predict`` selects.
+        of ``decision_function``, or of a regressor's prediction or a logged score. With neither
+        this nor `selection_rate`, a classifier's own ``predict`` selects.
     selection_rate : float, default=None
         Select this share of the rows, from the highest score down. Tied rows go together.
     groups : array-like of shape (n_samples,), default=None
@@ -77,7 +83,7 @@ def audit(
         being alike.
     pos_label : label, default=None
         The favourable class. None is a fairproj classifier's own, or the later of two; with more,
-        every class takes a turn.
+        every class takes a turn. A log of two classes that are text needs it.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
         Any attributes, also ones that the model was not fitted with. A row that lacks one is
         counted apart for that attribute.
@@ -118,6 +124,12 @@ def audit(
     >>> report.verdicts[["attribute", "achieved", "verdict"]].round(2)
       attribute  achieved  verdict
     0       sex      0.35  not met
+
+    A log of its scores gives the same, with no model:
+
+    >>> scores = model.predict_proba(X[500:])[:, 1]
+    >>> audit(None, None, predictions=scores, sensitive_features=sex[500:], **rule).findings[0]
+    'A limit is not met (not met: 1).'
     """
     model, _ = unwrap(estimator)
     if y is None and criterion == "separation":
@@ -130,17 +142,17 @@ def audit(
     judged = _own_limits(estimator) if limits is None else read_limits(limits)
     attributes = find_attributes(X, sensitive_features, sensitive_columns, model)
     pos_label = favourable_class(model) if pos_label is None else pos_label
+    with_code = any(limit._bounds_code for limit in judged)
+    source = _choose_source(estimator, predictions, cutoff, with_code=with_code)
     own = read_sample(
-        estimator,
-        X,
-        y,
-        attributes,
-        sample_weight,
-        groups,
-        pos_label,
-        with_code=any(limit._bounds_code for limit in judged),
+        source, X, y, attributes, sample_weight, groups, pos_label, with_code=with_code
     )
     sample = own.at(cutoff)
+    if judged_by == "separation" and sample.lacks_decisions:
+        raise ValueError(
+            'criterion="separation" is about decisions, and the log holds scores. Pass a '
+            "threshold or a selection_rate."
+        )
     try:
         verdicts = list(verdict_rows(sample, judged, confidence))
     except ValueError as error:
@@ -166,22 +178,41 @@ def audit(
     ]
     table = tabulate(rows, judged_by, confidence)
     adopt_ranges(table, verdicts)
-    uncovered = write_uncovered(table, judged, verdicts)
+    cautions = [
+        *(find_reversal(sample, "The log", inference) if estimator is None else []),
+        *write_uncovered(table, judged, verdicts),
+        *flaws,
+        *find_cautions(estimator, own, sample, cutoff),
+    ]
     context = Context(
-        subject=describe_subject(estimator),
+        subject=describe_subject(estimator, sample),
         beyond=find_beyond(table, judged, verdicts),
         rows=len(sample.weights),
         verdicts=verdicts,
         selection=describe_selection(sample, cutoff),
-        cautions=[*uncovered, *flaws, *find_cautions(estimator, own, sample, cutoff)],
+        cautions=cautions,
         histograms=list(count_scores(sample, groupings)),
     )
     return AuditReport(
-        table,
-        model=type(final_step(estimator)).__name__,
-        criterion=judged_by,
-        confidence=confidence,
+        table, model=name_subject(estimator, sample), criterion=judged_by, confidence=confidence
     )._with(context)
+
+
+def _choose_source(estimator: Any, predictions: Any, cutoff: Cutoff, *, with_code: bool) -> Any:
+    if (estimator is None) == (predictions is None):
+        got = "neither" if estimator is None else "both"
+        raise ValueError(
+            f"Pass a fitted estimator or its logged predictions; got {got}. For a log, call "
+            "audit(None, None, y, predictions=...)."
+        )
+    if predictions is None:
+        return estimator
+    if with_code:
+        raise ValueError(
+            "Leakage bounds a model's code, and a log has none. Use DistributionGap for its "
+            "scores, or metrics.leakage for a code that you have saved."
+        )
+    return Log(predictions, "predictions", cutoff.is_given)
 
 
 def _own_limits(estimator: Any) -> list[Limit]:

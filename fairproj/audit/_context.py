@@ -11,7 +11,9 @@ from fairproj._limits.rule import Selection
 from fairproj._wrappers import favourable_class, limits_on_decisions, unwrap
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._histograms import Histograms
-from fairproj.audit._inference import LEAST_FOR_AN_INTERVAL, Row
+from fairproj.audit._inference import LEAST_FOR_AN_INTERVAL, Inference, Row
+from fairproj.audit._outputs import favoured_column
+from fairproj.audit._quality import quality_figures
 from fairproj.audit._sample import Sample
 
 
@@ -28,28 +30,26 @@ class Context(TypedDict, total=False):
 
 
 def describe_selection(sample: Sample, cutoff: Cutoff) -> str:
-    if (decisions := sample.decisions) is None:
+    if sample.decisions is None:
         return ""
     if sample.favoured is None:
-        return "Each class in turn counts as selected, by the model's own predict."
+        return f"Each class in turn counts as selected, by {sample.decided_by}."
     label = repr(sample.classes[sample.favoured]) if sample.classes else ""
-    rule = f"that the model's own predict gives class {label}"
+    rule = f"that {sample.decided_by} gives class {label}"
     if cutoff.is_given:
         score = sample.score_name + f" for class {label}" * bool(label)
         rule = f"with a {score} of at least {sample.threshold:.6g}"
-    share = np.average(decisions[:, sample.favoured], weights=sample.weights)
-    return f"Selected are the {share:.1%} of rows {rule}."
+    return f"Selected are the {sample.share_selected(sample.favoured):.1%} of rows {rule}."
 
 
 def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) -> Iterator[str]:
     """`own` is the sample as the estimator's `predict` decides it."""
     model, is_redecided = unwrap(estimator)
-    label = favourable_class(model)
     is_own_rate = (
         cutoff.rate is not None
         and cutoff.rate == getattr(model, "selection_rate", None)
         and len(own.classes) == 2  # among more, predict does not rank by one probability
-        and own.favoured == (1 if label is None else own.classes.index(label))
+        and own.favoured == favoured_column(own.classes, favourable_class(model))
     )
     is_own = is_own_rate or np.array_equal(own.predicted, audited.predicted)
     if (limits := limits_on_decisions(model)) and (is_redecided or not is_own):
@@ -58,14 +58,19 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
             f"solved for {type(model).__name__}'s own predict. To hold it at another, fit or "
             "reproject with that selection_rate."
         )
-    if cutoff.rate is not None and (decisions := audited.decisions) is not None:
-        share = np.average(decisions[:, audited.favoured], weights=audited.weights)
+    if cutoff.rate is not None:
+        share = audited.share_selected(audited.favoured)
         grain = audited.weights.max() / audited.weights.sum()
         if Selection(rate=cutoff.rate).is_missed_by(share) and abs(share - cutoff.rate) > grain:
             yield (
                 f"Rows with the same score are selected together, so {share:.1%} are selected "
                 f"where selection_rate asks for {cutoff.rate:.1%}."
             )
+    if audited.lacks_decisions:
+        yield (
+            "The log holds scores and no cut-off, so nothing is said of who was selected. Pass a "
+            "threshold or a selection_rate for accuracy, rates and impact ratios."
+        )
     for name in audited.attributes.kinds:
         if count := int((~audited.known(name)).sum()):
             yield (
@@ -76,3 +81,14 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
         yield f"The rows come from only {count} groups, too few for most intervals."
     if audited.is_amount and (count := int((audited.predicted <= 0).sum())):
         yield f"y is never negative, but {count:,} predictions are 0 or less: it has no deviance."
+
+
+def find_reversal(sample: Sample, whose: str, inference: Inference) -> Iterator[str]:
+    """Notice logged scores of the wrong class, such as a risk of default."""
+    for name, figures, span in quality_figures(sample):
+        [interval] = inference.intervals(figures, sample.groups, span)
+        if name == "AUC" and interval.get("high", 1) < 0.5:
+            yield (
+                f"{whose} favours the rows that are not of the favourable class: its AUC is "
+                f"{interval['estimate']:.3f}. If it holds a risk, reverse it, or check pos_label."
+            )

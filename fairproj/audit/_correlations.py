@@ -31,7 +31,7 @@ class _Sides:
 
 def correlation_rows(sample: Sample, inference: Inference) -> Iterator[Row]:
     kinds = [("", "independence", None), (" given y", "separation", sample.y)]
-    for suffix, tests, y in kinds[: 1 if sample.y is None else 2]:
+    for suffix, tests, y in kinds[: 1 if sample.y is None or sample.lacks_decisions else 2]:
         found: list[tuple[int, Row]] = []
         for attribute in sample.attributes.kinds:
             sides = _sides(sample, attribute, y)

@@ -24,7 +24,7 @@ def group_rows(
     sample: Sample, groupings: Sequence[Grouping], inference: Inference
 ) -> Iterator[Row]:
     for grouping in groupings:
-        rows = [] if sample.classes else list(_means(sample, grouping, inference))
+        rows = [] if sample.decided_by else list(_means(sample, grouping, inference))
         if (decisions := sample.decisions) is not None:
             for output, column in sample.examined.items():
                 own = _rates(sample, grouping, decisions[:, column], column, inference)
@@ -65,9 +65,9 @@ def _rates(
 
 
 def _means(sample: Sample, grouping: Grouping, inference: Inference) -> Iterator[Row]:
-    y, predicted = sample.y, sample.predicted
+    y, predicted = sample.y, sample.predicted[:, [sample.favoured]]
     ratios = {"mean prediction": (predicted, ones := np.ones_like(predicted))}
-    if y is not None:
+    if y is not None and not sample.classes:
         ratios["mean error"] = predicted - y, ones
         ratios |= {"actual over expected": (y, predicted)} if sample.is_amount else {}
     named = [*enumerate(grouping.names), *[(-1, UNKNOWN)] * int(grouping.codes.min() < 0)]

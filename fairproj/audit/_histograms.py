@@ -9,7 +9,8 @@ import numpy as np
 
 from fairproj._data.moments import quantiles
 from fairproj.audit._groupings import UNKNOWN, Grouping
-from fairproj.audit._sample import FROM_0_TO_1, Sample
+from fairproj.audit._outputs import FROM_0_TO_1
+from fairproj.audit._sample import Sample
 
 _BINS = 40
 _CLIPPED = 0.005  # of the rows at each end, so that an outlier does not squeeze the others

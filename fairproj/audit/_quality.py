@@ -16,17 +16,18 @@ _SHARE, _SIZE, _SKILL = (0, 1), (0, np.inf), (-np.inf, 1)  # the values that eac
 
 
 def quality_rows(sample: Sample, inference: Inference) -> Iterator[Row]:
-    for name, figures, span in _metrics(sample):
+    for name, figures, span in quality_figures(sample):
         [interval] = inference.intervals(figures, sample.groups, span)
         yield {"section": "quality", "metric": name, "rows": len(sample.weights), **interval}
 
 
-def _metrics(sample: Sample) -> Iterator[tuple[str, Figures, tuple[float, float]]]:
+def quality_figures(sample: Sample) -> Iterator[tuple[str, Figures, tuple[float, float]]]:
     y, predicted, weights = sample.y, sample.predicted, sample.weights
     if y is None:
         return
     if sample.classes:
-        yield "accuracy", average((y * predicted).sum(1, keepdims=True), weights), _SHARE
+        if sample.decided_by:
+            yield "accuracy", average((y * predicted).sum(1, keepdims=True), weights), _SHARE
         if len(sample.classes) == 2:
             yield "AUC", area_under_curve(y[:, 1:], sample.outputs.to_numpy(), weights), _SHARE
         return

@@ -7,23 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import check_array
 
 from fairproj._data.attributes import Attributes, encode_attributes
 from fairproj._data.containers import plain, take_rows, unmasked, without
-from fairproj._data.frames import as_frame, check_aligned, count_rows, preview
+from fairproj._data.frames import check_aligned, count_rows, preview
 from fairproj._data.table import read_code
-from fairproj._data.targets import Target
 from fairproj._data.weights import read_groups, weighted_rows
-from fairproj._wrappers import code_of, only_ranks
+from fairproj._wrappers import code_of
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._features import cheap_matrix
-from fairproj.metrics._correlation import read_outputs
-from fairproj.metrics._decisions import match_classes, read_labels
-from fairproj.metrics._scorer import check_labelled, predict_outputs
-
-FROM_0_TO_1 = ("probability", "ranking score")  # the names of what predict_proba gives
+from fairproj.audit._log import Log
+from fairproj.audit._outputs import FROM_0_TO_1, read_model
 
 _LEAST_ROWS = 20
 
@@ -31,9 +25,10 @@ _LEAST_ROWS = 20
 @dataclass(frozen=True)
 class Sample:
     y: np.ndarray | None  # one column of numbers, or an indicator a class
-    predicted: np.ndarray  # in the same form; a classifier's are at the audited cut-off
+    predicted: np.ndarray  # in the same form; a classifier's decisions, or else the scores
     scores: np.ndarray  # in the same form again: what a cut-off applies to
     score_name: str  # empty if the model only decides
+    decided_by: str  # what gives each row its class, in words; empty if nothing does
     classes: list[Any]  # empty for a regressor
     outputs: pd.DataFrame  # the finest that the model has; of two classes, the later one's
     representation: np.ndarray | None  # what `transform` returns, or a last step is given
@@ -52,8 +47,8 @@ class Sample:
 
     @property
     def decisions(self) -> np.ndarray | None:
-        """Who is selected, by column. A regressor selects only if it is given a cut-off."""
-        if self.classes:
+        """Who is selected, by column. Bare scores select only if they are given a cut-off."""
+        if self.decided_by:
             return self.predicted
         return None if self.threshold is None else (self.scores >= self.threshold) * 1.0
 
@@ -61,6 +56,15 @@ class Sample:
     def is_amount(self) -> bool:
         """Whether y is a number that is never negative, such as a count or a cost."""
         return not self.classes and self.y is not None and bool(self.y.min() >= 0)
+
+    @property
+    def lacks_decisions(self) -> bool:
+        """Whether it has logged scores for the classes of y, and no cut-off."""
+        return bool(self.classes) and not self.decided_by
+
+    def share_selected(self, column: int | None) -> float:
+        assert self.decisions is not None
+        return float(np.average(self.decisions[:, column], weights=self.weights))
 
     def known(self, name: str) -> np.ndarray:
         return self.attributes.frame[name].notna().to_numpy()
@@ -79,24 +83,28 @@ class Sample:
             )
         if not self.score_name:
             raise ValueError(
-                "This model has no score for each class, from predict_proba or decision_function, "
-                "to apply a threshold or selection_rate to. Leave them out to audit its predict."
+                "There is no score for each class, from predict_proba, decision_function or a log, "
+                "to apply a threshold or selection_rate to. Leave them out to audit the decisions."
             )
         threshold = cutoff.lowest_selected(self.scores[:, self.favoured], self.weights)
         if self.score_name in FROM_0_TO_1 and cutoff.rate is None and not 0 <= threshold <= 1:
             raise ValueError(
-                f"threshold applies to predict_proba, so it must be from 0 to 1; got {threshold:g}."
+                f"threshold applies to a probability, so it must be from 0 to 1; got {threshold:g}."
             )
+        return self.selecting(threshold)
+
+    def selecting(self, threshold: float) -> Sample:
+        """Return the sample in which the favoured scores at or above this are selected."""
         if not self.classes:
             return replace(self, threshold=threshold)
         merits = self.scores.copy()
         merits[:, self.favoured] = np.where(merits[:, self.favoured] >= threshold, np.inf, -np.inf)
         predicted = np.eye(len(self.classes))[merits.argmax(1)]
-        return replace(self, predicted=predicted, threshold=threshold)
+        return replace(self, predicted=predicted, threshold=threshold, decided_by="the cut-off")
 
 
 def read_sample(
-    estimator: Any,
+    source: Any,
     X: Any,
     y: Any,
     attributes: Any,
@@ -106,20 +114,17 @@ def read_sample(
     *,
     with_code: bool = False,
 ) -> Sample:
-    if not (is_classifier(estimator) or is_regressor(estimator)):
-        raise ValueError(
-            f"{type(estimator).__name__} is neither a regressor nor a classifier. Audit a "
-            "Pipeline that ends in one."
-        )
+    """The `source` is a fitted model or a `Log`."""
     given = {"y": y, "sensitive_features": attributes, "groups": groups}
-    check_aligned(X=X, **given, sample_weight=sample_weight)
+    logged = {source.name: source.values} if isinstance(source, Log) else {}
+    check_aligned(X=X, **logged, **given, sample_weight=sample_weight)
     weights, (y, attributes, groups) = weighted_rows(sample_weight, **given)
     if (n_rows := count_rows("sensitive_features", attributes)) < _LEAST_ROWS:
         raise ValueError(f"An audit needs at least {_LEAST_ROWS} rows; got {n_rows}.")
-    X = unmasked(X)
+    X = counted_rows(X, sample_weight)
     encoded = encode_attributes(attributes, allow_missing=True)
     if weights is not None and len(weights) < len(sample_weight):
-        X = take_rows(X, kept := np.flatnonzero(plain(sample_weight)))
+        kept = np.flatnonzero(plain(sample_weight))
         encoded = encoded.taken_from(given["sensitive_features"], kept)
     if constant := [name for name, column in encoded.frame.items() if column.nunique() == 1]:
         or_missing = " or missing" * bool(encoded.frame[constant[0]].isna().any())
@@ -130,11 +135,13 @@ def read_sample(
             + f" Every row of {preview(lost)} has a weight of zero."
             * bool(lost)
         )
-    read = _read_classifier if is_classifier(estimator) else _read_regressor
-    said = read(estimator, X, y, pos_label)
+    if isinstance(source, Log):
+        said = replace(source, values=counted_rows(source.values, sample_weight)).read(y, pos_label)
+    else:
+        said = read_model(source, X, y, pos_label)
     representation = None
-    if with_code or hasattr(estimator, "transform"):
-        representation = read_code(code_of(estimator, X) if with_code else estimator.transform(X))
+    if with_code or hasattr(source, "transform"):
+        representation = read_code(code_of(source, X) if with_code else source.transform(X))
     return Sample(
         **said,
         representation=representation,
@@ -145,69 +152,8 @@ def read_sample(
     )
 
 
-def _read_classifier(estimator: Any, X: Any, y: Any, pos_label: Any) -> dict[str, Any]:
-    finest = predict_outputs(estimator, X)
-    outputs, own = read_outputs(finest), np.asarray(estimator.classes_).tolist()
-    classes = sorted(own)
-    if y is not None:
-        check_labelled(estimator, y)
-        y = read_labels(y, "y")
-        if len(set(y)) == 1:
-            raise ValueError(f"y has one class, {y[0]!r}. Audit rows of at least two.")
-        classes = match_classes(set(y), set(own))
-    labels = np.array(classes, dtype=object)
-    predicted = (read_labels(estimator.predict(X), "The prediction")[:, None] == labels) * 1.0
-
-    scores, name = predicted, ""
-    if isinstance(finest, np.ndarray) and finest.dtype.kind in "biuf":
-        finest = finest.astype(np.float64).reshape(len(finest), -1)
-        finest = np.hstack([-finest, finest]) if finest.shape[1] == len(own) - 1 == 1 else finest
-        if finest.shape[1] == len(own):
-            name = "probability" if hasattr(estimator, "predict_proba") else "decision score"
-            # y may hold a class that the model has never seen.
-            scores = np.full(predicted.shape, min(finest.min(), 0.0))
-            scores[:, [classes.index(label) for label in own]] = finest
-    if name == "probability" and outputs.shape[1] == len(own):
-        outputs.columns = own
-    if name == "probability" and only_ranks(estimator):
-        name = "ranking score"
-    favoured = len(classes) - 1 if len(classes) <= 2 else None
-    return {
-        "y": None if y is None else (y[:, None] == labels) * 1.0,
-        "predicted": predicted,
-        "scores": scores,
-        "score_name": name,
-        "classes": classes,
-        "outputs": outputs,
-        "favoured": (
-            favoured if pos_label is None else Target(labels).column_of(pos_label, "pos_label")
-        ),
-    }
-
-
-def _read_regressor(estimator: Any, X: Any, y: Any, pos_label: Any) -> dict[str, Any]:
-    if pos_label is not None:
-        raise ValueError(
-            "pos_label names a class, and a regressor has none. Leave it out: a threshold or "
-            "selection_rate selects the highest predictions."
-        )
-    if y is not None:
-        y = check_array(as_frame(y, "y"), dtype=np.float64, input_name="y")
-        if y.shape[1] > 1 or not np.ptp(y):
-            raise ValueError(
-                "y must be one column of numbers that vary. Audit one target at a time."
-            )
-    raw = np.asarray(unmasked(estimator.predict(X)))
-    if raw.size > len(raw):
-        raise ValueError(f"The predictions have shape {raw.shape}. Audit one target at a time.")
-    outputs = read_outputs(raw)
-    predicted = outputs.to_numpy(dtype=np.float64)
-    return {
-        "y": y,
-        "predicted": predicted,
-        "scores": predicted,
-        "score_name": "prediction",
-        "classes": [],
-        "outputs": outputs,
-        "favoured": 0,
-    }
+def counted_rows(data: Any, sample_weight: Any) -> Any:
+    """Return the rows that have some weight, in the container that they came in."""
+    if data is None or sample_weight is None or np.all(weights := plain(sample_weight)):
+        return unmasked(data)
+    return take_rows(unmasked(data), np.flatnonzero(weights))

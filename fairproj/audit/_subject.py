@@ -6,7 +6,8 @@ from datetime import date
 from typing import Any
 
 from fairproj._version import __version__
-from fairproj._wrappers import unwrap
+from fairproj._wrappers import final_step, unwrap
+from fairproj.audit._sample import Sample
 
 _YES = (
     "Yes. It guesses {} from X, and those guesses enter its predictions. It is never told the "
@@ -14,15 +15,24 @@ _YES = (
 )
 
 
-def describe_subject(estimator: Any) -> dict[str, str]:
+def name_subject(estimator: Any, sample: Sample) -> str:
+    if estimator is not None:
+        return type(final_step(estimator)).__name__
+    return "logged scores" if sample.score_name else "logged decisions"
+
+
+def describe_subject(estimator: Any, sample: Sample) -> dict[str, str]:
+    occasion = {"Date": date.today().isoformat(), "Audited with": f"fairproj {__version__}"}
+    if estimator is None:
+        log = f"None. This is an audit of a log: only the {name_subject(None, sample)} were seen."
+        return occasion | {"Model": log}
     model = unwrap(estimator)[0]
     reads = "Not known, as it is not a fairproj model."
     if hasattr(model, "sensitive_kinds_"):
         guessed = list(model.sensitive_kinds_) if hasattr(model, "limits_") else []
         reads = _YES.format(", ".join(guessed)) if guessed else "No."
-    return {
-        "Date": date.today().isoformat(),
-        "Audited with": f"fairproj {__version__}",
-        "Model": " ".join(repr(estimator).split()),
-        "Reads predicted attributes": reads,
-    }
+    return occasion | {"Model": write_model(estimator), "Reads predicted attributes": reads}
+
+
+def write_model(estimator: Any) -> str:
+    return " ".join(repr(estimator).split())

@@ -80,16 +80,21 @@ def _bind(limit: Any, confidence: float, labels: Labels, favoured: int | None) -
 
 
 def _check_measurable(limit: Limit, sample: Sample) -> None:
+    if limit._bounds_decisions and sample.lacks_decisions:
+        raise ValueError(
+            f"{limit!r} is about decisions, and the log holds scores. Pass the threshold or the "
+            "selection_rate that was used, or the decisions themselves."
+        )
     if limit._needs_decisions and not sample.classes:
-        if limit._is_separation:
+        if limit._is_separation and sample.y is not None:
             raise ValueError(
                 f"{limit!r} compares rates within the classes of y, and a regressor's y has none. "
                 "Use DistributionGap with within_target=True."
             )
-        if sample.decisions is None:
+        if sample.decisions is None and not limit._is_separation:
             raise ValueError(
                 f"{limit!r} compares selection rates. Pass a threshold or a selection_rate for "
-                "this regressor, or use DistributionGap, which holds at every cut-off."
+                "these scores, or use DistributionGap, which holds at every cut-off."
             )
     if limit._is_separation and sample.y is None:
         raise ValueError(
