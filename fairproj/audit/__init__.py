@@ -14,8 +14,21 @@ from fairproj._data.attributes import find_attributes
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._limits.binding import criterion_of, given_limits, read_limits
 from fairproj._wrappers import earlier_steps, favourable_class, limits_on_code, unwrap
+from fairproj.audit._baseline import (
+    at_same_rate,
+    check_baseline_rows,
+    find_mismatches,
+    read_baseline,
+)
 from fairproj.audit._bounds import adopt_ranges, find_beyond, write_uncovered
-from fairproj.audit._context import Context, describe_selection, find_cautions, find_reversal
+from fairproj.audit._comparison import baseline_rows
+from fairproj.audit._context import (
+    Context,
+    describe_comparison,
+    describe_selection,
+    find_cautions,
+    find_reversal,
+)
 from fairproj.audit._correlations import correlation_rows, partial_rows
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._features import cheap_matrix
@@ -28,7 +41,7 @@ from fairproj.audit._quality import quality_rows
 from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate
 from fairproj.audit._sample import read_sample
-from fairproj.audit._subject import describe_subject, name_subject
+from fairproj.audit._subject import describe_baseline, describe_subject, name_subject
 from fairproj.audit._verdicts import find_sampling_flaws, leakage_rows, verdict_rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Limit
@@ -42,6 +55,7 @@ def audit(
     y: ArrayLike | None = None,
     *,
     predictions: ArrayLike | None = None,
+    baseline: Any = None,
     limits: Limit | Sequence[Limit] | None = None,
     threshold: float | None = None,
     selection_rate: float | None = None,
@@ -69,6 +83,10 @@ def audit(
         A log, in place of the estimator: decisions, with y's labels; scores or probabilities of
         the favourable class; the probabilities of every class; or a regressor's predictions.
         Scores select nobody without a `threshold` or a `selection_rate`.
+    baseline : fitted estimator or array-like, default=None
+        Another model, or a log as in `predictions`, to compare with in ``report.comparison``. It
+        is made to select the same share of the rows. It gets only the columns of X that it was
+        fitted with.
     limits : limit or list of limits, default=None
         From `fairproj.limits`; each gets a verdict. None is the model's own ``limits``, if any,
         and the `Leakage` of an earlier step in its Pipeline.
@@ -153,6 +171,12 @@ def audit(
             'criterion="separation" is about decisions, and the log holds scores. Pass a '
             "threshold or a selection_rate."
         )
+    theirs = None
+    if baseline is not None:
+        others = {"predictions": predictions, "sensitive_features": attributes, "groups": groups}
+        check_baseline_rows(baseline, X=X, y=y, sample_weight=sample_weight, **others)
+        theirs = read_baseline(baseline, X, y, sample_weight, pos_label, sample)
+        theirs = at_same_rate(theirs, sample)
     try:
         verdicts = list(verdict_rows(sample, judged, confidence))
     except ValueError as error:
@@ -175,6 +199,7 @@ def audit(
         *group_rows(sample, groupings, inference),
         *recovery_rows(sample, inference),
         *leakage_rows(sample, confidence),
+        *([] if theirs is None else baseline_rows(sample, theirs, groupings, inference)),
     ]
     table = tabulate(rows, judged_by, confidence)
     adopt_ranges(table, verdicts)
@@ -193,6 +218,11 @@ def audit(
         cautions=cautions,
         histograms=list(count_scores(sample, groupings)),
     )
+    if theirs is not None:
+        context["subject"]["Baseline"] = describe_baseline(baseline, theirs)
+        context["comparison"] = describe_comparison(sample, theirs)
+        context["cautions"] += find_mismatches(baseline, theirs, sample)
+        context["cautions"] += find_reversal(theirs, "The baseline", inference)
     return AuditReport(
         table, model=name_subject(estimator, sample), criterion=judged_by, confidence=confidence
     )._with(context)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairproj._limits.rule import Selection
 from fairproj._wrappers import favourable_class, limits_on_decisions, unwrap
+from fairproj.audit._comparison import moved
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._histograms import Histograms
 from fairproj.audit._inference import LEAST_FOR_AN_INTERVAL, Inference, Row
@@ -25,6 +26,7 @@ class Context(TypedDict, total=False):
     verdicts: list[Row]
     beyond: dict[int, str]  # the limit whose bound a figure is beyond, by its place in the table
     selection: str  # who counts as selected, in words
+    comparison: str  # how the baseline selects, and how many rows are swapped, in words
     cautions: list[str]
     histograms: list[Histograms]
 
@@ -40,6 +42,17 @@ def describe_selection(sample: Sample, cutoff: Cutoff) -> str:
         score = sample.score_name + f" for class {label}" * bool(label)
         rule = f"with a {score} of at least {sample.threshold:.6g}"
     return f"Selected are the {sample.share_selected(sample.favoured):.1%} of rows {rule}."
+
+
+def describe_comparison(ours: Sample, theirs: Sample) -> str:
+    if ours.decisions is None or ours.favoured is None:
+        return ""
+    [moves] = moved(ours, theirs).values()
+    return (
+        f"The baseline selects {theirs.share_selected(theirs.favoured):.1%} of the rows. "
+        f"{np.sum(moves > 0):,} that it passes over are swapped in, and {np.sum(moves < 0):,} that "
+        "it selects are swapped out."
+    )
 
 
 def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) -> Iterator[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from fairproj.audit._comparison import comparison_table
 from fairproj.audit._context import Context
 from fairproj.audit._inference import Row
 from fairproj.audit._verdicts import MET, NOT_MET, UNDECIDED
@@ -26,6 +27,7 @@ def write_findings(table: pd.DataFrame, criterion: str, context: Context) -> lis
         *write_verdicts(context),
         *context.get("cautions", []),
         *write_impact(table, context),
+        *write_comparison(comparison_table(table), context),
     ]
     return [*summary, first, *others] if context.get("verdicts") else [first, *summary, *others]
 
@@ -67,6 +69,40 @@ def write_impact(table: pd.DataFrame, context: Context) -> list[str]:
             f"{write_figure(row)}."
         )
     return lines
+
+
+def write_comparison(comparison: pd.DataFrame, context: Context) -> Iterator[str]:
+    def against(row: pd.Series) -> str:
+        ours, theirs = (write_side(row, side, interval=False) for side in ("model", "baseline"))
+        return f"{ours} against the baseline's {theirs}"
+
+    if context.get("comparison"):
+        yield context["comparison"]
+    for _, row in comparison[comparison["attribute"] == ""].iterrows():
+        yield f"The {row['metric']} is {against(row)}, a change of {write_side(row, 'change')}."
+    ratios = comparison[comparison["metric"] == "impact ratio"]
+    for name, rows in ratios.groupby("attribute", sort=False):
+        lowest = pd.Series({"metric": "", **rows[["model", "baseline"]].min()})
+        yield f"By {name}, the lowest impact ratio is {against(lowest)}."
+    rates = comparison[comparison["metric"] == "selection rate"]
+    nets = rates["swapped_in"] - rates["swapped_out"]
+    for place in nets[nets != 0].abs().groupby(rates["attribute"], sort=False).idxmax():
+        row = rates.loc[place]
+        of_class = f" for class {row['output']}" * bool(row["output"])
+        yield (
+            f"By {row['attribute']}, the largest net swap{of_class} is in {row['group']}: "
+            f"{row['swapped_in']:,} in and {row['swapped_out']:,} out."
+        )
+    correlations = comparison[comparison["metric"] == "correlation"]
+    for name, rows in correlations.groupby("attribute", sort=False) if ratios.empty else []:
+        largest = pd.Series({"metric": "", **rows[["model", "baseline"]].abs().max()})
+        yield f"With {name}, the largest correlation is {against(largest)}."
+
+
+def write_side(row: pd.Series, side: str, *, interval: bool = True) -> str:
+    """Write the model's, the baseline's or the change's figure in a row of the comparison."""
+    ends = {end: row[f"{side}_{end}"] if interval else np.nan for end in ("low", "high")}
+    return write_figure(pd.Series({"metric": row["metric"], "estimate": row[side], **ends}))
 
 
 def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> list[str]:

@@ -58,10 +58,10 @@ class Log:
         if (column.astype(float) % 1).any():
             return False
         values = set(column)
-        if y is not None and not classes:  # an amount, which 0 and 1 do not predict
-            return values <= {0, 1}
-        if values <= {0, 1} or self.is_cut:
-            return values <= {0, 1} or (len(classes) == 2 and values <= set(classes))
+        if values <= {0, 1} or (len(classes) == 2 and values <= set(classes)):
+            return True
+        if self.is_cut or (y is not None and not classes):
+            return False
         return len(values) == 2 or values <= set(classes) or (not classes and pos_label in values)
 
     def _decisions(self, column: pd.Series, classes: list, y: Any, pos_label: Any) -> Outputs:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from html import escape
 
 import pandas as pd
 
+from fairproj.audit._comparison import comparison_table
 from fairproj.audit._context import Context
 from fairproj.audit._figures import draw_figures
-from fairproj.audit._findings import write_figure, write_reading
+from fairproj.audit._findings import write_figure, write_reading, write_side
 from fairproj.audit._impact import impact_table
 from fairproj.audit._inference import Row
 from fairproj.audit._verdicts import MET, NOT_MET, UNDECIDED
@@ -28,6 +30,7 @@ _STYLE = """
 & th { overflow-wrap: normal; }
 & .subject { margin-top: 1rem; font-size: 0.9em; }
 & .subject th { white-space: nowrap; vertical-align: top; }
+& table + table { margin-top: 1.2rem; }
 & .verdicts { margin-bottom: 0.6rem; }
 & .verdicts td { overflow-wrap: break-word; }
 & .verdicts tr:has(+ .note) td { border: 0; }
@@ -45,6 +48,10 @@ _VERDICTS = (
 _IMPACT = (
     "The impact ratio is a group's selection rate over the highest group's. Intervals are "
     "two-sided, at {level}, but a figure that has a verdict shows that verdict's range."
+)
+_BASELINE = (
+    "A change is the audited figure less the baseline's. Intervals are at {level}. That of a "
+    "change in quality allows for both being judged on the same rows."
 )
 _SECTIONS = {
     "quality": ("Quality", "Intervals are at {level}, with the model fixed."),
@@ -111,8 +118,13 @@ def write_fragment(
         parts.append(_to_html(_by_impact(impact)))
         # The impact table has shown these.
         rest = table[~table["metric"].isin(["selected", "selection rate"])]
+    swaps = context.get("comparison", "")
+    if len(comparison := comparison_table(table)):
+        note = f"{escape(swaps)} {_BASELINE.format(level=level)}"
+        parts.append(f"<h2>Beside the baseline</h2><p>{note}</p>")
+        parts += map(_to_html, _by_comparison(comparison))
     parts.append(draw_figures(table, context.get("histograms", []), level))
-    others = [line for line in findings if line not in [*headline, *cautions, selection]]
+    others = [line for line in findings if line not in [*headline, *cautions, selection, swaps]]
     parts.append(f"<h2>Findings</h2>{_list(others)}")
     odds = "larger" if "subject" in context else "mean"  # as an older saved report has it
     for section, (heading, note) in _SECTIONS.items():
@@ -185,6 +197,32 @@ def _by_impact(impact: pd.DataFrame) -> pd.DataFrame:
             "Bound": impact["mark"],
         }
     )
+
+
+def _by_comparison(comparison: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yield the tables that have rows: quality, who is swapped, and the figures of bias."""
+    shown = comparison[["attribute", "group", "output", "metric"]]
+    shown = shown.set_axis(["Attribute", "Group", "Class", "Measure"], axis=1)
+    for title, side in {"Audited": "model", "Baseline": "baseline", "Change": "change"}.items():
+        shown[title] = comparison.apply(write_side, axis=1, side=side)
+    metrics = comparison["metric"]
+    if (is_quality := comparison["attribute"] == "").any():
+        yield shown[is_quality]
+    if (is_rate := metrics == "selection rate").any():
+        rates = comparison[is_rate]
+        yield shown[is_rate][["Attribute", "Group", "Class"]].assign(
+            **{
+                "Rows": rates["rows"].map("{:,}".format),
+                "Swapped in": rates["swapped_in"].map("{:,}".format),
+                "Swapped out": rates["swapped_out"].map("{:,}".format),
+                "Audited rate": rates["model"].map("{:.1%}".format),
+                "Baseline's rate": rates["baseline"].map("{:.1%}".format),
+            }
+        )
+    # The gaps stand for each group's error rates.
+    if (is_bias := ~is_quality & ~metrics.str.endswith(" rate")).any():
+        order = metrics[is_bias].ne("impact ratio").sort_values(kind="stable").index
+        yield shown.loc[order]
 
 
 def _by_figure(rows: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fairproj.audit._comparison import comparison_table
 from fairproj.audit._context import Context
 from fairproj.audit._findings import write_findings
 from fairproj.audit._impact import impact_table
@@ -87,6 +88,16 @@ class AuditReport:
         It is empty for a regressor that was given no cut-off.
         """
         return impact_table(self._table)
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """Each figure of the ``model`` beside the ``baseline``'s, and the ``change`` from that.
+
+        A group's selection rate also has the counts ``swapped_in`` and ``swapped_out``: the rows
+        that only the model selects, and those that only the baseline does. It is empty if the
+        audit had no baseline.
+        """
+        return comparison_table(self._table)
 
     def to_frame(self) -> pd.DataFrame:
         """Return every figure, one a row."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from fairproj._version import __version__
 from fairproj._wrappers import final_step, unwrap
+from fairproj.audit._baseline import is_model
 from fairproj.audit._sample import Sample
 
 _YES = (
@@ -31,8 +32,12 @@ def describe_subject(estimator: Any, sample: Sample) -> dict[str, str]:
     if hasattr(model, "sensitive_kinds_"):
         guessed = list(model.sensitive_kinds_) if hasattr(model, "limits_") else []
         reads = _YES.format(", ".join(guessed)) if guessed else "No."
-    return occasion | {"Model": write_model(estimator), "Reads predicted attributes": reads}
+    return occasion | {"Model": _write_model(estimator), "Reads predicted attributes": reads}
 
 
-def write_model(estimator: Any) -> str:
+def describe_baseline(baseline: Any, sample: Sample) -> str:
+    return _write_model(baseline) if is_model(baseline) else name_subject(None, sample).capitalize()
+
+
+def _write_model(estimator: Any) -> str:
     return " ".join(repr(estimator).split())
