@@ -125,6 +125,6 @@ def _inputs_of(model: Any, X: Any, ours: Sample) -> Any:
     if (names := getattr(model, "feature_names_in_", None)) is not None:
         return without(X, [name for name in columns if name not in set(names)])
     others = without(X, list(ours.attributes.kinds))
-    if 0 < len(column_names(others)) == getattr(model, "n_features_in_", None):
+    if len(columns) > len(column_names(others)) == getattr(model, "n_features_in_", None):
         return np.asarray(plain(others))
     return X

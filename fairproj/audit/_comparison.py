@@ -19,7 +19,6 @@ _THEIRS, _CHANGE = "baseline's ", "change in "
 _SWAPS = {"swapped in": 1, "swapped out": -1}
 _LABELS = ["metric", "output", "attribute", "group"]
 _FIGURE = ["estimate", "low", "high"]
-_OF_SCORES = ("AUC", "correlation", "multiple correlation")
 
 
 def baseline_rows(
@@ -30,18 +29,22 @@ def baseline_rows(
         *(row for row in correlation_rows(theirs, inference) if row["tests"] == "independence"),
         *(row for row in group_rows(theirs, groupings, inference) if row["metric"] != "selected"),
     ]
-    # Scores rank more finely than decisions do, however good the model is.
-    unlike = _OF_SCORES if bool(ours.score_name) != bool(theirs.score_name) else ()
+    changes, unlike = _changes(ours, theirs, inference), _incomparable(ours, theirs)
     rows = [
         *(_renamed(row, _THEIRS) for row in figures if row["metric"] not in unlike),
-        *(
-            _renamed(row, _CHANGE)
-            for row in _changes(ours, theirs, inference)
-            if row["metric"] not in unlike
-        ),
+        *(_renamed(row, _CHANGE) for row in changes if row["metric"] not in unlike),
         *_swaps(ours, theirs, groupings),
     ]
     yield from ({**row, "section": "baseline"} for row in rows)
+
+
+def _incomparable(ours: Sample, theirs: Sample) -> list[str]:
+    # Two scores of a class need not share a scale.
+    metrics = ["mean prediction"] if ours.classes else []
+    # Scores rank more finely than decisions do, however good the model is.
+    if bool(ours.score_name) != bool(theirs.score_name):
+        metrics += ["AUC", "correlation", "multiple correlation"]
+    return metrics
 
 
 def _renamed(row: Row, prefix: str) -> Row:

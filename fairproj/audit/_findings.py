@@ -18,6 +18,7 @@ _MEANINGS = {
     "separation": "among rows with the same y, the predictions should not vary with the attributes",
 }
 _FEW_ROWS = 30
+_SIDES = ["model", "baseline"]
 
 
 def write_findings(table: pd.DataFrame, criterion: str, context: Context) -> list[str]:
@@ -27,7 +28,7 @@ def write_findings(table: pd.DataFrame, criterion: str, context: Context) -> lis
         *write_verdicts(context),
         *context.get("cautions", []),
         *write_impact(table, context),
-        *write_comparison(comparison_table(table), context),
+        *write_comparison(table, context),
     ]
     return [*summary, first, *others] if context.get("verdicts") else [first, *summary, *others]
 
@@ -71,20 +72,30 @@ def write_impact(table: pd.DataFrame, context: Context) -> list[str]:
     return lines
 
 
-def write_comparison(comparison: pd.DataFrame, context: Context) -> Iterator[str]:
-    def against(row: pd.Series) -> str:
-        ours, theirs = (write_side(row, side, interval=False) for side in ("model", "baseline"))
-        return f"{ours} against the baseline's {theirs}"
-
-    if context.get("comparison"):
+def write_comparison(table: pd.DataFrame, context: Context) -> Iterator[str]:
+    if "comparison" not in context:
+        return
+    comparison = comparison_table(table)
+    if context["comparison"]:
         yield context["comparison"]
     for _, row in comparison[comparison["attribute"] == ""].iterrows():
-        yield f"The {row['metric']} is {against(row)}, a change of {write_side(row, 'change')}."
+        yield f"The {row['metric']} is {_against(row)}, a change of {write_side(row, 'change')}."
     ratios = comparison[comparison["metric"] == "impact ratio"]
     for name, rows in ratios.groupby("attribute", sort=False):
-        lowest = pd.Series({"metric": "", **rows[["model", "baseline"]].min()})
-        yield f"By {name}, the lowest impact ratio is {against(lowest)}."
-    rates = comparison[comparison["metric"] == "selection rate"]
+        yield f"By {name}, the lowest impact ratio is {_against(rows[_SIDES].min())}."
+    if ratios.empty:
+        correlations = comparison[comparison["metric"] == "correlation"]
+        for name, rows in correlations.groupby("attribute", sort=False):
+            yield f"With {name}, the largest correlation is {_against(rows[_SIDES].abs().max())}."
+    yield from _largest_swaps(comparison[comparison["metric"] == "selection rate"])
+
+
+def _against(row: pd.Series) -> str:
+    ours, theirs = (write_side(row.filter(["metric", side]), side) for side in _SIDES)
+    return f"{ours} against the baseline's {theirs}"
+
+
+def _largest_swaps(rates: pd.DataFrame) -> Iterator[str]:
     nets = rates["swapped_in"] - rates["swapped_out"]
     for place in nets[nets != 0].abs().groupby(rates["attribute"], sort=False).idxmax():
         row = rates.loc[place]
@@ -93,16 +104,12 @@ def write_comparison(comparison: pd.DataFrame, context: Context) -> Iterator[str
             f"By {row['attribute']}, the largest net swap{of_class} is in {row['group']}: "
             f"{row['swapped_in']:,} in and {row['swapped_out']:,} out."
         )
-    correlations = comparison[comparison["metric"] == "correlation"]
-    for name, rows in correlations.groupby("attribute", sort=False) if ratios.empty else []:
-        largest = pd.Series({"metric": "", **rows[["model", "baseline"]].abs().max()})
-        yield f"With {name}, the largest correlation is {against(largest)}."
 
 
-def write_side(row: pd.Series, side: str, *, interval: bool = True) -> str:
+def write_side(row: pd.Series, side: str) -> str:
     """Write the model's, the baseline's or the change's figure in a row of the comparison."""
-    ends = {end: row[f"{side}_{end}"] if interval else np.nan for end in ("low", "high")}
-    return write_figure(pd.Series({"metric": row["metric"], "estimate": row[side], **ends}))
+    ends = {end: row.get(f"{side}_{end}", np.nan) for end in ("low", "high")}
+    return write_figure(pd.Series({"metric": row.get("metric", ""), "estimate": row[side], **ends}))
 
 
 def write_evidence(table: pd.DataFrame, criterion: str, context: Context) -> list[str]:

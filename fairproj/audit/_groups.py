@@ -65,7 +65,7 @@ def _rates(
 
 
 def _means(sample: Sample, grouping: Grouping, inference: Inference) -> Iterator[Row]:
-    y, predicted = sample.y, sample.predicted[:, [sample.favoured]]
+    y, predicted = sample.y, sample.predicted[:, sample.favoured, None]
     ratios = {"mean prediction": (predicted, ones := np.ones_like(predicted))}
     if y is not None and not sample.classes:
         ratios["mean error"] = predicted - y, ones

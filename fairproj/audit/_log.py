@@ -33,7 +33,7 @@ class Log:
         scores = self._numbers(table)[:, 0]
         if len(classes) == 2:
             return self._scores(scores, classes, y, pos_label)
-        if any(isinstance(label, str) for label in classes):
+        if classes and (pos_label is not None or isinstance(classes[-1], str)):
             raise ValueError(
                 f"{self.name} has one score a row, but the classes are {preview(classes)}. Pass a "
                 "column of probabilities for each class, or a y of two classes."

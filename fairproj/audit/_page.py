@@ -50,8 +50,8 @@ _IMPACT = (
     "two-sided, at {level}, but a figure that has a verdict shows that verdict's range."
 )
 _BASELINE = (
-    "A change is the audited figure less the baseline's. Intervals are at {level}. That of a "
-    "change in quality allows for both being judged on the same rows."
+    "A change is the audited figure less the baseline's. Intervals are at {level}, or are a "
+    "verdict's range. That of a change in quality allows for both being judged on the same rows."
 )
 _SECTIONS = {
     "quality": ("Quality", "Intervals are at {level}, with the model fixed."),
@@ -118,11 +118,10 @@ def write_fragment(
         parts.append(_to_html(_by_impact(impact)))
         # The impact table has shown these.
         rest = table[~table["metric"].isin(["selected", "selection rate"])]
-    swaps = context.get("comparison", "")
-    if len(comparison := comparison_table(table)):
+    if (swaps := context.get("comparison")) is not None:
         note = f"{escape(swaps)} {_BASELINE.format(level=level)}"
         parts.append(f"<h2>Beside the baseline</h2><p>{note}</p>")
-        parts += map(_to_html, _by_comparison(comparison))
+        parts += map(_to_html, _by_comparison(comparison_table(table)))
     parts.append(draw_figures(table, context.get("histograms", []), level))
     others = [line for line in findings if line not in [*headline, *cautions, selection, swaps]]
     parts.append(f"<h2>Findings</h2>{_list(others)}")
@@ -204,7 +203,7 @@ def _by_comparison(comparison: pd.DataFrame) -> Iterator[pd.DataFrame]:
     shown = comparison[["attribute", "group", "output", "metric"]]
     shown = shown.set_axis(["Attribute", "Group", "Class", "Measure"], axis=1)
     for title, side in {"Audited": "model", "Baseline": "baseline", "Change": "change"}.items():
-        shown[title] = comparison.apply(write_side, axis=1, side=side)
+        shown[title] = [write_side(row, side) for _, row in comparison.iterrows()]
     metrics = comparison["metric"]
     if (is_quality := comparison["attribute"] == "").any():
         yield shown[is_quality]

@@ -10,6 +10,7 @@ from scipy.stats import ttest_rel
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
+from fairproj import FairClassifier
 from fairproj.audit import audit
 from fairproj.limits import ImpactRatio
 
@@ -103,6 +104,19 @@ def test_a_baseline_that_cannot_reach_the_rate_says_so(baseline, why):
     assert why in caution
     assert f"selects {np.mean(old > 0.5):.1%} of the rows, not 30.0%" in caution
     assert len(figures(report, "AUC")) == (baseline.dtype != bool)
+
+
+def test_a_fair_baseline_whose_cut_off_is_moved_is_said_to_lose_its_limit():
+    linear = {"estimator": LogisticRegression(), "attribute_estimator": LinearRegression()}
+    fair = FairClassifier(**linear, limits=ImpactRatio(0.5, confidence=None), random_state=0)
+    fair.fit(X, y, sensitive_features=sex)
+    assert "The baseline's cut-off was moved" in repr(compare(fair))
+
+
+def test_scores_with_no_cut_off_are_compared_only_where_their_scale_does_not_matter():
+    comparison = compare(600 + 100 * new, selection_rate=None).comparison
+    assert comparison["metric"].tolist() == ["AUC", "correlation"]
+    np.testing.assert_allclose(comparison["change"], 0, atol=1e-12)
 
 
 @pytest.mark.parametrize("everybody", [False, True])

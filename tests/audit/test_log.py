@@ -141,6 +141,7 @@ def test_a_risk_in_place_of_a_merit_is_noticed():
         (p, {"threshold": 600}, "must be from 0 to 1"),
         (p, {"truth": words, "threshold": 0.5}, "Set pos_label"),
         (p, {"truth": grades.astype(str)}, "one score a row"),
+        (p, {"truth": grades, "pos_label": 2}, "one score a row"),
         (p, {"truth": np.where(p > 0.5, y, np.nan)}, "leave y out"),
         (p.astype(str), {}, "pd.to_numeric"),
         (y, {"selection_rate": 0.3}, "no score"),
