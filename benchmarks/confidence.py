@@ -1,16 +1,19 @@
-"""How often a verdict is wrong: `python benchmarks/confidence.py [fits | audits | models]`.
+"""How often a verdict is wrong.
 
-Each cell of the grid is a kind of population, a way to sample it, a limit and a selection rate.
+Run `python benchmarks/confidence.py [fits | audits | models | refits | refitted_models]`. Each
+cell of the grid is a kind of population, a way to sample it, a limit and a selection rate.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 from joblib import Parallel, delayed
-from populations import CASES, CONFIDENCE, WORLDS, World, audited, fitted, tally
+from lightgbm import LGBMClassifier
+from populations import CASES, CONFIDENCE, LINEAR, WORLDS, World, audited, fitted, tally
 from reporting import OUTPUT, row, run
 from scipy.stats import binom
 from sklearn.tree import DecisionTreeClassifier
@@ -25,6 +28,11 @@ MODELS = {
     ),
     "network": ProjectionFairClassifier(),
 }
+REFITTED = {
+    "refit-boosting": LGBMClassifier(n_estimators=40, num_leaves=16, n_jobs=1, verbose=-1),
+    "refit-tree": DecisionTreeClassifier(min_samples_leaf=15),
+}
+CORNER = [World("continuous", "plain", False), World("block", "clusters", False)]
 
 
 def _summarise(name: str, trial: Any, runs: int, worlds: list[World] = WORLDS) -> None:
@@ -50,10 +58,22 @@ def audits() -> None:
 
 def models() -> None:
     """Models whose folds differ, on a corner of the grid."""
-    worlds = [World("continuous", "plain", False), World("block", "clusters", False)]
     for name, model in MODELS.items():
-        _summarise(name, partial(fitted, model=model, cases=CASES[:3] + CASES[-2:]), 30, worlds)
+        _summarise(name, partial(fitted, model=model, cases=CASES[:3] + CASES[-2:]), 30, CORNER)
+
+
+def refits() -> None:
+    """`refit=True`, whose verdict is of a model that has seen every row."""
+    model = replace(LINEAR, refit=True)
+    _summarise("refits", partial(fitted, model=model, cases=CASES[:-1]), 10)
+
+
+def refitted_models() -> None:
+    cases = [*CASES[:3], CASES[10], CASES[-2]]
+    for name, estimator in REFITTED.items():
+        model = replace(LINEAR, estimator=estimator, refit=True)
+        _summarise(name, partial(fitted, model=model, cases=cases), 30, CORNER)
 
 
 if __name__ == "__main__":
-    run(fits, audits, models)
+    run(fits, audits, models, refits, refitted_models)

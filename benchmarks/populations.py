@@ -125,11 +125,12 @@ def fitted(world: World, seed: int, model: Any = LINEAR, cases: Any = CASES) -> 
     rules = reprojections(free, settings, people.X, people.y, *people.given.values())
     features = {}  # only the last step differs between the cases, so the models run once
     for (limit, rate), rule in zip(cases, rules, strict=True):
-        key = rule._uses_one_fold
-        if key not in features:
-            features[key] = rule._read(everyone.X).by_parts(rule._features)
-        outputs = read_out(rule._rule, features[key])
-        rule._outputs = lambda _, outputs=outputs: outputs
+        if not hasattr(rule, "estimator_"):
+            key = rule._uses_one_fold
+            if key not in features:
+                features[key] = rule._read(everyone.X).by_parts(rule._features)
+            outputs = read_out(rule._rule, features[key])
+            rule._outputs = lambda _, outputs=outputs: outputs
         output = rule.predict(everyone.X) if rate else rule.predict_proba(everyone.X)[:, 1]
         met, holds = rule.limits_["met"].all(), limit._is_within(measure(limit, output, everyone))
         yield _cell(world, limit, rate) | {"wrong met": met and not holds, "met": met}

@@ -39,11 +39,7 @@ class FoldOutputs(NamedTuple):
         turned = self.each[(folds + np.arange(count)[:, None]) % count, rows]
         honest, seen, average = turned[0], turned[1:], turned.mean(0)
         deployed = self.each[0, rows] if first_alone else average
-        is_safe = np.tile(
-            _is_harmless(honest, deployed, own) & np.logical_not(barred), (len(rows), 1)
-        )
-        for k in np.flatnonzero(~is_safe[0]):
-            is_safe[:, k] = _is_tied(self.each[:, rows, k], own)
+        is_safe = safe_to_judge(self.each[:, rows], honest, deployed, own, barred)
 
         outputs = np.full(self.each.shape[1:], np.nan)
         outputs[rows] = np.where(is_safe, deployed, honest)
@@ -53,6 +49,21 @@ class FoldOutputs(NamedTuple):
             moves = ~is_safe & ((folds > 0) | (not first_alone))[:, None]
             nudges[:, rows] = (np.vstack([seen, like_predict[None]]) - honest) * moves
         return outputs, nudges
+
+
+def safe_to_judge(
+    each: np.ndarray,
+    honest: np.ndarray,
+    deployed: np.ndarray,
+    labels: Labels,
+    barred: np.ndarray | bool = False,
+) -> np.ndarray:
+    """Mark the `deployed` outputs that owe next to nothing to the model's having seen their row."""
+    is_harmless = _is_harmless(honest, deployed, labels) & np.logical_not(barred)
+    is_safe = np.tile(is_harmless, (len(honest), 1))
+    for k in np.flatnonzero(~is_harmless):
+        is_safe[:, k] = _is_tied(each[:, :, k], labels)
+    return is_safe
 
 
 def misleads(estimates: Estimates, columns: slice, recalled: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairproj._checks import Check
-from fairproj._data.moments import inverse_spread, mean
+from fairproj._data.moments import inverse_spread
 from fairproj._limits.binding import bind
 from fairproj._limits.flaws import find_flaws
 from fairproj._limits.outcome import Outcome
@@ -54,7 +54,7 @@ def warn_of_unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> None:
 
 
 def _costs(outcome: Outcome) -> Iterator[str]:
-    (scores, decisions), (favoured, rate) = outcome.prediction(), outcome.selection
+    scores, decisions = outcome.prediction()
     limits = [check.limit for check in outcome.checks if not check.limit._is_idle]
     on_decisions = any(check.on_decisions and not check.limit._is_idle for check in outcome.checks)
     if not inverse_spread(decisions if on_decisions else scores).any():
@@ -63,13 +63,11 @@ def _costs(outcome: Outcome) -> Iterator[str]:
             "Check that both vary, loosen the limits, or add features."
         )
         return
-    if rate is not None and favoured is not None:
-        selected = mean(decisions, outcome.labels.weights)[favoured]
-        if outcome.selection.is_missed_by(selected):
-            yield (
-                f"selection_rate={rate} selects {selected:.3f} of the held-out rows, because too "
-                "many have the same score. Add rows or features, or choose another rate."
-            )
+    if (rate := outcome.selection.rate) and outcome.selection.is_missed_by(outcome.selected):
+        yield (
+            f"selection_rate={rate} selects {outcome.selected:.3f} of the held-out rows, because "
+            "too many have the same score. Add rows or features, or choose another rate."
+        )
     kept, free = outcome.skill(), outcome.unlimited().skill()
     y = outcome.labels.y
     noise = 3 / np.sqrt(len(y) - y.sum(0).max() * on_decisions)

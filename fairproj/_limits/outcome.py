@@ -30,6 +30,11 @@ class Outcome(ABC):
     @abstractmethod
     def unlimited(self) -> Outcome: ...
 
+    @property
+    def selected(self) -> float:
+        """The share of the rows that are given the favourable class."""
+        return mean(self.prediction().decisions, self.labels.weights)[self.selection.favoured]
+
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's error, squared or of its decision, and a blind rule's."""
         y, weights = self.labels.y, self.labels.weights

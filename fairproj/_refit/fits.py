@@ -11,6 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from fairproj._crossfit.members import Members, Task, fit_task, outputs_of
 from fairproj._learners import TrainingData
+from fairproj._learners.deployed import safe_to_judge
 
 _ROUNDING = 1e-5  # a hundred times float32's, which adds up over a model's trees
 
@@ -21,6 +22,7 @@ class Fits:
 
     So do those of the folds that trained on a row, and the fold that held it out shows how much.
     The final model's outputs less that much stand for its outputs on new rows (Burman, 1989).
+    Where it can have memorised nothing that matters, they are taken as they are.
     """
 
     members: Members  # the final model is the last
@@ -32,15 +34,8 @@ class Fits:
         """Fit a task for each fold, and the last to all the rows."""
         X, trains = data.sample.X, training_rows(data)
         found = Parallel(n_jobs)(map(delayed(_fit), tasks, [X] * len(tasks), trains))
-        models, scores = zip(*found, strict=True)
-        parts = np.zeros((len(tasks), data.sample.n_rows))
-        for part, (train, _) in zip(parts, data.folds.each, strict=False):
-            part[train] = -1
-        seen = -parts.sum(0)
-        parts /= seen.clip(1)
-        parts[-1] = seen > 0
-        parts[data.folds.numbers(len(seen)), np.arange(len(seen))] = 1
-        return cls(tasks[-1].members([*models]), np.array(scores), parts)
+        models, scores = [model for model, _ in found], np.array([own for _, own in found])
+        return cls(tasks[-1].members(models), scores, _parts(scores, data))
 
     @property
     def model(self) -> Any:
@@ -52,9 +47,10 @@ class Fits:
 
     def cutoff_for(self, share: float, weights: np.ndarray) -> float:
         """Return the cut-off that has this share of new rows above it, or the nearest."""
-        order = self.scores.argsort(None)
-        ordered = self.scores.ravel()[order]
-        above = 1 - (self.parts * weights).ravel()[order].cumsum() / weights.sum()
+        counted = self.parts != 0
+        order = self.scores[counted].argsort()
+        ordered = self.scores[counted][order]
+        above = 1 - (self.parts * weights)[counted][order].cumsum() / weights.sum()
         # In a gap that rounding does not cross, so that an export makes the same decisions.
         gaps = np.flatnonzero(np.diff(ordered) > _ROUNDING * ordered[1:])
         if not gaps.size:
@@ -65,6 +61,19 @@ class Fits:
 
 def training_rows(data: TrainingData) -> list[np.ndarray]:
     return [*(train for train, _ in data.folds.each), np.arange(data.sample.n_rows)]
+
+
+def _parts(scores: np.ndarray, data: TrainingData) -> np.ndarray:
+    parts, rows = np.zeros_like(scores), np.arange(data.sample.n_rows)
+    for part, (train, _) in zip(parts, data.folds.each, strict=False):
+        part[train] = -1
+    n_seen, own = -parts.sum(0), (data.folds.numbers(len(rows)), rows)
+    parts /= n_seen.clip(1)
+    parts[-1], parts[own] = n_seen > 0, 1
+    each = scores[:, :, None]
+    is_safe = safe_to_judge(each, each[own], each[-1], data.labels)[:, 0]
+    parts[:, is_safe] = np.eye(len(parts))[:, [-1]]
+    return parts
 
 
 def _fit(task: Task, X: Any, rows: np.ndarray) -> tuple[Any, np.ndarray]:

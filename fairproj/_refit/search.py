@@ -24,7 +24,7 @@ from fairproj._refit.fits import Fits
 from fairproj._refit.pricing import priced_classes, priced_numbers
 from fairproj._refit.trials import Trial
 
-_ROUNDS = 14
+_ROUNDS, _POLISHING = 14, 3  # at most; and after the first trial that meets the limits
 _CUSHION = 0.3  # standard errors inside each bound, since each fit lands a little to one side
 _NEAR_ENOUGH = 0.85  # the share of a trial's cost that the best one would still have
 _DRIFT = 0.005  # the share of its own total that a regressor may gain or lose
@@ -52,7 +52,8 @@ class Search:
                 prices = (last.prices + trials[-1].prices) / 2
             is_within = last.is_met or last.excess.max() <= 0
             is_cheap = self._cost(prices) >= _NEAR_ENOUGH * self._cost(last.prices)
-            if is_within and is_cheap and self._keeps_total(last):
+            is_polished = any(t.is_sound and t.is_met for t in trials[:-_POLISHING])
+            if is_polished or (is_within and is_cheap and self._keeps_total(last)):
                 break
             trials.append(trial := self._try(prices, offset))
             if trial.is_sound:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 
 from fairproj._checks import Check, Prediction
-from fairproj._data.moments import inverse_spread, mean
+from fairproj._data.moments import inverse_spread
 from fairproj._limits.outcome import Outcome
 from fairproj._limits.report import examine
 from fairproj._refit.fits import Fits
@@ -78,12 +78,12 @@ class Trial(Outcome):
         A correlation ignores scale. So a model whose output is mostly the noise of its own fit
         could have any, while the folds' average shows none.
         """
-        final, weights = self.fits.scores[-1], self.labels.weights
         responses = np.column_stack([check.output_of(self._prediction) for check in self.held])
         if not (inverse_spread(responses).all() and np.ptp(self.fits.scores, axis=1).all()):
             return False
-        selected = mean(self._prediction.decisions, weights)[self.selection.favoured or 0]
-        is_steady = all(c.on_decisions for c in self.held) or (
-            self.fits.corrected().var() < 2 * final.var()
-        )
-        return bool(is_steady and not self.selection.is_missed_by(selected))
+        if (rate := self.selection.rate) is not None:
+            own, plain = (abs(trial.selected - rate) for trial in (self, self.unlimited()))
+            if self.selection.is_missed_by(rate + max(own - plain, 0)):
+                return False
+        is_steady = self.fits.corrected().var() < 2 * self.fits.scores[-1].var()
+        return bool(is_steady or all(check.on_decisions for check in self.held))
