@@ -33,7 +33,8 @@ class Outcome(ABC):
     @property
     def selected(self) -> float:
         """The share of the rows that are given the favourable class."""
-        return mean(self.prediction().decisions, self.labels.weights)[self.selection.favoured]
+        shares = mean(self.prediction().decisions, self.labels.weights)
+        return float(shares[self.selection.favoured])
 
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's error, squared or of its decision, and a blind rule's."""

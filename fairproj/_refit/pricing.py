@@ -1,35 +1,163 @@
-"""The tasks whose best model is the user's own less a price."""
+"""The tasks whose best model is the user's own less a price, and what a price is likely to do."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.stats import norm
 from sklearn import get_config
 
 from fairproj._crossfit.members import Task
 from fairproj._crossfit.models import weights_name
 from fairproj._data.moments import mean
+from fairproj._refit.trials import Trial
+
+_DRIFT = 0.005  # the share of its own total that a regressor may gain or lose
 
 
-def priced_classes(task: Task, is_second: np.ndarray, cutoff: float, prices: np.ndarray) -> Task:
-    """Each row gains y − `cutoff` − its price by being given the second class.
+@dataclass
+class Pricing(ABC):
+    """Prices π are on the limits' statistics, so a row bears Ĉπ."""
+
+    task: Task
+    plain: Trial
+    contrasts: np.ndarray  # Ĉ as (fits, rows, statistics)
+
+    @abstractmethod
+    def tasks(self, prices: np.ndarray) -> list[Task]:
+        """Return one for each fold, and one for all the rows."""
+
+    @property
+    @abstractmethod
+    def expected(self) -> np.ndarray:
+        """Ĉ given x alone, less any part that could move no statistic."""
+
+    @property
+    @abstractmethod
+    def pliancy(self) -> np.ndarray:
+        """How far a unit of price moves each row's response, for each statistic or for all."""
+
+    def follow(self, trial: Trial) -> None:
+        """Learn what the next `tasks` need from this one."""
+        return
+
+    def keeps_total(self, trial: Trial) -> bool:
+        return True
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        """H, by which prices would lower the statistics of a model that could take any form."""
+        weights = self.plain.labels.weights[:, None]
+        rooted = self.expected * np.sqrt(self.pliancy * weights / weights.sum())
+        return rooted.T @ rooted
+
+    def cost(self, prices: np.ndarray) -> float:
+        """Return about twice the quality that these prices give up."""
+        return float(prices @ self.slopes @ prices)
+
+    def _shared(self, values: np.ndarray) -> np.ndarray:
+        """Return the part of each column that moves all the rows alike."""
+        weights = self.pliancy * self.plain.labels.weights[:, None]
+        return (weights * values).sum(0) / weights.sum(0)
+
+
+class ClassPricing(Pricing):
+    """A row gains y − ½ − its price by being given the second class.
 
     A classifier that is fitted to the gain's sign, weighted by its size, gives that class where the
-    expected gain is positive (Zadrozny et al., 2003; Agarwal et al., 2018).
+    expected gain is positive (Zadrozny et al., 2003; Agarwal et al., 2018). At a selection rate the
+    plain model's cut-off takes the place of ½.
     """
-    name = weights_name(task.estimator, routed=get_config()["enable_metadata_routing"])
-    gains = is_second - cutoff - prices
-    weights = np.asarray(task.params.get(name, np.ones(len(gains))), dtype=np.float64)
-    params = task.params | {name: weights * np.abs(gains) / mean(np.abs(gains), weights)}
-    return replace(task, truth=np.unique(task.truth)[(gains > 0) * 1], params=params)
+
+    def tasks(self, prices: np.ndarray) -> list[Task]:
+        y, task = self.plain.labels.y, self.task
+        even = 0.5 if self.plain.selection.rate is None else self.plain.cutoff
+        name = weights_name(task.estimator, routed=get_config()["enable_metadata_routing"])
+        weights = np.asarray(task.params.get(name, np.ones(len(y))), dtype=np.float64)
+        return [
+            replace(
+                task,
+                truth=np.unique(task.truth)[(gains > 0) * 1],
+                params=task.params | {name: weights * np.abs(gains) / mean(np.abs(gains), weights)},
+            )
+            for gains in y[:, 1] - even - (self.contrasts * self._counts(y) - self._idle) @ prices
+        ]
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        return self._given_x - self._idle
+
+    @cached_property
+    def pliancy(self) -> np.ndarray:
+        chances, cutoff = self.plain.fits.corrected().clip(0, 1), self.plain.cutoff
+        # A decision changes only near the cut-off. The kernel is wide, as the first steps are.
+        width = max(chances.std() / 2, np.abs(chances - cutoff).min(), 1e-3)
+        near, unsure = norm.pdf(chances, cutoff, width), 4 * chances * (1 - chances) + 1e-3
+        return self._by_statistic([near if c.on_decisions else unsure for c in self.plain.held])
+
+    @cached_property
+    def _given_x(self) -> np.ndarray:
+        return self.contrasts[-1] * self._counts(self.plain.prediction().scores.clip(0, 1))
+
+    @cached_property
+    def _idle(self) -> np.ndarray | float:
+        """At a selection rate, the cut-off would undo a price that all rows share."""
+        return 0.0 if self.plain.selection.rate is None else self._shared(self._given_x)
+
+    def _counts(self, chances: np.ndarray) -> np.ndarray:
+        """Return how far the second class, given to each row, counts in each statistic."""
+        signed = [check.among * (1 if check.output else -1) for check in self.plain.held]
+        return chances @ self._by_statistic(signed)
+
+    def _by_statistic(self, by_check: list[np.ndarray]) -> np.ndarray:
+        return np.repeat(by_check, [len(check.names) for check in self.plain.held], axis=0).T
 
 
-def priced_numbers(task: Task, own: np.ndarray, prices: np.ndarray, level: float) -> Task:
-    """Take the price off y or, if it is an amount with this mean `level`, off its logarithm.
+class NumberPricing(Pricing):
+    """The price comes off y or, if y and the model's predictions are amounts, off its logarithm.
 
     Either moves a mean and a quantile alike, so the model's loss keeps its meaning. So does moving
-    y halfway to the model's `own` output, which leaves less noise for a second fit to follow.
+    y halfway to the model's own output, which leaves less noise for a second fit to follow.
     """
-    target = (task.truth + own) / 2
-    return replace(task, truth=target * np.exp(-prices / level) if level else target - prices)
+
+    _offset = 0.0  # the price on every row that keeps the model's total
+
+    def tasks(self, prices: np.ndarray) -> list[Task]:
+        by_row = (self.contrasts - self._shared(self.contrasts[-1])) @ prices
+        by_row = by_row * self.plain.labels.target.scale + self._offset
+        targets = (self.task.truth + self.plain.fits.scores) / 2
+        targets = targets * np.exp(-by_row / self._level) if self._level else targets - by_row
+        return [replace(self.task, truth=truth) for truth in targets]
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        return self.contrasts[-1] - self._shared(self.contrasts[-1])
+
+    @cached_property
+    def pliancy(self) -> np.ndarray:
+        own = self.plain.fits.corrected()[:, None]
+        return own.clip(0) / self._level if self._level else np.ones_like(own)
+
+    def follow(self, trial: Trial) -> None:
+        self._offset += self._drift(trial)
+
+    def keeps_total(self, trial: Trial) -> bool:
+        return abs(self._drift(trial)) <= _DRIFT * (self._level or self.plain.fits.scores[-1].std())
+
+    @cached_property
+    def _level(self) -> float:
+        """The mean of the model's own predictions if they are amounts, and otherwise 0."""
+        is_amount = min(self.plain.fits.scores.min(), self.task.truth.min()) >= 0
+        return self._mean(self.plain) if is_amount else 0.0
+
+    def _drift(self, trial: Trial) -> float:
+        """Return the further price on every row that would bring the total back."""
+        found, own = self._mean(trial), self._mean(self.plain)
+        return own * np.log(max(found / own, 0.5)) if self._level else found - own
+
+    @staticmethod
+    def _mean(trial: Trial) -> float:
+        return float(mean(trial.fits.scores[-1], trial.labels.weights))

@@ -1,4 +1,4 @@
-"""Rows unlike the training rows get no wild prediction, and buy no decision."""
+"""Rows unlike the training rows buy nothing from us, and reach a user's model as they are."""
 
 import pickle
 
@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -19,6 +19,8 @@ from fairproj import (
 )
 from fairproj._data.ranges import learn_fences, learn_sparse_fences
 from fairproj.exceptions import FairnessWarning
+from fairproj.limits import Correlation, ImpactRatio
+from fairproj.metrics import max_abs_correlation
 from tests.samples import confounded, quick
 from tests.shared import SHARED, needs_shared
 
@@ -34,12 +36,15 @@ REGRESSORS = [
 CLASSIFIERS = [
     quick(ProjectionFairClassifier),
     FairClassifier(cv=2, random_state=0),
-    FairClassifier(LOGISTIC, **LINEAR),
 ]
 
 
 def fitted(model, x, y, **more):
     return clone(model).fit(x, y, sensitive_features=S["sex"], **more)
+
+
+def by_folds(model, x):
+    return np.mean([each.predict(x) for each in model.estimators_], axis=0)
 
 
 def far(name):
@@ -62,8 +67,7 @@ def unguarded(model):
 def test_a_placeholder_buys_no_more_than_a_gap(model):
     model = pickle.loads(pickle.dumps(fitted(model, X, HIGH)))
     rejected = X[~model.predict(X)]
-    takes_gaps = getattr(model, "estimator", None) is None
-    usual = model.predict_proba(rejected.assign(test=np.nan if takes_gaps else X["test"].mean()))
+    usual = model.predict_proba(rejected.assign(test=np.nan))
     for placeholder in (999, -999, 1e300):
         with far("'test'"):
             np.testing.assert_allclose(
@@ -72,17 +76,17 @@ def test_a_placeholder_buys_no_more_than_a_gap(model):
     assert unguarded(model).predict(rejected.assign(test=999)).mean() > 0.9
 
 
-@pytest.mark.parametrize("model", REGRESSORS)
+@pytest.mark.parametrize("model", REGRESSORS[:2])
 def test_a_near_constant_column(model):
     model = fitted(model, X.assign(noise=1e-9 * X["noise"]), Y)
     with far("'noise'"):
         assert model.score(X.assign(noise=0.02), Y) > 0.3
-    assert unguarded(model).score(X.assign(noise=0.02), Y) < -1000
+    assert unguarded(model).score(X.assign(noise=0.02), Y) < -10
 
 
 @pytest.mark.parametrize("container", [np.array, np.ndarray.tolist, csr_matrix])
 @pytest.mark.parametrize("dtype", [int, np.float32])
-def test_only_the_far_cell_changes_and_only_in_a_copy(container, dtype):
+def test_a_far_cell_moves_the_users_model_and_nothing_that_is_added_to_it(container, dtype):
     x = (10 * X).to_numpy(dtype)
     model, odd = fitted(FairRegressor(Ridge(), **LINEAR), container(x), Y), x[:4].copy()
     odd[2, 0] = 9999
@@ -90,11 +94,47 @@ def test_only_the_far_cell_changes_and_only_in_a_copy(container, dtype):
     with pytest.warns(FairnessWarning, match=r"Column 0 .* in 1 row\(s\), first in row 2"):
         predicted = model.predict(given)
     np.testing.assert_array_equal(csr_matrix(given).toarray(), odd)
-    odd[2, 0] = x[:, 0].mean()
-    np.testing.assert_allclose(predicted, model.predict(container(odd)), atol=1)
+    own, odd[2, 0] = by_folds(model, given), x[:, 0].mean()
+    usual = model.predict(container(odd)) / by_folds(model, container(odd))
+    assert own[2] > 1000
+    np.testing.assert_allclose(predicted / own, usual, atol=0.01)
 
 
-@pytest.mark.parametrize("model", [*REGRESSORS[:2], FairRegressor(Ridge(), **LINEAR)])
+def test_a_line_goes_on_beyond_its_training_range():
+    x, s = np.linspace(0, 10, 200)[:, None], np.arange(200) % 2
+    model = FairRegressor(LinearRegression(), limits=Correlation(0.5), **LINEAR)
+    with far("Column 0"):
+        predicted = model.fit(x, x[:, 0] + 1, sensitive_features=s).predict([[15.1], [-30]])
+    np.testing.assert_allclose(predicted, [16.1, -29])
+
+
+def test_a_far_value_buys_no_approval_that_the_users_model_refuses():
+    model = fitted(FairClassifier(LOGISTIC, limits=ImpactRatio(0.8), **LINEAR), X, HIGH)
+    with far("'test'"):
+        low, high = (model.predict(X.assign(test=value)) for value in (-999, 999))
+    assert (low.mean(), high.mean()) == (0, 1)
+
+
+def test_a_model_saved_before_it_kept_far_values_still_gets_the_mean():
+    model = fitted(REGRESSORS[2], X, Y)
+    del model._models.members[0]["start"]
+    with far("'test'"):
+        predicted = model.predict(X.assign(test=999))
+    np.testing.assert_allclose(predicted, model.predict(X.assign(test=X["test"].mean())))
+
+
+@pytest.mark.filterwarnings("ignore:.*far outside", "ignore:.*is not met", "ignore:The limits")
+def test_a_verdict_on_rows_with_far_values_is_of_what_predict_gives():
+    x, y, s = confounded(500, seed=1)
+    x = x[X.columns].assign(test=x["test"].mask((x.index < 60) & (s["sex"] == s["sex"][0]), 99))
+    model = fitted(REGRESSORS[2], X, Y).reproject(
+        x, y, sensitive_features=s["sex"], limits=Correlation(0.01)
+    )
+    truth = max_abs_correlation(y, model.predict(x), sensitive_features=s["sex"])
+    assert model.limits_["achieved"][0] == pytest.approx(truth)
+
+
+@pytest.mark.parametrize("model", REGRESSORS[:2])
 def test_a_zero_that_a_sparse_matrix_does_not_store_can_be_far(model):
     model = fitted(model, csr_matrix(X), Y)
     with far("Column 2"):

@@ -44,7 +44,7 @@ def people(n, seed):
 @pytest.mark.parametrize(
     "model",
     [
-        FairRegressor(DummyRegressor(), attribute_estimator=DummyRegressor(), random_state=0),
+        FairRegressor(cv=2, attribute_estimator=DummyRegressor(), random_state=0),
         ProjectionFairRegressor(max_epochs=5, random_state=0),
     ],
     ids=["wrapper", "network"],

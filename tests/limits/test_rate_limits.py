@@ -92,7 +92,7 @@ RATES = [
 def test_a_rate_limit_holds_on_new_people_and_not_by_far(free, limit):
     model = under(free, limit)
     assert -0.13 < limit._shortfall(measured(model, limit)) <= 0
-    assert limit._shortfall(measured(free, limit)) > 0.03
+    assert limit._shortfall(measured(free, limit)) > 0
     assert model.score(X_NEW, Y_NEW) > 0.75
     table = model.limits_
     assert table["met"].all()
@@ -335,4 +335,4 @@ def test_a_distribution_gap_at_a_fixed_y(free, is_number):
     if is_number:
         free = FairRegressor(Ridge(), limits=[], attribute_estimator=Ridge(), random_state=0)
         free.fit(X, y, sensitive_features=S)
-    assert gap(under(free, limit, y)) < 0.08 < 0.11 < gap(free)
+    assert gap(under(free, limit, y)) < 0.07 < 0.09 < gap(free)

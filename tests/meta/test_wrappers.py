@@ -101,7 +101,7 @@ def test_a_forest_that_memorises_its_rows_keeps_its_limit_on_new_ones():
     s, x = rng.standard_normal(9000), rng.standard_normal((9000, 4))
     x[:, 1] += 0.7 * s
     y, old, new = (
-        x[:, 0] + 0.7 * s + 0.5 * rng.standard_normal(9000),
+        x[:, 0] + 1.5 * s + 0.5 * rng.standard_normal(9000),
         slice(2000),
         slice(2000, None),
     )
@@ -193,6 +193,7 @@ def test_a_model_with_no_probabilities():
     assert model.score(X_NEW, HIGH_NEW) > 0.7
 
 
+@pytest.mark.filterwarnings("ignore:The limits remove most")
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_search_inside_gets_the_groups_and_the_weights(routing):
     weights, groups = np.where(X["test"] > 0, 3.0, 0.5) * (X.index > 9), X.index // 3
@@ -309,7 +310,7 @@ def test_a_part_of_the_training_rows_does_not_pass_for_new():
     assert new.limits_["met"].all()
 
 
-@pytest.mark.filterwarnings("ignore:The limits remove most")
+@pytest.mark.filterwarnings("ignore:The limits remove most", "ignore:selection_rate=0.15 selects")
 @pytest.mark.parametrize("stable", [False, True])
 def test_unstable_models_select_the_share_that_was_asked(stable):
     def curved(X):
