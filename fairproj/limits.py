@@ -7,8 +7,9 @@ They are small immutable values, for the ``limits`` of an estimator, of ``reproj
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Literal
 
@@ -17,10 +18,12 @@ import numpy as np
 from fairproj._checks import Check
 from fairproj._checks.correlation import CorrelationCheck
 from fairproj._checks.leakage import LeakageCheck
+from fairproj._checks.mixtures import MixtureCheck
 from fairproj._checks.shares import ShareCheck
 from fairproj._data.frames import preview
 from fairproj._data.intervals import Shares
 from fairproj._data.labels import Labels
+from fairproj._data.mixtures import Mixture, name_mixture, read_probabilities
 from fairproj._data.moments import tidy
 from fairproj._data.partitions import Partition, cut, intersect
 
@@ -51,6 +54,7 @@ class Limit:
 
     attributes: Sequence[str] | None
     confidence: float | None
+    probabilities: Sequence[str] | None = None  # the columns of one more attribute
 
     _check: ClassVar[type[Check]]  # measures it on some rows, and makes its constraints
     _needs_decisions: ClassVar = False  # whether it means nothing for a number with no cut-off
@@ -75,10 +79,9 @@ class Limit:
             if isinstance(value, np.generic):
                 object.__setattr__(self, field.name, value.item())
         if (names := self.attributes) is not None:
-            names = list(names) if np.iterable(names) and not isinstance(names, str) else [names]
-            if not names:
+            object.__setattr__(self, "attributes", _as_names(names))
+            if not self.attributes and self.probabilities is None:
                 raise ValueError(f"{kind}'s attributes is empty. Name some, or pass None for all.")
-            object.__setattr__(self, "attributes", tuple(dict.fromkeys(map(str, names))))
 
     def __repr__(self) -> str:
         given = [repr(self._bound)]
@@ -142,18 +145,25 @@ class Limit:
 
     def _covered(self, labels: Labels) -> list[str]:
         names = list(labels.attributes.kinds)
-        if unknown := [name for name in self.attributes or () if name not in names]:
+        asked = names if self.attributes is None else self.attributes
+        covered = list(dict.fromkeys([*asked, *(self.probabilities or ())]))
+        if unknown := [name for name in covered if name not in names]:
             raise ValueError(
                 f"The limit {self!r} names {preview(unknown)}, but the attributes are "
                 f"[{preview(names, limit=20)}]. Use those names."
             )
-        return list(self.attributes or names)
+        return covered
 
     def _factors(self, labels: Labels) -> list[list[str]]:
         """Return the sets of attributes that are compared at once."""
         names = self._covered(labels)
         together = getattr(self, "intersections", False) and names
         return [names] if together else [[name] for name in names]
+
+    def _check_on(self, labels: Labels, factors: list[str]) -> Callable[..., Check]:
+        """Return what makes a check of these attributes, given its rows."""
+        names, columns = self._columns(labels, factors)
+        return partial(self._check, attribute=" × ".join(factors), names=names, columns=columns)
 
     def _columns(self, labels: Labels, factors: list[str]) -> tuple[list[str], np.ndarray]:
         """Return the names and the values of the columns that the output is set against."""
@@ -342,6 +352,39 @@ class RateLimit(ShareLimit):
     _among: ClassVar[tuple[Among, ...]] = ("all",)
     _needs_decisions = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (given := self.probabilities) is None:
+            return
+        kind, names = type(self).__name__, _as_names(given)
+        if len(names) < 2 or any(np.ndim(name) or isinstance(name, float) for name in given):
+            raise ValueError(
+                f"{kind}'s probabilities must be the names of two or more attribute columns, one "
+                f"for each group; got {preview(names, limit=3) or 'none'}. Put the numbers among "
+                "the attributes. Beside a single column p, add one that holds 1 - p."
+            )
+        if self.intersections:
+            raise ValueError(
+                f"{kind} cannot take both probabilities and intersections=True. Give a column of "
+                "probabilities for each combination, or leave intersections out."
+            )
+        object.__setattr__(self, "probabilities", names)
+
+    def _factors(self, labels: Labels) -> list[list[str]]:
+        if (columns := self.probabilities) is None:
+            return super()._factors(labels)
+        return [*([name] for name in self._covered(labels) if name not in columns), list(columns)]
+
+    def _check_on(self, labels: Labels, factors: list[str]) -> Callable[..., Check]:
+        if tuple(factors) != self.probabilities:
+            return super()._check_on(labels, factors)
+        probabilities = read_probabilities(labels.attributes.frame[factors])
+        mixture = Mixture(probabilities, labels.weights, labels.groups, probabilities.any(1))
+        subject = {"attribute": name_mixture(factors), "names": factors}
+        return partial(
+            MixtureCheck, **subject, columns=mixture.indicators, probabilities=probabilities
+        )
+
     @property
     def _is_separation(self) -> bool:
         return "all" not in self._among
@@ -372,6 +415,12 @@ class ImpactRatio(RateLimit):
         than not.
     intersections : bool, default=False
         Compare the combinations of the attributes' levels, in place of each attribute's own.
+    probabilities : list of str, default=None
+        The attribute columns that hold each row's probability of being in each group, as BISG
+        gives. They sum to 1, and are covered as one attribute beside the others: alone, with
+        ``attributes=[]``. The groups' rates are then estimated by a regression, which is right if
+        the probabilities are calibrated and tell nothing of X or y beyond the group. That fails
+        where X holds the address that they were made from.
 
     Examples
     --------
@@ -384,6 +433,7 @@ class ImpactRatio(RateLimit):
     attributes: Sequence[str] | None = None
     confidence: float | None = 0.9
     intersections: bool = False
+    probabilities: Sequence[str] | None = None
 
     _asks = "every group's selection rate be at least {:g} times the highest"
 
@@ -420,6 +470,7 @@ class _RateGap(RateLimit):
     attributes: Sequence[str] | None = None
     confidence: float | None = 0.9
     intersections: bool = False
+    probabilities: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -430,7 +481,7 @@ class ParityGap(_RateGap):
     ----------
     at_most : float
         The bound, from 0 to 1.
-    attributes, confidence, intersections
+    attributes, confidence, intersections, probabilities
         As in `ImpactRatio`.
 
     Examples
@@ -449,7 +500,7 @@ class OpportunityGap(_RateGap):
 
     Parameters
     ----------
-    at_most, attributes, confidence, intersections
+    at_most, attributes, confidence, intersections, probabilities
         As in `ParityGap`.
 
     Examples
@@ -469,7 +520,7 @@ class OddsGap(_RateGap):
 
     Parameters
     ----------
-    at_most, attributes, confidence, intersections
+    at_most, attributes, confidence, intersections, probabilities
         As in `ParityGap`.
 
     Examples
@@ -481,6 +532,11 @@ class OddsGap(_RateGap):
     _title = "equalized odds gap"
     _asks = "the groups' true, and false, positive rates differ by at most {:g}"
     _among = ("positives", "negatives")
+
+
+def _as_names(given: Any) -> tuple[str, ...]:
+    names = given if np.iterable(given) and not isinstance(given, str) else [given]
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 def _is_between(value: Any, low: float, high: float) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -101,10 +101,16 @@ class Check(ABC):
         """Whether a fit has anything to do for it."""
         return not self.limit._is_idle and self.is_comparable
 
-    @staticmethod
-    def present(columns: np.ndarray) -> np.ndarray:
+    @property
+    def present(self) -> np.ndarray:
         """Mark the columns that can be measured on these rows."""
-        return np.ones(columns.shape[1], dtype=bool)
+        return np.ones(len(self.names), dtype=bool)
+
+    def without_absent(self) -> Self:
+        if (present := self.present).all():
+            return self
+        names, absent = (np.compress(own, self.names).tolist() for own in (present, ~present))
+        return replace(self, names=names, columns=self.columns[:, present], absent=absent)
 
     def rows_in_words(self, size: float, name: str = "") -> str:
         """Count the rows, or those of one of `names`, with their effective `size` if it is less."""
@@ -156,6 +162,10 @@ class Check(ABC):
 
     def obstacle(self, overall: float, chance: float) -> str:
         """Say why no rule could be shown to be within the limit on these rows, if none could."""
+        return ""
+
+    def refutation(self, output: np.ndarray, features: np.ndarray) -> str:
+        """Say how these rows contradict what the measure assumes, if they do."""
         return ""
 
     def why_unmet(self, output: np.ndarray, value: float) -> str:

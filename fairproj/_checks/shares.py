@@ -33,9 +33,9 @@ class ShareCheck(Check):
     def is_promise(self) -> bool:
         return True
 
-    @staticmethod
-    def present(columns: np.ndarray) -> np.ndarray:
-        return np.asarray(columns.any(0))
+    @property
+    def present(self) -> np.ndarray:
+        return np.asarray(self.columns[self.rows].any(0))
 
     @property
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
@@ -114,10 +114,9 @@ class ShareCheck(Check):
         return self.measure(output), min(chance, 1)
 
     def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
-        sizes = self._sizes(output)
+        sizes = (fair := self._at_parity(output)).sizes[:, 0]
         if self.has_margin:
-            rate = np.clip(self.weights @ output, 0, 1) if self.on_decisions else 0.5
-            errors, room, z = self._errors(Shares(np.full((len(sizes), 1), rate), sizes[:, None]))
+            errors, room, z = self._errors(fair)
             excess = (z * errors / np.maximum(room, 1e-9)).max()
         else:
             excess = self.noise.max() / max(self.limit._bound, 1e-9) * (not self.on_decisions)
@@ -139,6 +138,12 @@ class ShareCheck(Check):
     def _sizes(self, output: np.ndarray) -> np.ndarray:
         """Return the number of plain rows that each group's are worth."""
         return np.median(self._noisy_shares(output).sizes, axis=1)
+
+    def _at_parity(self, output: np.ndarray) -> Shares:
+        """Return the shares that these rows would have under a fair rule."""
+        sizes = self._sizes(output)[:, None]
+        rate = np.clip(self.weights @ output, 0, 1) if self.on_decisions else 0.5
+        return Shares(np.full(sizes.shape, rate), sizes)
 
     def _errors(self, shares: Shares) -> tuple[np.ndarray, np.ndarray, float]:
         """Return each pair's standard error, its room at parity, and the margin in such errors."""

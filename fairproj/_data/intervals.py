@@ -16,7 +16,7 @@ from scipy.special import betaincinv, ndtr, stdtrit
 
 from fairproj._data.weights import renumber, totals
 
-_USUAL_TAIL = 0.975
+USUAL_TAIL = 0.975
 
 
 class Noise(NamedTuple):
@@ -72,7 +72,8 @@ class Shares(NamedTuple):
 
     values: np.ndarray
     sizes: np.ndarray
-    correlations: np.ndarray | float = 0.0  # of each of `pairs`, which only shared groups give
+    correlations: np.ndarray | float = 0.0  # of each of `pairs`
+    blur: np.ndarray | float = 0.0  # a further standard error, where the levels are not known
 
     @property
     def pairs(self) -> tuple[np.ndarray, ...]:
@@ -82,7 +83,8 @@ class Shares(NamedTuple):
         """Return how far the truth may lie below and above each share, at `z` standard errors."""
         hits, misses = self.values * self.sizes + 0.5, (1 - self.values) * self.sizes + 0.5
         down = self.values - betaincinv(hits, misses, ndtr(-z))
-        return down.clip(0), (1 - self.values - betaincinv(misses, hits, ndtr(-z))).clip(0)
+        up = 1 - self.values - betaincinv(misses, hits, ndtr(-z))
+        return np.hypot(down.clip(0), z * self.blur), np.hypot(up.clip(0), z * self.blur)
 
     def pair_reach(self, z: float, slope: float = 1.0) -> np.ndarray:
         """Return how far ``slope * one - other`` may truly be above its value, for each pair."""
@@ -162,7 +164,7 @@ class Levels:
 
     @cached_property
     def _discount(self) -> np.ndarray:
-        rows, groups = (stdtrit((n - 1).clip(1), _USUAL_TAIL) for n in (self.counts, self.sizes))
+        rows, groups = (stdtrit((n - 1).clip(1), USUAL_TAIL) for n in (self.counts, self.sizes))
         return (rows / groups)[:, None] ** 2
 
     def _correlations(self, scaled: np.ndarray) -> np.ndarray | float:

@@ -35,7 +35,8 @@ def intersect(attributes: pd.DataFrame) -> Partition:
                 f"Sensitive attribute {name!r} is continuous ({column.nunique()} distinct values), "
                 "but rates compare groups. Bin it with pd.cut, mark codes with "
                 '.astype("category"), leave it out of the limit\'s attributes, or use '
-                "max_abs_correlation."
+                "max_abs_correlation. If it is the probability of a group, name it in the "
+                "probabilities of each limit that covers it."
             )
     return _combinations(attributes)
 

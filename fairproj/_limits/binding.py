@@ -107,7 +107,7 @@ def _checks(limit: Limit, labels: Labels, favoured: int | None) -> Iterator[Chec
             "which holds at every cut-off."
         )
     for factors in limit._factors(labels):
-        names, columns = limit._columns(labels, factors)
+        make_check = limit._check_on(labels, factors)
         known = labels.attributes.frame[factors].notna().all(axis=1).to_numpy()
         for output, among, where in _strata(limit, labels, favoured):
             rows = known if among.all() else known & (labels.y @ among > 0)
@@ -116,14 +116,10 @@ def _checks(limit: Limit, labels: Labels, favoured: int | None) -> Iterator[Chec
                     f"{' × '.join(factors)!r} is known for none of the rows{where}, so {limit!r} "
                     "cannot be measured. Add such rows, or limit other attributes."
                 )
-            present = limit._check.present(columns[rows])
-            yield limit._check(
+            yield make_check(
                 limit=limit,
-                attribute=" × ".join(factors),
                 factors=tuple(factors),
-                names=np.compress(present, names).tolist(),
-                columns=columns if present.all() else columns[:, present],
-                absent=np.compress(~present, names).tolist(),
+                absent=[],
                 example=name_levels(labels.attributes.frame[factors].iloc[rows.argmax()].to_dict()),
                 rows=rows,
                 among=among,
@@ -135,7 +131,7 @@ def _checks(limit: Limit, labels: Labels, favoured: int | None) -> Iterator[Chec
                 groups=labels.groups,
                 risk=1 - (limit.confidence or _USUAL_CONFIDENCE),
                 refuting_risk=np.nan,
-            )
+            ).without_absent()
 
 
 def _strata(

@@ -31,6 +31,7 @@ def find_flaws(
             flaw := _confined(check, labels)
             or _absent(check, labels)
             or _known_selectively(check, labels, prediction, features)
+            or check.refutation(check.output_of(prediction), features)
         )
     }
 
