@@ -379,10 +379,12 @@ class RateLimit(ShareLimit):
         if tuple(factors) != self.probabilities:
             return super()._check_on(labels, factors)
         probabilities = read_probabilities(labels.attributes.frame[factors])
-        mixture = Mixture(probabilities, labels.weights, labels.groups, probabilities.any(1))
-        subject = {"attribute": name_mixture(factors), "names": factors}
         return partial(
-            MixtureCheck, **subject, columns=mixture.indicators, probabilities=probabilities
+            MixtureCheck,
+            attribute=name_mixture(factors),
+            names=factors,
+            columns=Mixture(probabilities, labels.weights, labels.groups).indicators,
+            probabilities=probabilities,
         )
 
     @property

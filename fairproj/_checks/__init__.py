@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from fairproj._data.frames import preview
 from fairproj._data.moments import effective_size, inverse_spread, principal_axes, standardise
 
 
@@ -163,6 +164,9 @@ class Check(ABC):
     def obstacle(self, overall: float, chance: float) -> str:
         """Say why no rule could be shown to be within the limit on these rows, if none could."""
         return ""
+
+    def why_absent(self) -> str:
+        return f"there are no rows{self.where} in {preview(self.absent)}. Add some, or merge groups"
 
     def refutation(self, output: np.ndarray, features: np.ndarray) -> str:
         """Say how these rows contradict what the measure assumes, if they do."""

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from fairproj._checks.shares import ShareCheck
+from fairproj._data.frames import preview
 from fairproj._data.intervals import Noise, Shares, by_group
 from fairproj._data.mixtures import Mixture
 from fairproj._data.moments import standardise
@@ -49,9 +50,15 @@ class MixtureCheck(ShareCheck):
             "is known)"
         )
 
+    def why_absent(self) -> str:
+        return (
+            f"the probabilities show no rows{self.where} in {preview(self.absent)}. Add some, or "
+            "add that column to another group's"
+        )
+
     def obstacle(self, overall: float, chance: float) -> str:
         # With no margin, a solve could steer pure noise to within the bound.
-        if self.limit._is_within(chance):
+        if np.isnan(overall) or self.limit._is_within(chance):
             return ""
         name, size = self.names[self.levels.sizes.argmin()], self.levels.sizes.min()
         return (

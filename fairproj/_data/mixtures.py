@@ -6,6 +6,7 @@ Then E[v | P] is P times the groups' means of v, so a regression of v on P estim
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +22,7 @@ _ROUNDING = 0.005  # of a probability that a file gives to two decimals
 _TINY = 1e-9  # far above the rounding of a regression, and far below one row's part in it
 
 
-def name_mixture(columns: list[str] | tuple[str, ...]) -> str:
+def name_mixture(columns: Sequence[str]) -> str:
     """Return the name of the attribute whose groups have these columns."""
     return " / ".join(columns)
 
@@ -81,9 +82,10 @@ class Mixture:
         probabilities: np.ndarray,
         weights: np.ndarray,
         groups: np.ndarray | None,
-        rows: np.ndarray,
+        rows: np.ndarray | None = None,
     ) -> None:
-        known = probabilities.any(1)
+        known = np.asarray(probabilities.any(1))
+        rows = known if rows is None else rows & known
         self.rows, self.weights = rows[known], weights[known] / weights[known].sum()
         self.groups = None if groups is None else groups[known]
         self.probabilities = probabilities[known]

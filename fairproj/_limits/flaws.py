@@ -51,11 +51,7 @@ def _absent(check: Check, labels: Labels) -> str:
             f"no row of {preview(lost)} counts here, as none has a weight, a label and a place "
             "among the held-out rows. Give that group such rows, or drop it from the data"
         )
-    if check.absent:
-        return (
-            f"there are no rows{check.where} in {preview(check.absent)}. Add some, or merge groups"
-        )
-    return ""
+    return check.why_absent() if check.absent else ""
 
 
 def _confined(check: Check, labels: Labels) -> str:
