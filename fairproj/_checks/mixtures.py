@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 
 from fairproj._checks.shares import ShareCheck
 from fairproj._data.frames import preview
-from fairproj._data.intervals import Noise, Shares, by_group
+from fairproj._data.intervals import Noise
 from fairproj._data.mixtures import Mixture
 from fairproj._data.moments import standardise
 from fairproj._data.weights import renumber
@@ -101,11 +101,4 @@ class MixtureCheck(ShareCheck):
         yield from (("X follows", (guess < 0) * 1.0) for guess in guesses.T)
 
     def _sizes(self, output: np.ndarray) -> np.ndarray:
-        influence = self.levels.estimate(output[self.rows])[1]
-        apart, together = (
-            (a**2).sum(0) for a in (influence, by_group(influence, self.levels.groups))
-        )
-        return (self.levels.sizes / np.maximum(together / apart.clip(1e-24), 1)).clip(1)
-
-    def _at_parity(self, output: np.ndarray) -> Shares:
-        return super()._at_parity(output)._replace(correlations=self.levels.correlations[:, None])
+        return self.levels.worth(output[self.rows])

@@ -114,9 +114,10 @@ class ShareCheck(Check):
         return self.measure(output), min(chance, 1)
 
     def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:
-        sizes = (fair := self._at_parity(output)).sizes[:, 0]
+        sizes = self._sizes(output)
         if self.has_margin:
-            errors, room, z = self._errors(fair)
+            rate = np.clip(self.weights @ output, 0, 1) if self.on_decisions else 0.5
+            errors, room, z = self._errors(Shares(np.full((len(sizes), 1), rate), sizes[:, None]))
             excess = (z * errors / np.maximum(room, 1e-9)).max()
         else:
             excess = self.noise.max() / max(self.limit._bound, 1e-9) * (not self.on_decisions)
@@ -138,12 +139,6 @@ class ShareCheck(Check):
     def _sizes(self, output: np.ndarray) -> np.ndarray:
         """Return the number of plain rows that each group's are worth."""
         return np.median(self._noisy_shares(output).sizes, axis=1)
-
-    def _at_parity(self, output: np.ndarray) -> Shares:
-        """Return the shares that these rows would have under a fair rule."""
-        sizes = self._sizes(output)[:, None]
-        rate = np.clip(self.weights @ output, 0, 1) if self.on_decisions else 0.5
-        return Shares(np.full(sizes.shape, rate), sizes)
 
     def _errors(self, shares: Shares) -> tuple[np.ndarray, np.ndarray, float]:
         """Return each pair's standard error, its room at parity, and the margin in such errors."""

@@ -127,14 +127,20 @@ class Mixture:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """How many plain rows of a known level each level's are worth, if all rates are equal."""
-        return (1 / (self._parts[self.rows] ** 2).sum(0)).clip(1)
+        """How many plain rows of a known level each level's are worth, if all shares are equal.
 
-    @cached_property
-    def correlations(self) -> np.ndarray:
-        """Of each pair's errors, if all rates are equal. What one level gains, another loses."""
-        scaled = self._parts[self.rows] / np.linalg.norm(self._parts[self.rows], axis=0)
-        return (scaled.T @ scaled)[pairs_of(scaled.shape[1])]
+        What one level gains by a wrong guess, another loses. No comparison's variance grows by
+        more than the largest eigenvalue of those correlations.
+        """
+        parts = self._parts[self.rows]
+        scaled = parts / (norms := np.linalg.norm(parts, axis=0))
+        return (1 / norms**2 / np.linalg.eigvalsh(scaled.T @ scaled)[-1]).clip(1)
+
+    def worth(self, chosen: np.ndarray) -> np.ndarray:
+        """Return the `sizes`, less what is lost where the rows of a group are chosen alike."""
+        influence = self.estimate(chosen)[1]
+        apart, together = ((own**2).sum(0) for own in (influence, by_group(influence, self.groups)))
+        return (self.sizes / (together / apart.clip(_TINY**2)).clip(1)).clip(1)
 
     @cached_property
     def _known_sizes(self) -> np.ndarray:

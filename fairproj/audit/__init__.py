@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +38,12 @@ from fairproj.audit._groups import group_rows
 from fairproj.audit._histograms import count_scores
 from fairproj.audit._inference import Inference
 from fairproj.audit._log import Log
+from fairproj.audit._mixtures import (
+    find_mixtures,
+    with_mixtures,
+    without_mixtures,
+    write_assumptions,
+)
 from fairproj.audit._quality import quality_rows
 from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate
@@ -185,20 +192,25 @@ def audit(
         raise ValueError(
             f"{error} The limits are the model's own: pass others as limits, or [] for none."
         ) from error
+    mixtures = find_mixtures(sample, [*judged, *_own_limits(estimator)])
+    known = without_mixtures(sample, mixtures)
+    sample = with_mixtures(known, mixtures)
+    if theirs is not None:
+        theirs = replace(theirs, attributes=sample.attributes)
     if groups is None:
         warn_of_duplicates(cheap_matrix(X))
     for flaw in (flaws := find_sampling_flaws(sample)):
         warnings.warn(flaw, FairnessWarning, stacklevel=2)
 
-    groupings = list(find_groupings(sample.attributes.frame, judged))
+    groupings = [*find_groupings(known.attributes.frame, judged), *mixtures]
     inference = Inference(n_resamples, confidence, np.random.default_rng(random_state))
     rows = [
         *quality_rows(sample, inference),
         *correlation_rows(sample, inference),
         *partial_rows(sample, inference),
         *group_rows(sample, groupings, inference),
-        *recovery_rows(sample, inference),
-        *leakage_rows(sample, confidence),
+        *recovery_rows(known, inference),
+        *leakage_rows(known, confidence),
         *([] if theirs is None else baseline_rows(sample, theirs, groupings, inference)),
     ]
     table = tabulate(rows, judged_by, confidence)
@@ -207,6 +219,7 @@ def audit(
         *(find_reversal(sample, "The log", inference) if estimator is None else []),
         *write_uncovered(table, judged, verdicts),
         *flaws,
+        *write_assumptions(mixtures),
         *find_cautions(estimator, own, sample, cutoff),
     ]
     context = Context(

@@ -67,14 +67,21 @@ def _swaps(ours: Sample, theirs: Sample, groupings: Sequence[Grouping]) -> Itera
     if ours.decisions is None or theirs.decisions is None:
         return
     for grouping in groupings:
-        named = [*enumerate(grouping.names), *[(-1, UNKNOWN)] * int(grouping.codes.min() < 0)]
+        names = grouping.names + [UNKNOWN] * int(grouping.codes.min() < 0)
         for output, moves in moved(ours, theirs).items():
-            for code, name in named:
-                own = moves[grouping.codes == code]
+            sizes, *swapped = (
+                np.append(grouping.headcounts(rows), rows[grouping.codes < 0].sum())
+                for rows in (np.isfinite(moves), *(moves == move for move in _SWAPS.values()))
+            )
+            for place, name in enumerate(names):
                 labels = {"output": output, "attribute": grouping.attribute, "group": name}
-                for metric, move in _SWAPS.items():
-                    count = np.sum(own == move)
-                    yield {**labels, "metric": metric, "rows": len(own), "estimate": count}
+                for metric, counts in zip(_SWAPS, swapped, strict=True):
+                    yield {
+                        **labels,
+                        "metric": metric,
+                        "rows": sizes[place],
+                        "estimate": counts[place],
+                    }
 
 
 def moved(ours: Sample, theirs: Sample) -> dict[str, np.ndarray]:

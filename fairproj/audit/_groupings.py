@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairproj._data.mixtures import Mixture
 from fairproj._data.partitions import holds_groups
 from fairproj.limits import Limit
 
@@ -20,10 +21,18 @@ class Grouping(NamedTuple):
     factors: tuple[str, ...]  # the attributes that it is made of
     codes: np.ndarray  # each row's group, or -1 where one of them is unknown
     names: list[str]
+    probabilities: np.ndarray | None = None  # of each group; every known row's code is then 0
 
     @property
     def attribute(self) -> str:
         return " × ".join(self.factors)
+
+    def headcounts(self, rows: np.ndarray) -> np.ndarray:
+        """Return how many of these rows each group has, or is estimated to have."""
+        if self.probabilities is None:
+            return np.bincount(self.codes[rows & (self.codes >= 0)], minlength=len(self.names))
+        indicators = Mixture(self.probabilities, np.ones(len(rows)), None).indicators
+        return (rows @ indicators).clip(0, indicators.sum(0)).round().astype(int)
 
 
 def find_groupings(attributes: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[Grouping]:
@@ -43,7 +52,7 @@ def find_groupings(attributes: pd.DataFrame, limits: Sequence[Limit]) -> Iterato
     wanted: dict[frozenset, tuple[str, ...]] = {}
     for factors in [*((name,) for name in levels), *limited, tuple(levels)]:
         wanted.setdefault(frozenset(factors), factors)
-    for factors in wanted.values():
+    for factors in filter(None, wanted.values()):
         grouped = levels.groupby(list(factors), observed=True)
         if levels[list(factors)].notna().all(axis=1).any():
             keys = grouped.size().index.to_frame().astype(str).to_numpy()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fairproj._data.intervals import ratio_influence
+from fairproj._data.mixtures import Mixture
 from fairproj.audit._groupings import UNKNOWN, Grouping
 from fairproj.audit._inference import Inference, Row
 from fairproj.audit._rates import Rates, gap
@@ -35,14 +36,15 @@ def group_rows(
 def _rates(
     sample: Sample, grouping: Grouping, chosen: np.ndarray, column: int, inference: Inference
 ) -> Iterator[Row]:
-    def among(rows: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Rates:
-        return Rates(chosen[rows], codes[rows], weights[rows], sample.groups_of(rows), inference)
-
-    known, weights = grouping.codes >= 0, {"selection rate": sample.weights}
+    known = grouping.codes >= 0
+    among = {"selection rate": known}
     if sample.classes and sample.y is not None:
-        weights["true positive rate"] = sample.weights * sample.y[:, column]
-        weights["false positive rate"] = sample.weights * (1 - sample.y[:, column])
-    rates = {metric: among(known, grouping.codes, own) for metric, own in weights.items()}
+        among["true positive rate"] = sample.y[:, column] == 1
+        among["false positive rate"] = sample.y[:, column] == 0
+    rates = {
+        metric: Rates.among(rows, chosen, grouping, sample, inference)
+        for metric, rows in among.items()
+    }
     for metric, own in rates.items():
         for name, row in zip(grouping.names, own.rows(), strict=True):
             yield {"section": "groups", "metric": metric, "group": name, **row}
@@ -51,14 +53,15 @@ def _rates(
             row = gap([rates[name] for name in compared], inference)
             yield {"section": "gaps", "metric": metric, "tests": tests, **row}
 
-    selected = np.bincount(grouping.codes[known], chosen[known])
+    selected = grouping.headcounts(chosen == 1)
     ratios = rates["selection rate"].ratios()
     for name, count, ratio in zip(grouping.names, selected, ratios, strict=True):
         labels = {"section": "impact", "group": name, "rows": ratio["rows"]}
         yield {**labels, "metric": "selected", "estimate": count}
         yield {**labels, "metric": "impact ratio", **ratio}
     if not known.all():
-        [rate] = among(~known, np.zeros_like(grouping.codes), sample.weights).rows()
+        everyone = Grouping((), np.zeros_like(grouping.codes), [UNKNOWN])
+        [rate] = Rates.among(~known, chosen, everyone, sample, inference).rows()
         labels = {"section": "unknown", "group": UNKNOWN, "rows": rate["rows"]}
         yield {**labels, "metric": "selected", "estimate": chosen[~known].sum()}
         yield {**labels, "metric": "selection rate", **rate}
@@ -70,13 +73,43 @@ def _means(sample: Sample, grouping: Grouping, inference: Inference) -> Iterator
     if y is not None and not sample.classes:
         ratios["mean error"] = predicted - y, ones
         ratios |= {"actual over expected": (y, predicted)} if sample.is_amount else {}
-    named = [*enumerate(grouping.names), *[(-1, UNKNOWN)] * int(grouping.codes.min() < 0)]
-    members = {code: np.flatnonzero(grouping.codes == code) for code, _ in named}
     for metric, (above, below) in ratios.items():
-        for code, name in named:
-            rows, section = members[code], "groups" if code >= 0 else "unknown"
-            row = {"section": section, "metric": metric, "group": name, "rows": len(rows)}
-            if sample.weights[rows] @ below[rows] > 0:
-                figures = ratio_influence(above[rows], below[rows], sample.weights[rows])
-                row |= inference.intervals(figures, sample.groups_of(rows))[0]
-            yield row
+        each = _known_means if grouping.probabilities is None else _estimated_means
+        for name, row in zip(
+            grouping.names, each(above, below, grouping, sample, inference), strict=True
+        ):
+            yield {"section": "groups", "metric": metric, "group": name, **row}
+        if (unknown := grouping.codes < 0).any():
+            row = _mean(above, below, unknown, sample, inference)
+            yield {"section": "unknown", "metric": metric, "group": UNKNOWN, **row}
+
+
+def _known_means(
+    above: np.ndarray, below: np.ndarray, grouping: Grouping, sample: Sample, inference: Inference
+) -> Iterator[Row]:
+    for code in range(len(grouping.names)):
+        yield _mean(above, below, grouping.codes == code, sample, inference)
+
+
+def _mean(
+    above: np.ndarray, below: np.ndarray, rows: np.ndarray, sample: Sample, inference: Inference
+) -> Row:
+    row: Row = {"rows": rows.sum()}
+    if sample.weights[rows] @ below[rows] > 0:
+        figures = ratio_influence(above[rows], below[rows], sample.weights[rows])
+        row |= inference.intervals(figures, sample.groups_of(rows))[0]
+    return row
+
+
+def _estimated_means(
+    above: np.ndarray, below: np.ndarray, grouping: Grouping, sample: Sample, inference: Inference
+) -> Iterator[Row]:
+    assert grouping.probabilities is not None
+    mixture = Mixture(grouping.probabilities, sample.weights, sample.groups)
+    known = grouping.codes >= 0
+    (tops, on_tops), (totals, on_totals) = (mixture.estimate(v[known, 0]) for v in (above, below))
+    totals = np.where(totals > 0, totals, np.nan)
+    figures = tops / totals, (on_tops - tops / totals * on_totals) / totals
+    intervals = inference.intervals(figures, mixture.groups)
+    for count, interval in zip(grouping.headcounts(known), intervals, strict=True):
+        yield {"rows": count, **interval}

@@ -40,7 +40,7 @@ def count_scores(sample: Sample, groupings: Sequence[Grouping]) -> Iterator[Hist
             if span[1] - span[0] <= 1e-9 * max(np.abs(span)):
                 span = span[0] - (abs(span[0]) or 1), span[0] + (abs(span[0]) or 1)
         bins = ((scores - span[0]) / (span[1] - span[0]) * _BINS).clip(0, _BINS - 1).astype(int)
-        for grouping in (g for g in groupings if len(g.factors) == 1):
+        for grouping in (g for g in groupings if len(g.factors) == 1 and g.probabilities is None):
             named = list(enumerate(grouping.names))
             named += [(-1, UNKNOWN)] if grouping.codes.min() < 0 else []
             members = [grouping.codes == code for code, _ in named]

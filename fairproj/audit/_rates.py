@@ -8,41 +8,63 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairproj._data.intervals import Levels, Shares
+from fairproj._data.mixtures import Mixture
 from fairproj._data.moments import tidy
 from fairproj._data.weights import renumber
+from fairproj.audit._groupings import Grouping
 from fairproj.audit._inference import Inference, Row, with_ends
+from fairproj.audit._sample import Sample
 from fairproj.audit._significance import RateTable, equal_rates_test
 from fairproj.limits import ParityGap
 
 
 class Rates:
-    """The share that is `chosen` of the rows with each code, for the codes that have weight."""
+    """The share that is chosen in each group, for the groups whose `counts` are not zero.
+
+    They are as noisy as those of independent groups of these `sizes`, if all are at `pooled`.
+    """
 
     def __init__(
         self,
-        chosen: np.ndarray,
-        codes: np.ndarray,
-        weights: np.ndarray,
-        groups: np.ndarray | None,
+        shares: Shares,
+        sizes: np.ndarray,
+        counts: np.ndarray,
+        pooled: float,
         inference: Inference,
     ) -> None:
-        self.tail, self.counts = inference.tail, np.bincount(codes, rows := weights > 0).astype(int)
-        self.shares = Shares(np.empty((0, 1)), np.empty((0, 1)))
-        if rows.any():
-            own = None if groups is None else groups[rows]
-            levels = Levels(renumber(codes[rows], 0), weights[rows], own)
-            self.shares = levels.shares(chosen[rows, None])
-        self.values, self.sizes = (
-            np.array([*map(tidy, self.shares.values.flat)]),
-            self.shares.sizes[:, 0],
-        )
-        whole, pooled = self.sizes.round().astype(int), weights @ chosen / (weights.sum() or 1)
+        self.shares, self.sizes, self.counts, self.tail = shares, sizes, counts, inference.tail
+        self.values, whole = np.array([*map(tidy, shares.values.flat)]), sizes.round().astype(int)
         shape = 10 * inference.n_draws, len(whole)  # these draws cost nothing by row
         self.null = inference.rng.binomial(whole, min(pooled, 1), shape) / whole
 
+    @classmethod
+    def among(
+        cls,
+        rows: np.ndarray,
+        chosen: np.ndarray,
+        grouping: Grouping,
+        sample: Sample,
+        inference: Inference,
+    ) -> Rates:
+        """Return the rates among these rows, less those whose group is unknown."""
+        rows = rows & (grouping.codes >= 0)
+        weights, chosen, counts = sample.weights[rows], chosen[rows], grouping.headcounts(rows)
+        if not rows.any():
+            shares, sizes = Shares(np.empty((0, 1)), np.empty((0, 1))), np.empty(0)
+        elif grouping.probabilities is None:
+            levels = Levels(renumber(grouping.codes[rows], 0), weights, sample.groups_of(rows))
+            shares = levels.shares(chosen[:, None])
+            sizes = shares.sizes[:, 0]
+        else:
+            mixture = Mixture(grouping.probabilities, sample.weights, sample.groups, rows)
+            shares, sizes = mixture.shares(chosen[:, None]), mixture.worth(chosen)
+            counts = counts.clip(1) * mixture.present
+        return cls(shares, sizes, counts, weights @ chosen / (weights.sum() or 1), inference)
+
     def rows(self) -> Iterator[Row]:
         down, up = (reach[:, 0] for reach in self.shares.reaches(-ndtri(self.tail)))
-        intervals = iter(with_ends(self.values, self.values - down, self.values + up))
+        ends = np.clip([self.values - down, self.values + up], 0, 1)
+        intervals = iter(with_ends(self.values, *ends))
         return ({"rows": count, **(next(intervals) if count else {})} for count in self.counts)
 
     def ratios(self) -> list[Row]:

@@ -43,7 +43,7 @@ def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> 
                 "verdict": verdict,
                 "confidence": level,
                 "rows": int(known.sum()),
-                "note": _note(finding, verdict, prediction, sample),
+                "note": _note(finding, verdict, prediction, sample, flaws.get(finding.check, "")),
             }
             yield {name: row[name] for name in COLUMNS} | {
                 "meaning": limit._meaning,
@@ -61,7 +61,7 @@ def find_sampling_flaws(sample: Sample) -> list[str]:
 
 def leakage_rows(sample: Sample, confidence: float) -> Iterator[Row]:
     """Yield what probes reach on the code, for each attribute."""
-    if sample.representation is None:
+    if sample.representation is None or not sample.attributes.kinds:
         return
     labels, prediction, _ = _as_limits_read(sample, limit := Leakage(1))
     level = min((1 + confidence) / 2, _SUREST)
@@ -154,7 +154,7 @@ def _size_of(check: Check, prediction: Prediction) -> str:
     return f"the range includes the bound; {who} has an effective size of {rows:,.0f}{among}"
 
 
-def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample) -> str:
+def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample, flaw: str) -> str:
     check, notes = finding.check, []
     if len(sample.classes) > 2 and not check.limit._bounds_code:
         notes.append(f"for class {sample.classes[check.output]!r}")
@@ -167,4 +167,5 @@ def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample
         lowest, highest = check.names[rates.argmin()], check.names[rates.argmax()]
         among = f", among the rows{check.where}" * bool(check.where)
         notes.append(f"lowest for {lowest} and highest for {highest}{among}")
+        notes += [flaw] * bool(flaw)
     return "; ".join(notes)
