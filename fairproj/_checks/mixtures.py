@@ -52,8 +52,8 @@ class MixtureCheck(ShareCheck):
 
     def why_absent(self) -> str:
         return (
-            f"the probabilities show no rows{self.where} in {preview(self.absent)}. Add some, or "
-            "add that column to another group's"
+            f"the probabilities show no rows{self.where} in {preview(self.absent)}. Add some, add "
+            "that column to another group's, or use sharper probabilities"
         )
 
     def obstacle(self, overall: float, chance: float) -> str:

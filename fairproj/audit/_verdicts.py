@@ -141,7 +141,7 @@ def _verdict(finding: Finding) -> str:
 
 def _size_of(check: Check, prediction: Prediction) -> str:
     """Say how many rows an undecided check rests on. The default note speaks of a solve."""
-    if len(check.names) < 2 and not check.columns.std(where=check.rows[:, None]):
+    if not check.is_comparable:
         return f"the attribute does not vary in the rows{check.where}"
     output = check.output_of(prediction)
     if check.limit._bounds_code and check.has_margin and not is_discrete(output):

@@ -80,3 +80,11 @@ def test_decisions_that_follow_the_address_are_noticed():
     own = people(6000, 0, 1.0)
     report = logged(own.P, RATIO, None, own.address[:, 0])
     assert "the decisions follow the probabilities" in report.verdicts["note"].item()
+
+
+def test_a_group_that_is_estimated_to_lack_a_class_is_named():
+    P = people(400, 0, 1.0, (0.5, 0.5)).P
+    limit = OddsGap(0.1, probabilities=["a", "b"])
+    [verdict] = logged(P, limit, (P["a"] > 0.9) * 1, SCORES[:400]).verdicts.to_dict("records")
+    assert verdict["verdict"] != "met"
+    assert "show no rows of class 1 in 'b'" in verdict["note"]
