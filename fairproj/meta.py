@@ -36,11 +36,11 @@ from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
-from fairproj._learners import Learner, Sample, TrainingData
+from fairproj._learners import Learner, Sample, TrainingData, predict_all
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._limits.advice import report
 from fairproj._limits.binding import bind, read_limits
-from fairproj._limits.rule import read_out
+from fairproj._limits.rule import read_out, scale_of
 from fairproj._refit.requirements import check_refittable
 from fairproj._refit.search import Search
 from fairproj.limits import Correlation, Limit
@@ -259,8 +259,20 @@ class _Fair(MetaEstimatorMixin, Predictor):
         return self._view.read(X, for_model=not all(m["on_matrix"] for m in self._models.members))
 
     def _rule_on(self, sample: Sample) -> np.ndarray:
-        start = (self._models.of_fold(0) if self._uses_one_fold else self._models).start(sample)
-        return read_out(self._rule, self._features(sample), start and start.as_given)
+        """Where prices bend a model's own output, each fold's is bent before they are averaged.
+
+        That keeps the covariances that the solve saw, however much the folds differ.
+        """
+        models, linear = self._models, self._learners[1]
+        is_bent = self._rule["link"] == "tilt" or scale_of(self._rule).unit
+        each = [models]
+        if self._uses_one_fold or (is_bent and "prices" in self._rule and models.has_start):
+            each = [*map(models.of_fold, range(1 if self._uses_one_fold else models.n_folds))]
+        outputs = [
+            read_out(self._rule, predict_all([own, linear], sample), own.as_given(sample))
+            for own in each
+        ]
+        return np.mean(outputs, axis=0)
 
     def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
         return TrainingData(sample, labels, folds_of_cv(self.cv, sample.X, labels, self._seed))

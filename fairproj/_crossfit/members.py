@@ -102,16 +102,24 @@ class Models(Learner):
         )
 
     def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
-        count = max(len(members["models"]) for members in self.members)
-        return (self.of_fold(k).predict(sample) for k in range(count))
+        return (self.of_fold(k).predict(sample) for k in range(self.n_folds))
 
     def start(self, sample: Sample) -> Start | None:
-        if "start" not in self.members[0]:
+        return Start(*self.members[0]["start"], self.as_given(sample)) if self.has_start else None
+
+    def as_given(self, sample: Sample) -> np.ndarray | None:
+        """Return the outputs of the user's model with far values left in X, if there are any."""
+        if not (self.has_start and isinstance(sample, Screened)):
             return None
-        start = Start(*self.members[0]["start"])
-        if not isinstance(sample, Screened):
-            return start
-        return start._replace(as_given=self.of_target().predict(replace(sample, X=sample.as_given)))
+        return self.of_target().predict(replace(sample, X=sample.as_given))
+
+    @property
+    def has_start(self) -> bool:
+        return "start" in self.members[0]
+
+    @property
+    def n_folds(self) -> int:
+        return max(len(members["models"]) for members in self.members)
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
         """Compare each row's median fold with its oddest, which would be the one that held it out.

@@ -77,14 +77,22 @@ class ClassPricing(Pricing):
         even = 0.5 if self.plain.selection.rate is None else self.plain.cutoff
         name = weights_name(task.estimator, routed=get_config()["enable_metadata_routing"])
         weights = np.asarray(task.params.get(name, np.ones(len(y))), dtype=np.float64)
-        return [
-            replace(
-                task,
-                truth=np.unique(task.truth)[(gains > 0) * 1],
-                params=task.params | {name: weights * np.abs(gains) / mean(np.abs(gains), weights)},
-            )
-            for gains in y[:, 1] - even - (self.contrasts * self._counts(y) - self._idle) @ prices
-        ]
+        tasks, own = [], y @ self._class_weights
+        for gains in y[:, 1] - even - (self.contrasts * self._counts(y) - self._idle) @ prices:
+            codes = (gains > 0) * 1
+            sizes = np.abs(gains) * own / self._class_weights[codes]
+            params = task.params | {name: weights * sizes / mean(sizes, weights)}
+            tasks.append(replace(task, truth=np.unique(task.truth)[codes], params=params))
+        return tasks
+
+    @cached_property
+    def _class_weights(self) -> np.ndarray:
+        """What the model makes each class count for, which a row keeps if its class is changed.
+
+        They are the weights under which its probabilities are right on average.
+        """
+        chances, labels = self.plain.fits.corrected().clip(1e-6, 1 - 1e-6), self.plain.labels
+        return 1 / (labels.weights * np.abs(labels.y[:, 1] - chances) @ labels.y)
 
     @cached_property
     def expected(self) -> np.ndarray:

@@ -43,22 +43,29 @@ class Search:
         """Return the cheapest trial that meets the limits, or else the nearest."""
         if self.plain.is_met:
             return self.plain
-        pricing, trials, too_far = self.pricing, [self.plain], None
-        slopes = pricing.slopes
+        pricing, trials, last = self.pricing, [self.plain], self.plain
+        # No step may outweigh all that the model has learned.
+        slopes, reach = pricing.slopes, self.plain.prediction().scores[:, -1].std()
         for index in range(_ROUNDS):
-            last = trials[-1]
-            prices = self._next_prices(last, slopes, _CUSHION * max(1, index / 4))
-            if too_far is not None:
-                prices = (last.prices + too_far) / 2
-            if self._is_done(trials, prices):
+            A, b = last.constraints(_CUSHION * max(1, index / 4))
+            unpriced = last.statistics + slopes @ last.prices
+            step = least_prices(A, A @ unpriced - b, slopes) - last.prices
+            if (size := (pricing.expected @ step).std()) > reach:
+                step, size = step * reach / size, reach
+            if self._is_done(trials, last, prices := last.prices + step):
                 break
             fits = Fits.of(pricing.tasks(prices), self.data, self.models.n_jobs)
             trial = self._judge(fits, self.plain.cutoff, prices, self.plain)
-            if (too_far := None if trial.is_sound else prices) is None:
+            if trial.is_sound:
                 trials.append(trial)
                 pricing.follow(trial)
-                if pricing.cost(step := prices - last.prices) > _TELLING * pricing.cost(prices):
+                if pricing.cost(step) > _TELLING * pricing.cost(prices):
                     slopes = updated(slopes, step, last.statistics - trial.statistics)
+            # A step that leaves the limits further off, beyond noise, was too long.
+            if trial.is_sound and trial.excess.max() < max(last.excess.max(), 0) + 1:
+                last = trial
+            else:
+                reach = size / 2
         return self._best(trials)
 
     @cached_property
@@ -85,17 +92,8 @@ class Search:
         shared = labels, self.data.sample.view, self.checks, self.selection
         return Trial(*shared, {}, fits, cutoff, prices, plain)
 
-    def _next_prices(self, last: Trial, slopes: np.ndarray, cushion: float) -> np.ndarray:
-        A, b = last.constraints(cushion)
-        unpriced = last.statistics + slopes @ last.prices
-        step = least_prices(A, A @ unpriced - b, slopes) - last.prices
-        # No step outweighs all that the model has learned.
-        size = (self.pricing.expected @ step).std()
-        reach = self.plain.prediction().scores[:, -1].std()
-        return last.prices + step * (reach / size if size > reach else 1)
-
-    def _is_done(self, trials: list[Trial], prices: np.ndarray) -> bool:
-        last, pricing = trials[-1], self.pricing
+    def _is_done(self, trials: list[Trial], last: Trial, prices: np.ndarray) -> bool:
+        pricing = self.pricing
         is_within = last.is_met or last.excess.max() <= 0
         is_cheap = pricing.cost(prices) >= _NEAR_ENOUGH * pricing.cost(last.prices)
         is_polished = any(trial.is_met for trial in trials[:-_POLISHING])

@@ -35,13 +35,29 @@ class Trial(Outcome):
 
     @cached_property
     def _prediction(self) -> Prediction:
-        scores, target = self.fits.corrected(), self.labels.target
+        scores, target = self._scores(), self.labels.target
         if target.classes is None:
             scores = (scores[:, None] - target.mean) / (target.scale or 1)
             return Prediction(scores, np.ones_like(scores))
         is_above = np.greater if self.selection.favoured else np.greater_equal
         second = self.fits.corrected(lambda own: is_above(own, self.cutoff))
         return Prediction(*(np.column_stack([1 - own, own]) for own in (scores, second)))
+
+    def _scores(self) -> np.ndarray:
+        """Return the corrected outputs, with no more spread than the final model's.
+
+        The correction's own noise would make a correlation look smaller. So only the part of it
+        that moves a covariance is kept.
+        """
+        corrected, final = self.fits.corrected(), self.fits.scores[-1]
+        columns = [check.contrasts for check in self.held if not check.on_decisions]
+        if not columns or corrected.var() <= final.var():
+            return corrected
+        weights = self.labels.weights[:, None]
+        contrasts = np.hstack([*columns, self.labels.y * weights / len(weights)])
+        moved = contrasts.T @ (corrected - final)
+        along = contrasts / weights
+        return final + along @ np.linalg.lstsq(contrasts.T @ along, moved, rcond=1e-10)[0]
 
     @property
     def held(self) -> list[Check]:

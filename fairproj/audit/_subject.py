@@ -30,7 +30,8 @@ def describe_subject(estimator: Any, sample: Sample) -> dict[str, str]:
     model = unwrap(estimator)[0]
     reads = "Not known, as it is not a fairproj model."
     if hasattr(model, "sensitive_kinds_"):
-        guessed = list(model.sensitive_kinds_) if hasattr(model, "limits_") else []
+        is_solved = hasattr(model, "limits_") and not hasattr(model, "estimator_")
+        guessed = list(model.sensitive_kinds_) if is_solved else []
         reads = _YES.format(", ".join(guessed)) if guessed else "No."
     return occasion | {"Model": _write_model(estimator), "Reads predicted attributes": reads}
 

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, SG
 from sklearn.metrics import d2_tweedie_score, recall_score
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fairproj import FairClassifier, FairRegressor, ProjectionFairRegressor
 from fairproj.limits import Correlation, DistributionGap, ImpactRatio, OddsGap, ParityGap
@@ -102,7 +103,7 @@ def test_a_quantile_stays_a_quantile(limit, shift):
     assert wrapper.limits_["met"].all()
 
 
-@pytest.mark.parametrize("limit", [ImpactRatio(0.8), OddsGap(0.2), Correlation(0.05)], ids=repr)
+@pytest.mark.parametrize("limit", [ImpactRatio(0.6), OddsGap(0.2), Correlation(0.05)], ids=repr)
 def test_class_weights_keep_their_recall(limit):
     def recall(**weights):
         wrapper = fair(LogisticRegression(**weights), limit).fit(
@@ -184,3 +185,17 @@ def test_a_limit_changes_only_as_many_decisions_as_it_must():
         assert impact_ratio(None, decisions, sensitive_features=S_NEW) > bound
         changed.append(np.mean(decisions != own))
     assert changed[0] < 0.002 < changed[1] < changed[2] < 0.25
+
+
+def test_deep_trees_keep_a_loose_correlation_that_their_mean_would_break():
+    y = RISK + 3 * np.random.default_rng(0).standard_normal(len(X))
+    wrapper = fair(DecisionTreeRegressor(), Correlation(0.15)).fit(X, y, sensitive_features=S)
+    assert max_abs_correlation(None, wrapper.predict(X_NEW), sensitive_features=S_NEW) < 0.17
+    wrapper._uses_one_fold = False
+    assert max_abs_correlation(None, wrapper.predict(X_NEW), sensitive_features=S_NEW) > 0.18
+
+
+def test_the_mean_of_deep_trees_keeps_a_correlation_of_probabilities():
+    wrapper = fair(DecisionTreeClassifier(min_samples_leaf=3), Correlation(0.01))
+    chances = wrapper.fit(X, RISK > 1, sensitive_features=S).predict_proba(X_NEW)
+    assert max_abs_correlation(None, chances, sensitive_features=S_NEW) < 0.04

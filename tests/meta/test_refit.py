@@ -15,12 +15,14 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeRegressor
 
 from fairproj import FairClassifier, FairRegressor
 from fairproj._data.labels import read_labels
 from fairproj._limits.binding import bind
 from fairproj._limits.report import examine, prediction_of
 from fairproj.audit import audit
+from fairproj.audit._subject import describe_subject
 from fairproj.exceptions import FairnessWarning
 from fairproj.inspection import frontier
 from fairproj.limits import (
@@ -103,7 +105,7 @@ def test_the_plain_model_keeps_the_limit_by_itself(limit, rate, pos_label):
     [
         (Ridge(), np.asarray),
         (PoissonRegressor(alpha=1e-4), lambda worth: np.exp(worth / 3)),
-        (HistGradientBoostingRegressor(max_iter=30, max_depth=3), np.asarray),
+        (DecisionTreeRegressor(min_samples_leaf=30), np.asarray),
     ],
 )
 def test_a_regressor_keeps_its_total_and_its_sign(model, transform):
@@ -216,6 +218,7 @@ def test_nothing_but_the_model_is_kept_and_it_is_saved_whole():
     np.testing.assert_array_equal(loaded.predict(X_NEW), model.predict(X_NEW.join(S_NEW)))
     pd.testing.assert_frame_equal(loaded.limits_, model.limits_)
     assert not hasattr(loaded, "estimators_")
+    assert describe_subject(loaded)["Reads predicted attributes"] == "No."
     with pytest.raises(ValueError, match="same order"):
         loaded.predict(X_NEW[X.columns[::-1]])
     assert not hasattr(model.set_params(refit=False, limits=[]).fit(frame, Y), "estimator_")
