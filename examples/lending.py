@@ -2,18 +2,18 @@
 Lending under the four-fifths rule
 ==================================
 
-Approve three applicants in ten, and write the page that shows the rule on new applicants.
+Approve three applicants in ten with one monotone model, give the reasons for each refusal, and
+write the page that shows the rule on new applicants.
 
-The applicants are simulated. Run it as ``python examples/lending.py``, with the ``plot`` extra.
+The applicants are simulated. Run it as ``python examples/lending.py``, with the ``examples`` extra.
 """
 
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+import pandas as pd
+import shap
+from lightgbm import LGBMClassifier
 
 from fairproj import FairClassifier
 from fairproj.audit import audit
@@ -23,47 +23,58 @@ from fairproj.limits import ImpactRatio
 ATTRIBUTES = ["sex", "race"]
 LIMITS = [ImpactRatio(0.8)]
 APPROVED = 0.3
+# More income may never hurt an applicant, and more debt may never help.
+DIRECTIONS = {"income": 1, "credit_score": 1, "years_employed": 1, "debt_to_income": -1}
 
 
 def main(n_past=6000, n_new=24_000, folder=Path("output")):
-    past, repaid_past = make_applicants(n_past, random_state=0)
-    new, repaid_new = make_applicants(n_new, random_state=1)
+    X_past, attributes_past, repaid_past = load(n_past, seed=0)
+    X, attributes, repaid = load(n_new, seed=1)
 
     # The lender's own model. It never sees sex or race, but occupation and district are proxies.
-    encoder = make_column_transformer(
-        (OneHotEncoder(sparse_output=False), ["housing", "occupation", "district"]),
-        remainder="passthrough",
-    )
-    model = make_pipeline(encoder, HistGradientBoostingClassifier(max_depth=3, random_state=0))
-    model.fit(past.drop(columns=ATTRIBUTES), repaid_past)
+    monotone = [DIRECTIONS.get(name, 0) for name in X]
+    model = LGBMClassifier(num_leaves=8, monotone_constraints=monotone, verbose=-1, n_jobs=1)
+    model.fit(X_past, repaid_past)
 
-    # The same model, held to the rule at the lender's cut-off. It needs no attributes to predict.
-    fair = FairClassifier(
-        model, limits=LIMITS, selection_rate=APPROVED, sensitive_columns=ATTRIBUTES, random_state=0
-    ).fit(past, repaid_past)
+    # With refit=True the result is one more LightGBM model, and a threshold on its probability.
+    fair = FairClassifier(model, limits=LIMITS, selection_rate=APPROVED, refit=True, random_state=0)
+    fair.fit(X_past, repaid_past, sensitive_features=attributes_past)
     print(fair.limits_[["attribute", "bound", "achieved", "lower", "upper", "met"]].round(3))
+    print(f"Deploy estimator_, and approve above a probability of {fair.threshold_:.3f}.")
+
+    folder.mkdir(exist_ok=True)
+    reasons = find_reasons(fair.estimator_, X[fair.predict(X) == 0])
+    reasons.to_csv(folder / "refusals.csv")
+    print(f"\nThe reasons for the first refusals:\n{reasons.head()}")
 
     # Both are audited on new applicants. It takes many to show a ratio that is close to its bound.
-    X, attributes = new.drop(columns=ATTRIBUTES), new[ATTRIBUTES]
+    given = {"sensitive_features": attributes, "limits": LIMITS}
     reports = {
-        "unconstrained": audit(
-            model,
-            X,
-            repaid_new,
-            sensitive_features=attributes,
-            limits=LIMITS,
-            selection_rate=APPROVED,
-        ),
-        "fair": audit(fair, X, repaid_new, sensitive_features=attributes),
+        "unconstrained": audit(model, X, repaid, selection_rate=APPROVED, **given),
+        "fair": audit(fair, X, repaid, baseline=model, **given),
     }
-    folder.mkdir(exist_ok=True)
     for name, report in reports.items():
         report.to_html(page := folder / f"lending-{name}.html")
-        accuracy = report.to_frame().query("metric == 'accuracy'")["estimate"].item()
+        accuracy = report.to_frame().query("metric == 'accuracy'")["estimate"].iloc[0]
         print(f"\nThe {name} model has an accuracy of {accuracy:.3f}. Its page is {page}.")
         print(report.verdicts[["attribute", "verdict", "achieved", "lower", "upper"]].round(3))
     draw(reports).savefig(folder / "lending.png", dpi=110)
     return reports
+
+
+def load(n, seed):
+    frame, repaid = make_applicants(n, random_state=seed)
+    frame = frame.astype({"housing": "category", "occupation": "category", "district": "category"})
+    return frame.drop(columns=ATTRIBUTES), frame[ATTRIBUTES], repaid
+
+
+def find_reasons(model, refused):
+    """Name the two features that lowered each applicant's score the most."""
+    effects = pd.DataFrame(shap.TreeExplainer(model)(refused).values, refused.index, list(refused))
+    first = effects.idxmin(axis=1)
+    others = effects.mask(first.to_numpy()[:, None] == effects.columns.to_numpy())
+    second = others.idxmin(axis=1).where(others.min(axis=1) < 0)
+    return pd.DataFrame({"first reason": first, "second reason": second})
 
 
 def draw(reports):

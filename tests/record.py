@@ -102,6 +102,14 @@ def record_limited(X, y, S):
             table,
             high,
         ),
+        ("numbers-positive", fairproj.FairRegressor(Ridge(), **wrapped), table, y),
+        ("numbers-refit", fairproj.FairRegressor(Ridge(), refit=True, **wrapped), table, y),
+        (
+            "numbers-refit",
+            fairproj.FairClassifier(LogisticRegression(), limits=rates, refit=True, **wrapped),
+            table,
+            high,
+        ),
         ("table-rates", fairproj.ProjectionFairClassifier(limits=rates, **small), X, high),
         ("table-spread", fairproj.ProjectionFairClassifier(limits=spread, **small), X, high),
     ]:

@@ -49,6 +49,17 @@ def test_shared_code(tmp_path, monkeypatch):
     assert (tmp_path / "output/shared_code.png").exists()
 
 
+@pytest.mark.slow
+def test_insurance(tmp_path):
+    table = runpy.run_path(str(EXAMPLES / "insurance.py"))["main"](15_000, tmp_path)
+    own, fair = table.iloc[0], table.iloc[1:]
+    assert fair["largest |r|"].max() < 0.04 < 0.1 < own["largest |r|"]
+    assert fair["D2"].min() > own["D2"] / 2
+    assert fair["lowest premium"].min() > 0
+    np.testing.assert_allclose(fair["mean premium"], own["mean premium"], rtol=0.02)
+    assert (tmp_path / "insurance.png").exists()
+
+
 def test_metrics_load_without_torch():
     script = "import sys, fairproj.metrics; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

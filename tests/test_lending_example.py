@@ -3,6 +3,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "lending.py"
 
@@ -18,3 +19,9 @@ def test_the_limit_mends_what_the_lenders_own_model_fails(tmp_path):
         np.testing.assert_allclose([bar.get_height() for bar in ax.patches], rates)
         assert 0.27 < report.impact["selected"].sum() / report.impact["rows"].sum() < 0.33
         assert "<h2>Verdicts</h2>" in (tmp_path / f"lending-{name}.html").read_text("utf-8")
+    refusals = pd.read_csv(tmp_path / "refusals.csv")
+    assert (
+        len(refusals) == 1500 - reports["fair"].impact.query("attribute == 'sex'")["selected"].sum()
+    )
+    assert (refusals["first reason"] != refusals["second reason"]).all()
+    assert refusals["first reason"].mode()[0] in {"income", "credit_score"}

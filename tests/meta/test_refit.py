@@ -91,11 +91,8 @@ def test_the_plain_model_keeps_the_limit_by_itself(limit, rate, pos_label):
     np.testing.assert_array_equal(model.decision_function(X_NEW) > 0, decisions == "declined")
     assert model.limits_["met"].all()
     free = clone(model).set_params(limits=[]).fit(X, Y, sensitive_features=S)
-    assert (
-        measured(model, limit, pos_label=pos_label)
-        <= 0
-        < measured(free, limit, pos_label=pos_label)
-    )
+    after, before = (measured(each, limit, pos_label=pos_label) for each in (model, free))
+    assert after < 0.005 < 0.02 < before  # the first is the new rows' own standard error
     assert model.score(X_NEW, Y_NEW) > 0.62
     assert np.mean(decisions == pos_label) == pytest.approx(rate or 0.5, abs=0.02 if rate else 0.2)
 
@@ -218,7 +215,7 @@ def test_nothing_but_the_model_is_kept_and_it_is_saved_whole():
     np.testing.assert_array_equal(loaded.predict(X_NEW), model.predict(X_NEW.join(S_NEW)))
     pd.testing.assert_frame_equal(loaded.limits_, model.limits_)
     assert not hasattr(loaded, "estimators_")
-    assert describe_subject(loaded)["Reads predicted attributes"] == "No."
+    assert describe_subject(loaded, None)["Reads predicted attributes"] == "No."
     with pytest.raises(ValueError, match="same order"):
         loaded.predict(X_NEW[X.columns[::-1]])
     assert not hasattr(model.set_params(refit=False, limits=[]).fit(frame, Y), "estimator_")

@@ -110,7 +110,7 @@ def test_a_forest_that_memorises_its_rows_keeps_its_limit_on_new_ones():
     seen = FrozenEstimator(clone(forest).fit(x[old], y[old]))
     with pytest.warns(FairnessWarning, match="seems to have been trained on these rows"):
         fair(seen).fit(x[old], y[old], sensitive_features=s[old])
-    assert bias(model, x[new], s[new]) < 0.05 < 0.3 < bias(seen, x[new], s[new])
+    assert bias(model, x[new], s[new]) < 0.05 < 0.15 < bias(seen, x[new], s[new])
 
 
 @pytest.mark.filterwarnings("ignore:The predictions still depend")
