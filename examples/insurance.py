@@ -53,7 +53,7 @@ def main(n=40_000, folder=Path("output")):
     )
     models = {
         "own": own.fit(X_past, frequency_past, sample_weight=exposure_past),
-        # The own model's output, times a factor that depends on the guessed attributes.
+        # That model's output, times a factor that depends on the guessed attributes.
         "wrapped": FairRegressor(own, limits=Correlation(0.01), random_state=0),
         # One plain model, which stays monotone in the distance driven and guesses nothing.
         "refitted": FairRegressor(own, limits=Correlation(0.01), refit=True, random_state=0),
@@ -88,7 +88,7 @@ def draw(premiums, attributes):
     keys = [attributes["age"] // 10 * 10 + 5, attributes["male"].map({False: "women", True: "men"})]
     for ax, (name, each) in zip(axes, premiums.items(), strict=True):
         each.groupby(keys).mean().unstack().plot(ax=ax, marker="o", legend=False, xlabel="Age")
-        ax.set(title=f"The {name} model", ylim=(0, None))
+        ax.set(title=f"{name.capitalize()} model", ylim=(0, None))
         ax.spines[["top", "right"]].set_visible(False)
     axes[0].set_ylabel("Mean premium")
     axes[0].legend(frameon=False)

@@ -9,7 +9,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "lending.py"
 
 
 def test_the_limit_mends_what_the_lenders_own_model_fails(tmp_path):
-    reports = runpy.run_path(str(EXAMPLE))["main"](3000, 1500, tmp_path)
+    reports = runpy.run_path(str(EXAMPLE))["main"](6000, 1500, tmp_path)
     assert set(reports["unconstrained"].verdicts["verdict"]) == {"not met"}
     assert "not met" not in set(reports["fair"].verdicts["verdict"])
     assert reports["fair"].verdicts["achieved"].min() > 0.75

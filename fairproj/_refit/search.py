@@ -103,7 +103,9 @@ class Search:
         pricing, nearest = self.pricing, min(trial.excess.max() for trial in trials)
         # Among those that fall short, a standard error is not worth paying for.
         enough = 0 if nearest <= 0 else nearest + 1
-        good = [t for t in trials if t.is_met] or [t for t in trials if t.excess.max() <= enough]
-        best = min(good, key=lambda t: (not pricing.keeps_total(t), pricing.cost(t.prices)))
-        beyond = [check for check, over in zip(best.held, best.excess, strict=True) if over > 0]
+        good = [trial for trial in trials if trial.is_met or trial.excess.max() <= enough]
+        best = min(
+            good, key=lambda t: (t.n_unmet, not pricing.keeps_total(t), pricing.cost(t.prices))
+        )
+        beyond = [check for check, over in zip(best.held, best.excess, strict=True) if over > 1]
         return replace(best, excuses=dict.fromkeys(beyond, _BEYOND_ITS_FORM))

@@ -84,8 +84,12 @@ class Trial(Outcome):
         return np.array(worst)
 
     @cached_property
+    def n_unmet(self) -> int:
+        return sum(not finding.met for finding in examine(self.held, self._prediction))
+
+    @property
     def is_met(self) -> bool:
-        return all(finding.met for finding in examine(self.held, self._prediction))
+        return not self.n_unmet
 
     @cached_property
     def is_sound(self) -> bool:

@@ -21,6 +21,7 @@ from fairproj._data.ranges import learn_fences, learn_sparse_fences
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Correlation, ImpactRatio
 from fairproj.metrics import max_abs_correlation
+from tests.record import SAVED, study
 from tests.samples import confounded, quick
 from tests.shared import SHARED, needs_shared
 
@@ -115,12 +116,13 @@ def test_a_far_value_buys_no_approval_that_the_users_model_refuses():
     assert (low.mean(), high.mean()) == (0, 1)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_a_model_saved_before_it_kept_far_values_still_gets_the_mean():
-    model = fitted(REGRESSORS[2], X, Y)
-    del model._models.members[0]["start"]
+    model, _ = pickle.loads((SAVED / "3/FairRegressor-numbers.pkl").read_bytes())
+    x = study()[0]["numbers"]
     with far("'test'"):
-        predicted = model.predict(X.assign(test=999))
-    np.testing.assert_allclose(predicted, model.predict(X.assign(test=X["test"].mean())))
+        predicted = model.predict(x.assign(test=999))
+    np.testing.assert_allclose(predicted, model.predict(x.assign(test=x["test"].mean())))
 
 
 @pytest.mark.filterwarnings("ignore:.*far outside", "ignore:.*is not met", "ignore:The limits")
