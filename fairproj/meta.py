@@ -29,14 +29,14 @@ from fairproj._crossfit.frozen import warn_if_memorised
 from fairproj._crossfit.members import Models, rows_of
 from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
 from fairproj._crossfit.tasks import attribute_tasks, target_task
-from fairproj._crossfit.view import View
+from fairproj._crossfit.view import Screened, View
 from fairproj._data.containers import column_names, for_scikit_learn, without
 from fairproj._data.folds import folds_of_cv
 from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
-from fairproj._learners import Learner, Sample, TrainingData, predict_all
+from fairproj._learners import HeldOut, Learner, Sample, TrainingData, predict_all
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._limits.advice import report
 from fairproj._limits.binding import bind, read_limits
@@ -47,8 +47,12 @@ from fairproj.limits import Correlation, Limit
 
 __all__ = ["FairClassifier", "FairRegressor"]
 
+_FAR = (
+    "some of these rows have far values, which the model follows and the solve does not; correct "
+    "or drop those rows"
+)
 _ONLY_REFITTED = ("estimator_", "threshold_", "_favoured")
-_ONLY_SOLVED = ("_learners", "_rule", "_view", "_footprint", "_uses_one_fold")
+_ONLY_SOLVED = ("_learners", "_rule", "_footprint", "_uses_one_fold")
 
 
 @dataclass(repr=False, eq=False)
@@ -202,14 +206,15 @@ class _Fair(MetaEstimatorMixin, Predictor):
         check_rows(self, data, limits)
         (models, linear), checks = candidates, bind(limits, data.labels, selection.favoured)
         found = Search(data, models, linear, checks, selection).run()
-        self.estimator_, self._report = found.fits.model, report(found)
+        self.estimator_, self._report = found.fits.model, report(found, [found.note])
         if selection.favoured is not None:
             self.threshold_, self._favoured = found.threshold, selection.favoured
 
     def _for_refitted(self, X: Any) -> Any:
-        """Return X as `estimator_` takes it. Nothing else is read of it, which keeps this quick."""
+        """Return X as `estimator_` takes it."""
         X = self._features_of(X, must_be_table=False)
         check_columns(self, X, reset=False)
+        self._view.warn_of_far(X)
         return X
 
     def _check_estimators(self) -> None:
@@ -266,13 +271,21 @@ class _Fair(MetaEstimatorMixin, Predictor):
         models, linear = self._models, self._learners[1]
         is_bent = self._rule["link"] == "tilt" or scale_of(self._rule).unit
         each = [models]
-        if self._uses_one_fold or (is_bent and "prices" in self._rule and models.has_start):
+        if self._uses_one_fold or (is_bent and "prices" in self._rule and models.start):
             each = [*map(models.of_fold, range(1 if self._uses_one_fold else models.n_folds))]
-        outputs = [
-            read_out(self._rule, predict_all([own, linear], sample), own.as_given(sample))
-            for own in each
-        ]
-        return np.mean(outputs, axis=0)
+        outputs, own = [], []
+        for model in each:
+            features = predict_all([model, linear], sample)
+            as_given = model.as_given(sample, features)
+            outputs.append(read_out(self._rule, features, as_given))
+            own.append((features if as_given is None else as_given)[:, :1])
+        if scale_of(self._rule).unit:  # a positive model may yet extrapolate to below zero
+            return np.mean(outputs, 0) + np.mean(own, 0).clip(max=0) / (self._y_scale or 1)
+        return np.mean(outputs, 0)
+
+    def _doubt(self, held_out: HeldOut) -> str:
+        is_far = bool(self._models.start) and isinstance(held_out.sample, Screened)
+        return super()._doubt(held_out) or _FAR * is_far
 
     def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
         return TrainingData(sample, labels, folds_of_cv(self.cv, sample.X, labels, self._seed))

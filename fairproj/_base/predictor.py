@@ -111,8 +111,7 @@ class Predictor(HasLearners, ABC):
             solution = solve(deployed.estimates, limits, selection)
         self._rule = solution.rule
         notes = [self._finish(deployed), _ONE_FOLD * self._uses_one_fold]
-        notes.append(MEMORISED * held_out.memorised)
-        self._report = report(solution, notes, memorised=held_out.memorised)
+        self._report = report(solution, notes, self._doubt(held_out))
 
     def _held_out(self, sample: Sample, labels: Labels) -> HeldOut:
         """Return the outputs to solve on again: out of fold, if these are the rows of the fit."""
@@ -148,6 +147,10 @@ class Predictor(HasLearners, ABC):
     def _finish(self, held_out: HeldOut) -> str:
         """Do what follows from the rule, and return any note for `limits_`."""
         return ""
+
+    def _doubt(self, held_out: HeldOut) -> str:
+        """Say why these rows cannot show that any limit is met, if they cannot."""
+        return MEMORISED * held_out.memorised
 
     def _learners_to_solve_on(self, sample: Sample, labels: Labels) -> list[Learner]:
         return self._learners

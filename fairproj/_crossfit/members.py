@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
@@ -14,10 +15,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.parallel import Parallel, delayed
 
+from fairproj._crossfit.habits import own_cutoff, own_fences
 from fairproj._crossfit.models import is_frozen
 from fairproj._crossfit.view import Screened
 from fairproj._data.containers import take_rows, unmasked
-from fairproj._data.folds import Folds
 from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels
 from fairproj._data.moments import is_lower
@@ -26,6 +27,7 @@ from fairproj._limits.start import Start
 from fairproj._wrappers import scores_pairs, votes
 
 _SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
+_ANY = -np.inf, np.inf
 _NOISELESS = 0.01  # of y's variance; errors below that leave nothing to memorise
 
 
@@ -38,6 +40,7 @@ class Members(TypedDict):
     is_target: bool
     reads_votes: NotRequired[bool]  # a rule that lacks this was solved on the scores of pairs
     start: NotRequired[tuple[float, bool]]  # of a `Start`; without it, the solve may blend anything
+    fences: NotRequired[tuple[float, float]]  # within which a solve reads a regressor's predictions
 
 
 @dataclass(frozen=True)
@@ -87,35 +90,37 @@ class Models(Learner):
             task.members([next(models) for _ in own])
             for task, own in zip(self.tasks, folds, strict=True)
         ]
-        if self.tasks[0].is_start:
-            members[0]["start"] = how_it_decides(members[0], X, data.folds)
+        if (task := self.tasks[0]).is_start:
+            own, everyone = members[0], [np.arange(data.sample.n_rows)]
+            rows = everyone if is_frozen(task.estimator) else [held for _, held in data.folds.each]
+            own["start"] = start_of(own, X, rows)[:]
+            if own["classes"] is None:
+                each = map(outputs_of, repeat(own), own["models"], map(take_rows, repeat(X), rows))
+                own["fences"] = own_fences(np.vstack([*each]), task.truth)
         return type(self)(members=members)
 
     def predict(self, sample: Sample) -> np.ndarray:
         """Return the mean of the folds' outputs."""
         inputs = sample.X, sample.read(slice(None))
         return np.hstack(
-            [
-                np.mean([outputs_of(m, model, inputs[m["on_matrix"]]) for model in m["models"]], 0)
-                for m in self.members
-            ]
+            [_mean_of(m, inputs[m["on_matrix"]]).clip(*m.get("fences", _ANY)) for m in self.members]
         )
 
     def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
         return (self.of_fold(k).predict(sample) for k in range(self.n_folds))
 
-    def start(self, sample: Sample) -> Start | None:
-        return Start(*self.members[0]["start"], self.as_given(sample)) if self.has_start else None
-
-    def as_given(self, sample: Sample) -> np.ndarray | None:
-        """Return the outputs of the user's model with far values left in X, if there are any."""
-        if not (self.has_start and isinstance(sample, Screened)):
-            return None
-        return self.of_target().predict(replace(sample, X=sample.as_given))
-
     @property
-    def has_start(self) -> bool:
-        return "start" in self.members[0]
+    def start(self) -> Start | None:
+        return Start(*self.members[0]["start"]) if "start" in self.members[0] else None
+
+    def as_given(self, sample: Sample, outputs: np.ndarray) -> np.ndarray | None:
+        """Return the user's model's own outputs, if far values make them differ from these."""
+        own, is_screened = self.members[0], isinstance(sample, Screened)
+        if not (
+            self.start and (is_screened or np.isin(outputs[:, 0], own.get("fences", ())).any())
+        ):
+            return None
+        return _mean_of(own, getattr(sample, "as_given", sample.X))
 
     @property
     def n_folds(self) -> int:
@@ -168,23 +173,23 @@ def fit_task(task: Task, X: Any, rows: np.ndarray) -> Any:
         return clone(task.estimator).fit(x, task.truth[rows], **params)
 
 
-def how_it_decides(members: Members, X: Any, folds: Folds) -> tuple[float, bool]:
-    """Return the probability at which `predict` changes class, and whether there are only margins.
-
-    A model with a tuned threshold, or an SVC, does not change at a half.
-    """
+def start_of(members: Members, X: Any, rows: Sequence[np.ndarray]) -> Start:
+    """Return how a classifier decides, from some rows for each of its models."""
     models, classes = members["models"], members["classes"]
-    if not all(hasattr(model, "predict_proba") for model in models):
-        return 0.5, any(hasattr(model, "decision_function") for model in models)
-    if classes is None or len(classes) > 2:
-        return 0.5, False
+    has_chances = all(hasattr(model, "predict_proba") for model in models)
+    by_margins = not has_chances and any(hasattr(model, "decision_function") for model in models)
+    usual = 0.0 if by_margins else 0.5
+    if classes is None or len(classes) > 2 or not (has_chances or by_margins):
+        return Start(usual, by_margins)
     cutoffs = []
-    for model, (_, rows) in zip(models, folds.each, strict=False):
-        x = X if is_frozen(model) else take_rows(X, rows)
-        chances, chosen = outputs_of(members, model, x)[:, 0], model.predict(x) == classes[1]
-        around = np.r_[0, np.sort(chances), 1][(~chosen).sum() :][:2]
-        cutoffs.append(0.5 if around[0] <= 0.5 <= around[1] else around.mean())
-    return float(np.clip(np.mean(cutoffs), 1e-9, 1 - 1e-9)), False
+    for model, own in zip(models, rows, strict=True):
+        scores = outputs_of(members, model, x := take_rows(X, own))[:, int(by_margins)]
+        cutoffs.append(own_cutoff(model, scores, model.predict(x) == classes[1], usual))
+    return Start(float(np.mean(cutoffs)), by_margins)
+
+
+def _mean_of(members: Members, X: Any) -> np.ndarray:
+    return np.mean([outputs_of(members, model, X) for model in members["models"]], 0)
 
 
 def _is_by_row(value: Any, n_rows: int) -> bool:

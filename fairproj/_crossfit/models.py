@@ -14,6 +14,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -97,7 +98,9 @@ def weights_name(estimator: Any, *, routed: bool = False) -> str:
     if routed:
         return "".join(get_routing_for_object(estimator).consumes("fit", ["sample_weight"]))
     model, prefix = last_step(estimator)
-    return f"{prefix}sample_weight" * has_fit_parameter(model, "sample_weight")
+    # An ensemble hands them to its parts.
+    parts = [part for _, part in getattr(model, "estimators", ()) if part != "drop"] or [model]
+    return f"{prefix}sample_weight" * all(has_fit_parameter(own, "sample_weight") for own in parts)
 
 
 def unrouted(estimator: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
@@ -130,8 +133,8 @@ def warn_if_groups_are_split(estimator: Any) -> None:
 
 
 def _is_search(estimator: Any) -> bool:
-    is_ours = hasattr(estimator, "reproject")
-    return hasattr(estimator, "refit") and hasattr(estimator, "estimator") and not is_ours
+    is_other = hasattr(estimator, "reproject") or isinstance(estimator, TunedThresholdClassifierCV)
+    return hasattr(estimator, "refit") and hasattr(estimator, "estimator") and not is_other
 
 
 def _splitting_step(estimator: Any) -> tuple[Any, str]:

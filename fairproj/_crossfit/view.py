@@ -16,7 +16,7 @@ from fairproj._data.containers import by_position, plain_column, with_numbers
 from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels
 from fairproj._data.pooling import MOST_RARE, is_narrow
-from fairproj._data.ranges import learn_sparse_fences, without_far
+from fairproj._data.ranges import find_far, learn_sparse_fences, without_far
 from fairproj._data.table import Encoding, as_table
 from fairproj._learners import Sample
 
@@ -102,6 +102,16 @@ class View:
                 {int(places[k]): (far[:, k], self.fills[k]) for k in np.flatnonzero(far.any(0))},
             )
         return self._sample(X, given, np.hstack([numbers, np.where(codes < 0, np.nan, codes)]))
+
+    def warn_of_far(self, X: Any) -> None:
+        """Give `read`'s warning of far values, without the time that reading all of X takes."""
+        if self.sparse is not None:
+            self.read(X, for_model=False)
+        elif (encoding := self.encoding) and encoding.numeric and encoding.fences is not None:
+            frame = _as_frame(as_table(X)).iloc[:, np.take(self.columns, encoding.numeric)]
+            is_number = [dtype.kind in "iuf" for dtype in frame.dtypes]
+            numbers = frame.loc[:, is_number].to_numpy(np.float64, na_value=np.nan)
+            find_far(numbers, encoding.fences[:, is_number], frame.columns[is_number].tolist())
 
     @property
     def width(self) -> int:

@@ -36,6 +36,13 @@ def learn_sparse_fences(X: csr_array) -> np.ndarray:
     return _fences(low, high, counts)
 
 
+def core_fences(values: np.ndarray) -> tuple[float, float]:
+    """Return the ends beyond which a value is a stray, which no stray itself can move."""
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
+    reach = _ALONE[0] * (high - low) or np.inf
+    return low - reach, high + reach
+
+
 def find_far(numbers: np.ndarray, fences: np.ndarray, names: Sequence[Hashable]) -> np.ndarray:
     """Mark the numbers that are beyond their column's fences, and warn of them."""
     far = (numbers < fences[0]) | (numbers > fences[1])
@@ -97,8 +104,8 @@ def _warn_of_far(rows: np.ndarray, columns: np.ndarray, names: Sequence[Hashable
     warnings.warn(
         f"Column {preview(names[position] for position in np.unique(columns))} has values far "
         f"outside the range of the training rows, in {len(np.unique(rows))} row(s), first in row "
-        f"{rows.min()}. They are read as missing, except by a wrapped model of your own. Check "
-        "them for placeholders and other units; if they are real, fit again with rows like them.",
+        f"{rows.min()}. fairproj's own steps read them as missing. Check them for placeholders "
+        "and other units; if they are real, fit again with rows like them.",
         FairnessWarning,
         stacklevel=4,
     )

@@ -99,6 +99,11 @@ class Learner(ABC):
         """Whether it is dropped unless the held-out rows show that it helps."""
         return False
 
+    @property
+    def start(self) -> Start | None:
+        """How its outputs begin with a model's own, if the solve is to start from that."""
+        return None
+
     @abstractmethod
     def fit(self, data: TrainingData, known: HeldOut) -> Self | None:
         """Return a fitted copy, or None if it cannot learn here. `known` is from earlier ones."""
@@ -114,10 +119,6 @@ class Learner(ABC):
     def held_out(self, data: TrainingData) -> np.ndarray:
         """With no `by_fold`, return the training rows' outputs as new rows have them, or NaN."""
         return self.predict(data.sample)
-
-    def start(self, sample: Sample) -> Start | None:
-        """Say how its outputs begin with a model's own, if the solve is to start from that."""
-        return None
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
         """Whether it errs less on these rows than it could on new ones."""
@@ -212,8 +213,7 @@ class HeldOut:
             [k in moved for k in self.outputs], [a.shape[1] for a in self.outputs.values()]
         )
         nudges = Nudges(columns, np.concatenate([*moved.values()], 2)) if moved else None
-        if (start := next(iter(self.outputs)).start(self.sample)) and start.as_given is not None:
-            start = start._replace(as_given=start.as_given[rows])
+        start = next(iter(self.outputs)).start
         return Estimates(features[rows], scale, self.labels.take(rows), nudges, start)
 
     def _stacked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

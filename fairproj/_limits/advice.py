@@ -23,12 +23,10 @@ _MOST = 0.6  # of the skill that there is with no limit
 _SOME_SKILL = 0.1
 
 
-def report(
-    outcome: Outcome, notes: Sequence[str] = (), *, memorised: bool = False
-) -> list[dict[str, Any]]:
+def report(outcome: Outcome, notes: Sequence[str] = (), doubt: str = "") -> list[dict[str, Any]]:
     """Warn of whatever falls short, and return the rows of `limits_`, each with the `notes`.
 
-    Rows that the model has `memorised` cannot show that any limit is met.
+    A `doubt` says why these rows cannot show that any limit is met.
     """
     seen, crossed = outcome.prediction(), outcome.prediction(crossed=True)
     checks = outcome.checks
@@ -37,8 +35,8 @@ def report(
     warn_of_unmet(findings, flaws)
     for message in (*_costs(outcome), *_dependence(outcome)):
         warnings.warn(message, FairnessWarning, stacklevel=5)
-    rows = [finding._replace(met=finding.met and not memorised).row() for finding in findings]
-    return [row | {"note": "; ".join(filter(None, [row["note"], *notes]))} for row in rows]
+    rows = [finding._replace(met=finding.met and not doubt).row() for finding in findings]
+    return [row | {"note": "; ".join(filter(None, [row["note"], *notes, doubt]))} for row in rows]
 
 
 def warn_of_unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> None:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from fairproj._checks import Check
+from fairproj._data.moments import mean
 from fairproj._limits.estimates import Estimates, Fit
+from fairproj._limits.ridge import whiten
 from fairproj._limits.rule import Recipe, Rule, link, merits, multiply
 
 
@@ -22,7 +24,7 @@ class Basis:
     """
 
     def __init__(self, estimates: Estimates, *, crossed: bool) -> None:
-        self.estimates, self.crossed, self.eta = estimates, crossed, estimates.target(crossed)
+        self.estimates, self.crossed, self.eta = estimates, crossed, estimates.eta.values(crossed)
         self._fits: list[Fit] = []
         self._ranges = np.empty((2, 0))
         self._products: list[tuple[int, ...]] = []
@@ -31,9 +33,7 @@ class Basis:
 
     def target(self) -> np.ndarray:
         """Add η, or its logits."""
-        eta = self.estimates.eta
-        # A logarithm has no bound near zero, so a price on it stops where these rows do.
-        return self._add(eta, eta.values(False).min() if self.estimates.scale.unit else -np.inf)
+        return self._add(self.estimates.eta)
 
     def guess(self, check: Check) -> np.ndarray:
         """Add the expectation of each of a check's columns, given x and that y is among its."""
@@ -65,6 +65,13 @@ class Basis:
         """Add the product of the columns in each row of `factors`."""
         return self._append([sum((self._products[i] for i in row), ()) for row in factors])
 
+    def whitened(self) -> np.ndarray:
+        """Return the affine map of the basis to uncorrelated columns of unit variance, and a 1."""
+        weights = self.estimates.weights
+        white = whiten(self.values, weights)
+        affine = np.vstack([white, -mean(self.values, weights) @ white])
+        return np.column_stack([affine, np.eye(len(affine))[-1]])
+
     def rule(self, name: Any, prices: np.ndarray) -> Rule:
         """Return the rule that puts these prices, affine in the basis, on η."""
         products = _padded(self._products)
@@ -80,7 +87,7 @@ class Basis:
         if self.crossed or not crossed:
             return link(rule, self.eta, self.values)
         values = multiply(self._guesses(True), _padded(self._products))
-        return link(rule, self.estimates.target(True), values)
+        return link(rule, self.estimates.eta.values(True), values)
 
     def merits(self, rule: Rule) -> np.ndarray:
         """Return the merits that a rule gives in each of the `versions`."""
@@ -122,7 +129,12 @@ class Basis:
     def _add(self, fit: Fit, low: float = -np.inf, high: float = np.inf) -> np.ndarray:
         start = self._ranges.shape[1]
         self._fits.append(fit)
-        self._ranges = np.hstack([self._ranges, np.tile([[low], [high]], fit.affine.shape[1])])
+        ranges = np.tile([[low], [high]], fit.affine.shape[1])
+        if (
+            self.estimates.scale.unit
+        ):  # a price in an exponent must not go beyond what was solved on
+            ranges = ranges.clip(fit.values(False).min(0), fit.values(False).max(0))
+        self._ranges = np.hstack([self._ranges, ranges])
         return self._append([(guess,) for guess in range(start, self._ranges.shape[1])])
 
     def _append(self, products: list[tuple[int, ...]]) -> np.ndarray:

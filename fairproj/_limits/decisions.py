@@ -65,8 +65,8 @@ class _Problem:
         self.eta = np.ascontiguousarray(softmax(basis.eta, axis=1).T)
         # What makes a model's own cut-off, if it has one, the point at which two classes tie.
         self.bonus = np.zeros((len(self.eta), 1))
-        if (start := basis.estimates.start) and selection.rate is None:
-            self.bonus[1] = 1 - 2 * start.cutoff
+        if "offsets" in (free := basis.estimates.free) and selection.rate is None:
+            self.bonus[1] = np.tanh(free["offsets"][1] / 2)
         guesses = [basis.guess(check) for check in checks]
         self.affines = [
             self._expectation(basis.values, check, guess)

@@ -20,7 +20,7 @@ from fairproj._checks.shares import CUTOFFS
 from fairproj._data.moments import mean, quantiles
 from fairproj._limits.basis import Basis
 from fairproj._limits.estimates import Estimates
-from fairproj._limits.ridge import apply, whiten
+from fairproj._limits.ridge import apply
 from fairproj._limits.rule import Rule, Selection, decisions_of
 
 _KNOTS = np.array([0.01, 0.2, 0.5, 0.8, 0.99])
@@ -38,8 +38,7 @@ def solve_distributions(
     estimates = basis.estimates
     target, weights = basis.eta, estimates.weights
     straight, start = _add_bends(basis, checks)
-    white, centre = whiten(basis.values, weights), mean(basis.values, weights)
-    to_scores = np.block([[white, 0 * white[:, :1]], [-centre @ white, np.ones(1)]])
+    to_scores = basis.whitened()
     versions = islice(basis.versions(), None if any(c.on_decisions for c in checks) else 1)
     bases = np.stack([apply(to_scores, values) for _, values in versions])
     problem = _Problem(bases, target, estimates, checks, selection)

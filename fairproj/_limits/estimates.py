@@ -16,7 +16,7 @@ from fairproj._data.labels import Labels
 from fairproj._data.moments import HARMLESS, is_lower, mean, standardise
 from fairproj._data.ties import tied_blocks
 from fairproj._limits.ridge import Ridge, apply, constant
-from fairproj._limits.rule import Rule, features_as_given, link, scale_of, with_logs
+from fairproj._limits.rule import Rule, link, scale_of, with_logs
 from fairproj._limits.start import Start, floored, own_rule
 
 _FOLDS = 20
@@ -75,18 +75,13 @@ class Estimates:
         self._folds = line_up(labels, np.random.default_rng(0)) % _FOLDS
         self._ridges: dict[bytes, Ridge] = {}
         self._fits: dict[bytes, Fit] = {}
-        self._beyond: np.ndarray | float = 0.0
         self.eta, self.free = self._start_from(start, features) if start else self._regress_y()
         self.scale = scale_of(self.free)
-
-    def target(self, crossed: bool) -> np.ndarray:
-        """Return η as `predict` starts from it. Unlike `eta`, it follows far values in X."""
-        return self.eta.values(crossed) + self._beyond
 
     @property
     def level(self) -> float:
         """The mean that a regressor's predictions keep: a model's own, or else y's."""
-        own = link(self.free, self.target(False), self.y) if self.start else self.y
+        own = link(self.free, self.eta.values(False), self.y) if self.start else self.y
         return mean(own, self.weights).item()
 
     def regress(self, values: np.ndarray, rows: np.ndarray) -> Fit:
@@ -111,11 +106,9 @@ class Estimates:
         return eta, floored(rule, labels.target, labels.numbers)
 
     def _start_from(self, start: Start, features: np.ndarray) -> tuple[Fit, Rule]:
-        given = features_as_given(features, start.as_given)
-        rule = own_rule(start, given, self.labels)
+        rule = own_rule(start, features, self.labels)
         extended = with_logs(rule, features)
         values = apply(rule["target"], extended)
-        self._beyond = apply(rule["target"], with_logs(rule, given)) - values
         if n_logs := extended.shape[1] - features.shape[1]:  # which no regression reads
             self._scale = np.pad(self._scale, (0, n_logs))
             self.features = extended * self._scale

@@ -17,7 +17,7 @@ from fairproj._data.moments import mean
 from fairproj._limits.basis import Basis
 from fairproj._limits.correlations import Aims, is_within, rooms, search, with_margins
 from fairproj._limits.optimise import Evaluation
-from fairproj._limits.ridge import apply, whiten
+from fairproj._limits.ridge import apply
 from fairproj._limits.rule import Rule, temper, tilt
 
 _CONFIDENCES = (1, 0.9, 0.7, 0.5, 0.3, 0.15, 0.05, 0.01)
@@ -38,9 +38,7 @@ def _solve(basis: Basis, aims: Aims) -> Rule | None:
     y = eta if estimates.start else estimates.y  # what the probabilities are to stay near
     for check in aims:
         basis.guess(check)
-    white = whiten(basis.values, weights)
-    to_prices = np.vstack([white, -mean(basis.values, weights) @ white])
-    to_prices = np.column_stack([to_prices, np.eye(len(to_prices))[-1]])
+    to_prices = basis.whitened()
     prices = apply(to_prices, basis.values)
     best, least = None, np.inf
     for confidence in _CONFIDENCES:

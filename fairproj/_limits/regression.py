@@ -13,7 +13,7 @@ from fairproj._data.moments import mean
 from fairproj._limits.basis import Basis
 from fairproj._limits.correlations import Aims, is_within, rooms, search, with_margins
 from fairproj._limits.optimise import Evaluation
-from fairproj._limits.ridge import apply, whiten
+from fairproj._limits.ridge import apply
 from fairproj._limits.rule import Rule
 
 _LEAST_SPREAD = 1e-6  # in standard deviations of y; below it a prediction is rounding error
@@ -28,16 +28,15 @@ def solve_regression(basis: Basis, checks: Sequence[CorrelationCheck]) -> Rule:
     basis.target()
     for check in checks:
         basis.guess(check)
-    white, centre = whiten(basis.values, weights), mean(basis.values, weights)
-    Z = (basis.values - centre) @ white
-    slopes = white @ (u := _solve_affine(Z, basis.eta[:, 0], weights, checks))
+    to_scores = basis.whitened()
+    Z = apply(to_scores, basis.values)[:, :-1]
+    u = _solve_affine(Z, basis.eta[:, 0], weights, checks)
     middle = mean(basis.eta, weights).item() if scale.unit else estimates.level
     if not scale.is_linear_at(Z @ u + middle):
-        to_scores = np.block([[white, 0 * white[:, :1]], [-centre @ white, np.ones(1)]])
         if rule := with_margins(basis, checks, partial(_solve_bent, basis, to_scores, u, middle)):
             return rule
-        slopes, middle = 0 * slopes, 0.0 if scale.unit else middle
-    return basis.rule_of("identity", np.append(slopes, middle - centre @ slopes)[:, None])
+        u, middle = 0 * u, 0.0 if scale.unit else middle  # only a constant was found
+    return basis.rule_of("identity", to_scores @ np.append(u, middle)[:, None])
 
 
 def _solve_affine(

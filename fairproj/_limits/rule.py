@@ -42,19 +42,13 @@ def read_out(rule: Rule, features: np.ndarray, as_given: np.ndarray | None = Non
 
     The first features may differ `as_given`. That moves the target, and never the prices.
     """
-    basis, own = with_logs(rule, features), features_as_given(features, as_given)
-    target = apply(rule["target"], basis if own is features else with_logs(rule, own))
+    basis = own = with_logs(rule, features)
+    if as_given is not None:
+        own = with_logs(rule, np.hstack([as_given, features[:, as_given.shape[1] :]]))
     if recipe := rule.get("recipe"):
         guesses = apply(recipe["guesses"], basis).clip(*recipe["ranges"])
         basis = multiply(guesses, recipe["products"])
-    outputs = link(rule, target, basis)
-    if unit := scale_of(rule).unit:  # a model that was always positive may yet extrapolate below 0
-        outputs += unit * apply(rule["logs"], own).clip(max=0)
-    return outputs
-
-
-def features_as_given(features: np.ndarray, first: np.ndarray | None) -> np.ndarray:
-    return features if first is None else np.hstack([first, features[:, first.shape[1] :]])
+    return link(rule, apply(rule["target"], own), basis)
 
 
 def with_logs(rule: Rule, features: np.ndarray) -> np.ndarray:

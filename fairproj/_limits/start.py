@@ -22,9 +22,8 @@ class Start(NamedTuple):
     only the second's.
     """
 
-    cutoff: float = 0.5  # the second of two classes is predicted above this probability
+    cutoff: float = 0.5  # the second of two classes is predicted above this probability, or margin
     by_margins: bool = False  # whether it has no probabilities of its own
-    as_given: np.ndarray | None = None  # the same, with far values left in X, if there are any
 
 
 def own_rule(start: Start, features: np.ndarray, labels: Labels) -> Rule:
@@ -33,14 +32,16 @@ def own_rule(start: Start, features: np.ndarray, labels: Labels) -> Rule:
     if labels.target.classes is None:
         return _of_number(features[:, 0], picks, labels)
     if start.by_margins:
-        margins = picks[:, [1]] * [0, 1] if n_classes == 2 else picks[:, n_classes : 2 * n_classes]
+        margins = picks[:, n_classes : 2 * n_classes]
+        if n_classes == 2:
+            margins = (picks[:, [1]] - start.cutoff * picks[:, [-1]]) * [0, 1]
         return Rule(link="softmax", target=margins * _sharpness(apply(margins, features), labels))
     chances = picks[:, :n_classes]
     if n_classes == 2:
         chances = np.column_stack([picks[:, -1] - picks[:, 0], picks[:, 0]])
     rule = Rule(link="softmax", target=_logs_after(features.shape[1], n_classes), logs=chances)
     if start.cutoff != 0.5:
-        rule["offsets"] = np.array([0, -logit(start.cutoff)])
+        rule["offsets"] = np.array([0, -logit(np.clip(start.cutoff, 1e-9, 1 - 1e-9))])
     return rule
 
 

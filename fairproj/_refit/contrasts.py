@@ -38,7 +38,8 @@ def _expect(check: Check, features: np.ndarray, labels: Labels, train: np.ndarra
     def regress(values: np.ndarray, x: np.ndarray) -> np.ndarray:
         ridge = Ridge(x[rows], weights[rows] / weights[rows].mean())
         centre = mean(values[rows], ridge.weights)
-        return apply(ridge.regress(values[rows] - centre), x) + centre
+        fitted = apply(ridge.regress(values[rows] - centre), x) + centre
+        return fitted.clip(fitted[train].min(0), fitted[train].max(0))  # a stray gets no wild price
 
     if check.is_intersection:  # the product of its levels, which is seldom linear in them
         levels = [regress(own, features).clip(0, 1) for own in _levels(check, labels)]

@@ -9,7 +9,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from fairproj._crossfit.habits import own_fences
 from fairproj._crossfit.members import Members, Task, fit_task, outputs_of
+from fairproj._data.moments import mean
 from fairproj._learners import TrainingData
 from fairproj._learners.deployed import safe_to_judge
 
@@ -28,6 +30,7 @@ class Fits:
     members: Members  # the final model is the last
     scores: np.ndarray  # of each model on every row: the prediction, or the second class's chance
     parts: np.ndarray  # what each of those counts for, in the corrected output of its row
+    level: float  # the weighted mean of the final model's outputs
 
     @classmethod
     def of(cls, tasks: Sequence[Task], data: TrainingData, n_jobs: int | None) -> Self:
@@ -35,7 +38,10 @@ class Fits:
         X, trains = data.sample.X, training_rows(data)
         found = Parallel(n_jobs)(map(delayed(_fit), tasks, [X] * len(tasks), trains))
         models, scores = [model for model, _ in found], np.array([own for _, own in found])
-        return cls(tasks[-1].members(models), scores, _parts(scores, data))
+        level = float(mean(scores[-1], data.labels.weights))
+        if data.labels.numbers is not None:
+            scores = scores.clip(*own_fences(scores[-1], data.labels.numbers))
+        return cls(tasks[-1].members(models), scores, _parts(scores, data), level)
 
     @property
     def model(self) -> Any:

@@ -15,8 +15,6 @@ from fairproj._crossfit.models import weights_name
 from fairproj._data.moments import mean
 from fairproj._refit.trials import Trial
 
-_DRIFT = 0.005  # the share of its own total that a regressor may gain or lose
-
 
 @dataclass
 class Pricing(ABC):
@@ -44,8 +42,9 @@ class Pricing(ABC):
         """Learn what the next `tasks` need from this one."""
         return
 
-    def keeps_total(self, trial: Trial) -> bool:
-        return True
+    def drift(self, trial: Trial) -> float:
+        """Return how far a regressor's total has moved, as a share of itself or of its spread."""
+        return 0.0
 
     @cached_property
     def slopes(self) -> np.ndarray:
@@ -68,13 +67,13 @@ class ClassPricing(Pricing):
     """A row gains y − ½ − its price by being given the second class.
 
     A classifier that is fitted to the gain's sign, weighted by its size, gives that class where the
-    expected gain is positive (Zadrozny et al., 2003; Agarwal et al., 2018). At a selection rate the
-    plain model's cut-off takes the place of ½.
+    expected gain is positive (Zadrozny et al., 2003; Agarwal et al., 2018). Where only decisions at
+    a selection rate are limited, the plain model's cut-off takes the place of ½.
     """
 
     def tasks(self, prices: np.ndarray) -> list[Task]:
         y, task = self.plain.labels.y, self.task
-        even = 0.5 if self.plain.selection.rate is None else self.plain.cutoff
+        even = self.plain.cutoff if self._is_at_rate else 0.5
         name = weights_name(task.estimator, routed=get_config()["enable_metadata_routing"])
         weights = np.asarray(task.params.get(name, np.ones(len(y))), dtype=np.float64)
         tasks, own = [], y @ self._class_weights
@@ -106,6 +105,10 @@ class ClassPricing(Pricing):
         near, unsure = norm.pdf(chances, cutoff, width), 4 * chances * (1 - chances) + 1e-3
         return self._by_statistic([near if c.on_decisions else unsure for c in self.plain.held])
 
+    @property
+    def _is_at_rate(self) -> bool:
+        return bool(self.plain.selection.rate) and all(c.on_decisions for c in self.plain.held)
+
     @cached_property
     def _given_x(self) -> np.ndarray:
         return self.contrasts[-1] * self._counts(self.plain.prediction().scores.clip(0, 1))
@@ -113,7 +116,7 @@ class ClassPricing(Pricing):
     @cached_property
     def _idle(self) -> np.ndarray | float:
         """At a selection rate, the cut-off would undo a price that all rows share."""
-        return 0.0 if self.plain.selection.rate is None else self._shared(self._given_x)
+        return self._shared(self._given_x) if self._is_at_rate else 0.0
 
     def _counts(self, chances: np.ndarray) -> np.ndarray:
         """Return how far the second class, given to each row, counts in each statistic."""
@@ -137,7 +140,9 @@ class NumberPricing(Pricing):
         by_row = (self.contrasts - self._shared(self.contrasts[-1])) @ prices
         by_row = by_row * self.plain.labels.target.scale + self._offset
         targets = (self.task.truth + self.plain.fits.scores) / 2
-        targets = targets * np.exp(-by_row / self._level) if self._level else targets - by_row
+        targets = (
+            targets.clip(0) * np.exp(-by_row / self._level) if self._level else targets - by_row
+        )
         return [replace(self.task, truth=truth) for truth in targets]
 
     @cached_property
@@ -150,22 +155,18 @@ class NumberPricing(Pricing):
         return own.clip(0) / self._level if self._level else np.ones_like(own)
 
     def follow(self, trial: Trial) -> None:
-        self._offset += self._drift(trial)
+        drift = self.drift(trial)
+        self._offset += self._unit * (np.log1p(max(drift, -0.5)) if self._level else drift)
 
-    def keeps_total(self, trial: Trial) -> bool:
-        return abs(self._drift(trial)) <= _DRIFT * (self._level or self.plain.fits.scores[-1].std())
+    def drift(self, trial: Trial) -> float:
+        return (trial.fits.level - self.plain.fits.level) / self._unit
+
+    @property
+    def _unit(self) -> float:
+        return self._level or float(self.plain.fits.scores[-1].std()) or 1.0
 
     @cached_property
     def _level(self) -> float:
         """The mean of the model's own predictions if they are amounts, and otherwise 0."""
-        is_amount = min(self.plain.fits.scores.min(), self.task.truth.min()) >= 0
-        return self._mean(self.plain) if is_amount else 0.0
-
-    def _drift(self, trial: Trial) -> float:
-        """Return the further price on every row that would bring the total back."""
-        found, own = self._mean(trial), self._mean(self.plain)
-        return own * np.log(max(found / own, 0.5)) if self._level else found - own
-
-    @staticmethod
-    def _mean(trial: Trial) -> float:
-        return float(mean(trial.fits.scores[-1], trial.labels.weights))
+        is_amount = min(self.plain.fits.scores[-1].min(), self.task.truth.min()) >= 0
+        return self.plain.fits.level if is_amount else 0.0

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fairproj._checks import Check
-from fairproj._crossfit.members import Models, how_it_decides
+from fairproj._crossfit.members import Models, start_of
 from fairproj._learners import TrainingData
 from fairproj._learners.linear import LinearView
 from fairproj._limits.rule import Selection
@@ -17,10 +18,12 @@ from fairproj._refit.fits import Fits
 from fairproj._refit.pricing import ClassPricing, NumberPricing, Pricing
 from fairproj._refit.steps import least_prices, updated
 from fairproj._refit.trials import Trial
+from fairproj.exceptions import FairnessWarning
 
 _ROUNDS, _POLISHING = 14, 3  # at most; and after the first trial that meets the limits
 _CUSHION = 0.3  # standard errors inside each bound, since each fit lands a little to one side
 _NEAR_ENOUGH = 0.85  # the share of a trial's cost that the best one would still have
+_DRIFT, _PLAIN_DRIFT = 0.005, 0.02  # of a regressor's total: what is aimed at, and warned of
 _TELLING = 1e-3  # a step that costs a smaller share of the whole shows only noise
 
 _BEYOND_ITS_FORM = (
@@ -73,7 +76,8 @@ class Search:
         """The model as the user would have fitted it."""
         data, count = self.data, len(self.data.folds.each) + 1
         fits = Fits.of([self.models.tasks[0]] * count, data, self.models.n_jobs)
-        cutoff = how_it_decides(fits.members, data.sample.X, data.folds)[0]
+        final, rows = self.models.tasks[0].members([fits.model]), np.arange(data.sample.n_rows)
+        cutoff = start_of(final, data.sample.X, [rows]).cutoff
         width = sum(len(check.names) for check in self.checks if check.is_held)
         return self._judge(fits, cutoff, np.zeros(width), None)
 
@@ -96,16 +100,29 @@ class Search:
         pricing = self.pricing
         is_within = last.is_met or last.excess.max() <= 0
         is_cheap = pricing.cost(prices) >= _NEAR_ENOUGH * pricing.cost(last.prices)
-        is_polished = any(trial.is_met for trial in trials[:-_POLISHING])
-        return is_polished or (is_within and is_cheap and pricing.keeps_total(last))
+        is_polished = any(t.is_met and not self._drift(t) for t in trials[:-_POLISHING])
+        return is_polished or (is_within and is_cheap and not self._drift(last))
+
+    def _drift(self, trial: Trial) -> float:
+        return max(abs(self.pricing.drift(trial)) - _DRIFT, 0)
 
     def _best(self, trials: list[Trial]) -> Trial:
-        pricing, nearest = self.pricing, min(trial.excess.max() for trial in trials)
+        nearest = min(trial.excess.max() for trial in trials)
         # Among those that fall short, a standard error is not worth paying for.
         enough = 0 if nearest <= 0 else nearest + 1
         good = [trial for trial in trials if trial.is_met or trial.excess.max() <= enough]
-        best = min(
-            good, key=lambda t: (t.n_unmet, not pricing.keeps_total(t), pricing.cost(t.prices))
-        )
+        best = min(good, key=lambda t: (t.n_unmet, self._drift(t), self.pricing.cost(t.prices)))
         beyond = [check for check, over in zip(best.held, best.excess, strict=True) if over > 1]
-        return replace(best, excuses=dict.fromkeys(beyond, _BEYOND_ITS_FORM))
+        note = ""
+        if abs(self.pricing.drift(best)) > _PLAIN_DRIFT:
+            note = (
+                f"its mean prediction is {best.fits.level:.4g}, and the plain model's "
+                f"{self.plain.fits.level:.4g}, since the total changes from one fit to the next"
+            )
+            remedy = "Use a smoother model, or rescale its predictions, which no limit minds"
+            warnings.warn(
+                f"The refitted model does not keep its total: {note}. {remedy}.",
+                FairnessWarning,
+                stacklevel=6,
+            )
+        return replace(best, excuses=dict.fromkeys(beyond, _BEYOND_ITS_FORM), note=note)

@@ -21,6 +21,7 @@ class Trial(Outcome):
     cutoff: float  # the second class is given above this probability
     prices: np.ndarray  # on each statistic of the `held` checks
     plain: Trial | None  # the one with no prices, unless this is it
+    note: str = ""
 
     def prediction(self, *, crossed: bool = False) -> Prediction:
         return self._prediction

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from fairproj._data.containers import column_names, plain, without
 from fairproj._data.frames import check_aligned, preview
 from fairproj._wrappers import favourable_class, limits_on_decisions, unwrap
 from fairproj.audit._cutoff import Cutoff
 from fairproj.audit._log import Log
 from fairproj.audit._outputs import Outputs, read_model
-from fairproj.audit._sample import Sample, counted_rows
+from fairproj.audit._sample import Sample, counted_rows, inputs_of
 
 
 def is_model(baseline: Any) -> bool:
@@ -36,7 +35,8 @@ def read_baseline(
     elif X is None:
         raise ValueError("A baseline that is a model needs X. Pass X, or the baseline's own log.")
     else:
-        read = _read_model(baseline, _inputs_of(baseline, X, ours), y, pos_label, ours)
+        own = inputs_of(baseline, X, list(ours.attributes.kinds))
+        read = _read_model(baseline, own, y, pos_label, ours)
 
     if ours.classes and read["classes"] != ours.classes:
         theirs = preview(read["classes"]) or "none"
@@ -117,14 +117,3 @@ def _read_model(model: Any, X: Any, y: Any, pos_label: Any, ours: Sample) -> Out
         )
     except ValueError as error:
         raise ValueError(f"The baseline cannot be read on these rows. {error}") from error
-
-
-def _inputs_of(model: Any, X: Any, ours: Sample) -> Any:
-    """Leave out the columns that it was fitted without, such as the attributes."""
-    columns = column_names(X)
-    if (names := getattr(model, "feature_names_in_", None)) is not None:
-        return without(X, [name for name in columns if name not in set(names)])
-    others = without(X, list(ours.attributes.kinds))
-    if len(columns) > len(column_names(others)) == getattr(model, "n_features_in_", None):
-        return np.asarray(plain(others))
-    return X

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairproj._data.attributes import Attributes, encode_attributes
-from fairproj._data.containers import plain, take_rows, unmasked, without
+from fairproj._data.containers import column_names, plain, take_rows, unmasked, without
 from fairproj._data.frames import check_aligned, count_rows, preview
 from fairproj._data.table import read_code
 from fairproj._data.weights import read_groups, weighted_rows
@@ -138,6 +138,7 @@ def read_sample(
     if isinstance(source, Log):
         said = replace(source, values=counted_rows(source.values, sample_weight)).read(y, pos_label)
     else:
+        X = inputs_of(source, X, list(encoded.kinds))
         said = read_model(source, X, y, pos_label)
     representation = None
     if with_code or hasattr(source, "transform"):
@@ -157,3 +158,14 @@ def counted_rows(data: Any, sample_weight: Any) -> Any:
     if data is None or sample_weight is None or np.all(weights := plain(sample_weight)):
         return unmasked(data)
     return take_rows(unmasked(data), np.flatnonzero(weights))
+
+
+def inputs_of(model: Any, X: Any, attributes: list[str]) -> Any:
+    """Leave out the columns that it was fitted without, such as the attributes."""
+    columns = column_names(X)
+    if (names := getattr(model, "feature_names_in_", None)) is not None:
+        return without(X, [name for name in columns if name not in set(names)])
+    others = without(X, attributes)
+    if len(columns) > len(column_names(others)) == getattr(model, "n_features_in_", None):
+        return np.asarray(plain(others))
+    return X

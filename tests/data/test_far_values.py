@@ -126,14 +126,23 @@ def test_a_model_saved_before_it_kept_far_values_still_gets_the_mean():
 
 
 @pytest.mark.filterwarnings("ignore:.*far outside", "ignore:.*is not met", "ignore:The limits")
-def test_a_verdict_on_rows_with_far_values_is_of_what_predict_gives():
+def test_rows_with_far_values_cannot_show_a_limit_for_a_model_that_follows_them():
     x, y, s = confounded(500, seed=1)
     x = x[X.columns].assign(test=x["test"].mask((x.index < 60) & (s["sex"] == s["sex"][0]), 99))
     model = fitted(REGRESSORS[2], X, Y).reproject(
         x, y, sensitive_features=s["sex"], limits=Correlation(0.01)
     )
-    truth = max_abs_correlation(y, model.predict(x), sensitive_features=s["sex"])
-    assert model.limits_["achieved"][0] == pytest.approx(truth)
+    assert max_abs_correlation(y, model.predict(x), sensitive_features=s["sex"]) > 0.2
+    assert not model.limits_["met"][0]
+    assert "far values" in model.limits_["note"][0]
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, np.array, csr_matrix])
+def test_a_refitted_model_warns_too(container):
+    model = FairRegressor(Ridge(), limits=[], refit=True, cv=2)
+    model, odd = fitted(model, container(X), Y), container(X.assign(test=999))
+    with far("Column (0|'test')"):
+        np.testing.assert_array_equal(model.predict(odd), model.estimator_.predict(odd))
 
 
 @pytest.mark.parametrize("model", REGRESSORS[:2])

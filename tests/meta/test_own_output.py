@@ -1,5 +1,7 @@
 """A wrapper gives the user's model's own output, and a limit changes that as little as it can."""
 
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -16,6 +18,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fairproj import FairClassifier, FairRegressor, ProjectionFairRegressor
+from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Correlation, DistributionGap, ImpactRatio, OddsGap, ParityGap
 from fairproj.metrics import distribution_gap, impact_ratio, max_abs_correlation
 
@@ -199,3 +202,31 @@ def test_the_mean_of_deep_trees_keeps_a_correlation_of_probabilities():
     wrapper = fair(DecisionTreeClassifier(min_samples_leaf=3), Correlation(0.01))
     chances = wrapper.fit(X, RISK > 1, sensitive_features=S).predict_proba(X_NEW)
     assert max_abs_correlation(None, chances, sensitive_features=S_NEW) < 0.04
+
+
+def test_a_threshold_on_margins_is_kept():
+    own = FixedThresholdClassifier(LinearSVC(), threshold=-0.5).fit(OLD[0], OLD[2] > 1)
+    with warnings.catch_warnings(action="ignore", category=FairnessWarning):
+        wrapper = fair(FrozenEstimator(own), []).fit(X, RISK > 1, sensitive_features=S)
+    np.testing.assert_array_equal(wrapper.predict(X_NEW), own.predict(X_NEW))
+
+
+@pytest.mark.filterwarnings("ignore:Some values are so far", "ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize("stray", [30, 999])
+def test_one_wild_prediction_hides_no_correlation(stray, refit):
+    x = X.copy()
+    x[7, 2] = stray
+    wrapper = fair(PoissonRegressor(alpha=1e-4), Correlation(0.02), refit=refit)
+    premiums = wrapper.fit(x, CLAIMS, sensitive_features=S).predict(X_NEW)
+    assert max_abs_correlation(None, premiums, sensitive_features=S_NEW) < 0.08
+    assert premiums.mean() == pytest.approx(CLAIMS_NEW.mean(), rel=0.25)
+
+
+def test_a_few_negative_predictions_do_not_make_others_negative():
+    y = (X[:, 0] + 2.5).clip(0) * np.random.default_rng(0).gamma(8, 1 / 8, len(X))
+    wrapper = fair(Ridge(), Correlation(0.01)).fit(X, y, sensitive_features=S)
+    own = by_folds(wrapper, X_NEW)
+    assert 0 < np.mean(own < 0) < 0.01
+    assert wrapper.predict(X_NEW)[own > 0.05].min() > 0

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn.base import clone, is_classifier
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, TunedThresholdClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -174,6 +174,11 @@ def test_a_form_that_cannot_meet_the_limit_says_so(model, y, limit, more):
         (LogisticRegression(), {"limits": DistributionGap(0.1)}, r"cannot hold DistributionGap"),
         (LogisticRegression(), {"cv": TimeSeriesSplit(3)}, "holds out every row once"),
         (LogisticRegression(), {"y": np.digitize(WORTH, [0, 1])}, "two classes, and y has 3"),
+        (
+            TunedThresholdClassifierCV(LogisticRegression()),
+            {},
+            "which TunedThreshold.* does not take",
+        ),
         (LinearSVC(), {}, "predict_proba, which LinearSVC lacks"),
         (KNeighborsClassifier(), {}, "sample_weight, which KNeighborsClassifier does not take"),
     ],
@@ -239,3 +244,36 @@ def test_a_search_chooses_among_refitted_models():
     search = GridSearchCV(model, {"estimator__C": [0.1, 1]}, cv=2, error_score="raise")
     best = search.fit(X.join(S["sex"]), Y).best_estimator_
     assert search.best_params_ == {"estimator__C": best.estimator_.C}
+
+
+def test_a_selection_rate_does_not_move_limited_probabilities():
+    each = [
+        refitted(LogisticRegression(), Correlation(0.2), selection_rate=rate)
+        .fit(X, Y, sensitive_features=S)
+        .predict_proba(X_NEW)
+        for rate in (None, 0.1)
+    ]
+    np.testing.assert_allclose(*each, atol=0.01)
+
+
+def test_a_total_that_is_not_kept_is_reported():
+    class Capped(Ridge):
+        """Whatever it is fitted to after its first target, it loses a tenth of its level."""
+
+        def fit(self, X, y):
+            super().fit(X, y)
+            self.intercept_ += (20 if np.isin(y, WORTH + 20).all() else 18) - self.predict(X).mean()
+            return self
+
+    with pytest.warns(FairnessWarning, match="does not keep its total: .* is 18, .* 20"):
+        fair = refitted(Capped(), Correlation(0.1), cv=2).fit(X, WORTH + 20, sensitive_features=S)
+    assert "mean prediction is 18" in fair.limits_["note"][0]
+
+
+def test_an_ensemble_is_steered_and_its_plain_model_can_be_audited():
+    voters = [("a", LogisticRegression()), ("b", LogisticRegression(C=0.01))]
+    fair = refitted(VotingClassifier(voters, voting="soft"), limit := ImpactRatio(0.7), cv=2)
+    fair.fit(X, Y, sensitive_features=S)
+    given = {"sensitive_columns": list(S), "limits": limit, "n_resamples": 100}
+    report = audit(fair.estimator_, X_NEW.join(S_NEW)[:9000], threshold=fair.threshold_, **given)
+    assert set(report.verdicts["verdict"]) == {"met"}
