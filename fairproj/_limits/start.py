@@ -39,7 +39,8 @@ def own_rule(start: Start, features: np.ndarray, labels: Labels) -> Rule:
     chances = picks[:, :n_classes]
     if n_classes == 2:
         chances = np.column_stack([picks[:, -1] - picks[:, 0], picks[:, 0]])
-    rule = Rule(link="softmax", target=_logs_after(features.shape[1], n_classes), logs=chances)
+    logs = _logs_after(features.shape[1], n_classes)
+    rule = Rule(link="softmax", target=logs - logs[:, :1] * (n_classes == 2), logs=chances)
     if start.cutoff != 0.5:
         rule["offsets"] = np.array([0, -logit(np.clip(start.cutoff, 1e-9, 1 - 1e-9))])
     return rule
