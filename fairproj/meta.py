@@ -24,10 +24,11 @@ from fairproj._base.predictor import (
     Selecting,
     check_rows,
 )
-from fairproj._base.reading import check_columns, selection_of
+from fairproj._base.reading import check_columns, selection_of, target_of
 from fairproj._crossfit.frozen import warn_if_memorised
 from fairproj._crossfit.members import Models, rows_of
 from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
+from fairproj._crossfit.reading_out import read_out_folds
 from fairproj._crossfit.tasks import attribute_tasks, target_task
 from fairproj._crossfit.view import Screened, View
 from fairproj._data.containers import column_names, for_scikit_learn, without
@@ -36,11 +37,10 @@ from fairproj._data.frames import count_rows
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
-from fairproj._learners import HeldOut, Learner, Sample, TrainingData, predict_all
+from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._limits.advice import report
 from fairproj._limits.binding import bind, read_limits
-from fairproj._limits.rule import read_out, scale_of
 from fairproj._refit.requirements import check_refittable
 from fairproj._refit.search import Search
 from fairproj.limits import Correlation, Limit
@@ -264,24 +264,10 @@ class _Fair(MetaEstimatorMixin, Predictor):
         return self._view.read(X, for_model=not all(m["on_matrix"] for m in self._models.members))
 
     def _rule_on(self, sample: Sample) -> np.ndarray:
-        """Where prices bend a model's own output, each fold's is bent before they are averaged.
-
-        That keeps the covariances that the solve saw, however much the folds differ.
-        """
-        models, linear = self._models, self._learners[1]
-        is_bent = self._rule["link"] == "tilt" or scale_of(self._rule).unit
-        each = [models]
-        if self._uses_one_fold or (is_bent and "prices" in self._rule and models.start):
-            each = [*map(models.of_fold, range(1 if self._uses_one_fold else models.n_folds))]
-        outputs, own = [], []
-        for model in each:
-            features = predict_all([model, linear], sample)
-            as_given = model.as_given(sample, features)
-            outputs.append(read_out(self._rule, features, as_given))
-            own.append((features if as_given is None else as_given)[:, :1])
-        if scale_of(self._rule).unit:  # a positive model may yet extrapolate to below zero
-            return np.mean(outputs, 0) + np.mean(own, 0).clip(max=0) / (self._y_scale or 1)
-        return np.mean(outputs, 0)
+        models = self._models.of_fold(0) if self._uses_one_fold else self._models
+        return read_out_folds(
+            self._rule, models, self._learners[1], sample, target_of(self).scale or 1
+        )
 
     def _doubt(self, held_out: HeldOut) -> str:
         is_far = bool(self._models.start) and isinstance(held_out.sample, Screened)

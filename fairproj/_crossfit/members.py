@@ -4,43 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
-from typing import Any, NotRequired, Self, TypedDict
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.parallel import Parallel, delayed
 
-from fairproj._crossfit.habits import own_cutoff, own_fences
+from fairproj._crossfit.habits import with_habits
 from fairproj._crossfit.models import is_frozen
+from fairproj._crossfit.outputs import Members, mean_of
 from fairproj._crossfit.view import Screened
-from fairproj._data.containers import take_rows, unmasked
-from fairproj._data.frames import count_rows
+from fairproj._data.containers import take_rows
 from fairproj._data.labels import Labels
 from fairproj._data.moments import is_lower
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._limits.start import Start
-from fairproj._wrappers import scores_pairs, votes
 
-_SUREST = 1e-4  # a forest's probabilities reach 0 and 1, whose logits would be all that counts
 _ANY = -np.inf, np.inf
 _NOISELESS = 0.01  # of y's variance; errors below that leave nothing to memorise
-
-
-class Members(TypedDict):
-    """Fitted models: one for each fold, or a frozen one for all."""
-
-    models: list[Any]
-    classes: np.ndarray | None  # as they were given to the models
-    on_matrix: bool  # whether they read our matrix of X, and not X as the user gave it
-    is_target: bool
-    reads_votes: NotRequired[bool]  # a rule that lacks this was solved on the scores of pairs
-    start: NotRequired[tuple[float, bool]]  # of a `Start`; without it, the solve may blend anything
-    fences: NotRequired[tuple[float, float]]  # within which a solve reads a regressor's predictions
 
 
 @dataclass(frozen=True)
@@ -91,19 +75,16 @@ class Models(Learner):
             for task, own in zip(self.tasks, folds, strict=True)
         ]
         if (task := self.tasks[0]).is_start:
-            own, everyone = members[0], [np.arange(data.sample.n_rows)]
-            rows = everyone if is_frozen(task.estimator) else [held for _, held in data.folds.each]
-            own["start"] = start_of(own, X, rows)[:]
-            if own["classes"] is None:
-                each = map(outputs_of, repeat(own), own["models"], map(take_rows, repeat(X), rows))
-                own["fences"] = own_fences(np.vstack([*each]), task.truth)
+            everyone, held_out = np.arange(data.sample.n_rows), [b for _, b in data.folds.each]
+            rows = [everyone] if is_frozen(task.estimator) else held_out
+            members[0] = with_habits(members[0], X, rows, task.truth)
         return type(self)(members=members)
 
     def predict(self, sample: Sample) -> np.ndarray:
         """Return the mean of the folds' outputs."""
         inputs = sample.X, sample.read(slice(None))
         return np.hstack(
-            [_mean_of(m, inputs[m["on_matrix"]]).clip(*m.get("fences", _ANY)) for m in self.members]
+            [mean_of(m, inputs[m["on_matrix"]]).clip(*m.get("fences", _ANY)) for m in self.members]
         )
 
     def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
@@ -115,12 +96,12 @@ class Models(Learner):
 
     def as_given(self, sample: Sample, outputs: np.ndarray) -> np.ndarray | None:
         """Return the user's model's own outputs, if far values make them differ from these."""
-        own, is_screened = self.members[0], isinstance(sample, Screened)
-        if not (
-            self.start and (is_screened or np.isin(outputs[:, 0], own.get("fences", ())).any())
-        ):
-            return None
-        return _mean_of(own, getattr(sample, "as_given", sample.X))
+        own = self.members[0]
+        if self.start and isinstance(sample, Screened):
+            return mean_of(own, sample.as_given)
+        return (
+            mean_of(own, sample.X) if np.isin(outputs[:, 0], own.get("fences", ())).any() else None
+        )
 
     @property
     def n_folds(self) -> int:
@@ -173,57 +154,6 @@ def fit_task(task: Task, X: Any, rows: np.ndarray) -> Any:
         return clone(task.estimator).fit(x, task.truth[rows], **params)
 
 
-def start_of(members: Members, X: Any, rows: Sequence[np.ndarray]) -> Start:
-    """Return how a classifier decides, from some rows for each of its models."""
-    models, classes = members["models"], members["classes"]
-    has_chances = all(hasattr(model, "predict_proba") for model in models)
-    by_margins = not has_chances and any(hasattr(model, "decision_function") for model in models)
-    usual = 0.0 if by_margins else 0.5
-    if classes is None or len(classes) > 2 or not (has_chances or by_margins):
-        return Start(usual, by_margins)
-    cutoffs = []
-    for model, own in zip(models, rows, strict=True):
-        scores = outputs_of(members, model, x := take_rows(X, own))[:, int(by_margins)]
-        cutoffs.append(own_cutoff(model, scores, model.predict(x) == classes[1], usual))
-    return Start(float(np.mean(cutoffs)), by_margins)
-
-
-def _mean_of(members: Members, X: Any) -> np.ndarray:
-    return np.mean([outputs_of(members, model, X) for model in members["models"]], 0)
-
-
 def _is_by_row(value: Any, n_rows: int) -> bool:
     shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
     return tuple(shape[:1]) == (n_rows,)
-
-
-def outputs_of(members: Members, model: Any, X: Any) -> np.ndarray:
-    if isinstance(model, DummyClassifier | DummyRegressor):
-        X = np.zeros((count_rows("X", X), 1))
-    if (classes := members["classes"]) is None:
-        outputs = np.asarray(unmasked(model.predict(X)), dtype=np.float64)
-        return _finite(outputs.reshape(len(outputs), 1), model)
-    # A fold may lack a rare class.
-    place = (np.asarray(model.classes_)[:, None] == classes).astype(np.float64)
-    first = int(len(classes) == 2)
-    if hasattr(model, "predict_proba"):
-        scores = _finite(np.asarray(model.predict_proba(X), dtype=np.float64), model) @ place
-        sharp = logit(scores.clip(_SUREST, 1 - _SUREST))
-    elif hasattr(model, "decision_function"):
-        sharp = _finite(np.asarray(model.decision_function(X), dtype=np.float64), model)
-        sharp = votes(sharp) if members.get("reads_votes") and scores_pairs(model) else sharp
-        sharp = (np.column_stack([-sharp, sharp]) if sharp.ndim == 1 else sharp) @ place
-        scores = (1 + np.tanh(sharp)) / 2
-    else:
-        scores = sharp = (np.asarray(model.predict(X))[:, None] == classes).astype(np.float64)
-    # With both scales, the solve can mend a model whose probabilities are not calibrated.
-    return np.hstack([scores[:, first:], *[sharp[:, first:]] * members["is_target"]])
-
-
-def _finite(outputs: np.ndarray, model: Any) -> np.ndarray:
-    if not np.isfinite(outputs).all():
-        raise ValueError(
-            f"{type(model).__name__} predicted NaN or infinity, so no limit can be held. Check "
-            "that model, and the rows that it was given."
-        )
-    return outputs

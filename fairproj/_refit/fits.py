@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from fairproj._crossfit.habits import own_fences
-from fairproj._crossfit.members import Members, Task, fit_task, outputs_of
+from fairproj._crossfit.members import Task, fit_task
+from fairproj._crossfit.outputs import outputs_of
 from fairproj._data.moments import mean
 from fairproj._learners import TrainingData
 from fairproj._learners.deployed import safe_to_judge
@@ -27,7 +28,7 @@ class Fits:
     Where it can have memorised nothing that matters, they are taken as they are.
     """
 
-    members: Members  # the final model is the last
+    model: Any  # the final one, which has the last row in the arrays below
     scores: np.ndarray  # of each model on every row: the prediction, or the second class's chance
     parts: np.ndarray  # what each of those counts for, in the corrected output of its row
     level: float  # the weighted mean of the final model's outputs
@@ -35,17 +36,13 @@ class Fits:
     @classmethod
     def of(cls, tasks: Sequence[Task], data: TrainingData, n_jobs: int | None) -> Self:
         """Fit a task for each fold, and the last to all the rows."""
-        X, trains = data.sample.X, training_rows(data)
+        X, trains = data.sample.X, _training_rows(data)
         found = Parallel(n_jobs)(map(delayed(_fit), tasks, [X] * len(tasks), trains))
         models, scores = [model for model, _ in found], np.array([own for _, own in found])
         level = float(mean(scores[-1], data.labels.weights))
         if data.labels.numbers is not None:
             scores = scores.clip(*own_fences(scores[-1], data.labels.numbers))
-        return cls(tasks[-1].members(models), scores, _parts(scores, data), level)
-
-    @property
-    def model(self) -> Any:
-        return self.members["models"][-1]
+        return cls(models[-1], scores, _parts(scores, data), level)
 
     def corrected(self, response: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
         """Return what the final model would give each row, had it not seen it."""
@@ -65,7 +62,7 @@ class Fits:
         return float(ordered[nearest : nearest + 2].mean())
 
 
-def training_rows(data: TrainingData) -> list[np.ndarray]:
+def _training_rows(data: TrainingData) -> list[np.ndarray]:
     return [*(train for train, _ in data.folds.each), np.arange(data.sample.n_rows)]
 
 

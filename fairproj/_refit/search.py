@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from fairproj._checks import Check
-from fairproj._crossfit.members import Models, start_of
+from fairproj._crossfit.habits import start_of
+from fairproj._crossfit.members import Models
 from fairproj._learners import TrainingData
 from fairproj._learners.linear import LinearView
 from fairproj._limits.rule import Selection

@@ -78,6 +78,13 @@ def test_check_estimator_on_the_default_boosting(estimator, check):
     check(estimator)
 
 
+@with_checks(FairRegressor(Ridge(), refit=True), FairClassifier(LOGISTIC[1], refit=True))
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
+def test_check_estimator_on_a_refit(estimator, check):
+    check(estimator)
+
+
 @pytest.mark.parametrize(
     ("cls", "y", "y_new"), [(FairRegressor, Y, Y_NEW), (FairClassifier, HIGH, HIGH_NEW)]
 )
