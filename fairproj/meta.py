@@ -212,9 +212,7 @@ class _Fair(MetaEstimatorMixin, Predictor):
 
     def _for_refitted(self, X: Any) -> Any:
         """Return X as `estimator_` takes it."""
-        X = self._features_of(X, must_be_table=False)
-        check_columns(self, X, reset=False)
-        self._view.warn_of_far(X)
+        self._view.warn_of_far(X := self._checked(X))
         return X
 
     def _check_estimators(self) -> None:
@@ -256,11 +254,15 @@ class _Fair(MetaEstimatorMixin, Predictor):
         given = {name: value for name, value in own.items() if value is not None}
         return dict(process_routing(self, "fit", **given, **params)["estimator"]["fit"])
 
-    def _read(self, X: Any) -> Sample:
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
         is_table = bool(self._view.columns) and not column_names(X)
         X = self._features_of(X, must_be_table=is_table or self.estimator is None)
         check_columns(self, X, reset=False)
+        return X
+
+    def _read(self, X: Any) -> Sample:
+        X = self._checked(X)
         return self._view.read(X, for_model=not all(m["on_matrix"] for m in self._models.members))
 
     def _rule_on(self, sample: Sample) -> np.ndarray:
@@ -294,7 +296,9 @@ class _Fair(MetaEstimatorMixin, Predictor):
             takes = replace(own.input_tags, pairwise=False)
             tags.target_tags.positive_only = own.target_tags.positive_only
             if tags.classifier_tags and own.classifier_tags:
-                tags.classifier_tags.multi_class = own.classifier_tags.multi_class
+                tags.classifier_tags.multi_class = (
+                    own.classifier_tags.multi_class and not self.refit
+                )
         if _is_estimator(self.attribute_estimator):  # it gets the same X
             also = get_tags(self.attribute_estimator).input_tags
             takes.allow_nan &= also.allow_nan

@@ -29,7 +29,9 @@ def check_refittable(estimator: Any, limits: Sequence[Limit], data: TrainingData
         get_config()["enable_metadata_routing"],
     )
     if (count := data.labels.y.shape[1]) > 2:
-        _refuse(f"takes two classes, and y has {count}", "Merge them")
+        # scikit-learn asks for these words.
+        remedy = "Only binary classification is supported. Merge some classes"
+        _refuse(f"takes two classes, and y has {count}", remedy)
     if not hasattr(estimator, "predict_proba"):
         _refuse(f"puts a threshold on predict_proba, which {name} lacks", "Use another model")
     if not weights_name(estimator, routed=is_routed):
