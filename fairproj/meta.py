@@ -295,10 +295,6 @@ class _Fair(MetaEstimatorMixin, Predictor):
             own = get_tags(self.estimator)
             takes = replace(own.input_tags, pairwise=False)
             tags.target_tags.positive_only = own.target_tags.positive_only
-            if tags.classifier_tags and own.classifier_tags:
-                tags.classifier_tags.multi_class = (
-                    own.classifier_tags.multi_class and not self.refit
-                )
         if _is_estimator(self.attribute_estimator):  # it gets the same X
             also = get_tags(self.attribute_estimator).input_tags
             takes.allow_nan &= also.allow_nan
@@ -373,6 +369,12 @@ class FairClassifier(Selecting, Classifying, _Fair):
         if not hasattr(self, "estimator_"):
             return super().decision_function(X)
         return self._lead(X) if self._favoured else np.nextafter(-self._lead(X), 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        own = get_tags(self.estimator).classifier_tags if _is_estimator(self.estimator) else None
+        tags.classifier_tags.multi_class = not self.refit and (own is None or own.multi_class)
+        return tags
 
     def _outputs(self, X: Any) -> np.ndarray:
         if not hasattr(self, "estimator_"):
