@@ -53,11 +53,12 @@ class Solution(Outcome):
     def hides_its_mean(self) -> bool:
         """Whether the training rows cannot show what the mean of the folds would give new ones.
 
-        The mean keeps a covariance but has less spread, which raises a correlation. It keeps a
-        share only if the folds nearly agree. How they differ in the distribution of scores is not
-        corrected for, nor what their memory of a row hides.
+        The mean keeps a covariance, but a share only if the folds nearly agree. How they differ in
+        the distribution of scores is not corrected for, nor what their memory of a row hides. And
+        the mean of a user's own unstable outputs has far less spread, which raises a correlation.
         """
-        if not self.basis.estimates.nudges:
+        estimates, selects = self.basis.estimates, self.bounds_shares or self.selection.rate
+        if not (estimates.nudges and (selects or estimates.start)):
             return False
         own, *seen, joined = (link(self.rule, *version) for version in self.basis.versions())
         count, lost = len(seen) + 1, ((own - joined) ** 2).mean(0).sum()
@@ -65,13 +66,15 @@ class Solution(Outcome):
         if lost * to_share <= _SMALL:
             return False
         growth = max(1 - lost * to_share, 1 / count) ** -0.5
-        for check in (c for c in self.checks if c.form == "correlations" and c.is_held):
+        for check in (
+            c for c in self.checks if estimates.start and c.form == "correlations" and c.is_held
+        ):
             r, bound = check.measure(own[:, check.output]), check.limit._bound
             if r * growth > max(r, bound) + check.size**-0.5:
                 return True
         if count > 2 and all(check.form != "cutoffs" for check in self.checks):
             lost -= np.var(seen, axis=0, ddof=1).mean(0).sum() * count / (count - 1)
-        return bool((self.bounds_shares or self.selection.rate) and lost * to_share > _SMALL)
+        return bool(selects and lost * to_share > _SMALL)
 
     def unlimited(self) -> Solution:
         return _attempt(self.basis.estimates, self.checks, [], self.selection, _MAX_MULTIPLIER)
