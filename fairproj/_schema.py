@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _ROUTED = ("fit", "score")
 

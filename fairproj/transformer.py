@@ -39,12 +39,12 @@ class _HeadedAutoencoder(Predictor):
         self.task = Task(**task)
         self.encoder = networks.encoder(latent_dim)
         self.decoder = networks.decoder(latent_dim)
-        self.heads = Heads(latent_dim, self.task, networks.generator)
+        self.heads = Heads(latent_dim, self.task, networks)
         self.weights = {"reconstruction": networks.precision, **HEAD_WEIGHTS}
         self.monitor = [*HEAD_WEIGHTS, *["reconstruction"] * (not networks.cross_fitted)]
 
     def score(self, code: Tensor) -> Tensor:
-        return self.heads.target(code)
+        return self.heads.score(code)
 
     def stages(self) -> list[Stage]:
         return [Stage([Update(self._terms, self.weights, [self])], self.monitor)]

@@ -107,7 +107,7 @@ class Bounding(Estimator, HasLearners):
         return [*self._learners, *own]
 
     def _content(self, sample: Sample) -> np.ndarray:
-        return sample.view if self.inputs_._has_linear_view else sample.map(self._network.encode)
+        return sample.view if self.inputs_._has_linear_view else self._network.encode(sample)
 
     def _bound(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut, list[dict[str, Any]]]:
         """Make the code. Return it on the rows that made it and that judged it, and `limits_`."""

@@ -29,6 +29,7 @@ from fairproj._training.batches import Split
 from fairproj._training.callbacks import without_training_state
 from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network, NetworkOutputs
+from fairproj._training.retired import Sizes, Textures
 from fairproj._training.rows import Rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Table
@@ -84,7 +85,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
 
     def encode(self, X: Any) -> np.ndarray:
         """Return the whole latent code, which keeps the sensitive information on purpose."""
-        return self._read(X).map(self._network.encode)
+        sample = self._read(X)
+        return sample.by_parts(self._network.encode)
 
     def decode(self, Z: Any) -> Any:
         """Return the inputs that the codes stand for, in X's own shape and units."""
@@ -120,7 +122,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         return {"latent_dim": int(self.latent_dim)}
 
     def _represent(self, sample: Sample) -> np.ndarray:
-        return sample.map(self._network.encode)
+        return self._network.encode(sample)
 
     def _accept(self, X: Any) -> Any:
         """Start a fit: check the parameters, and return X's features."""
@@ -165,9 +167,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
     def _train(self, data: TrainingData, weights: np.ndarray, known: HeldOut | None) -> Network:
         """Train, drawing each row by its weight. What is `known` is given only before a solve."""
         kind, labels, rows = self.inputs_, data.labels, self._rows(data.sample)
+        checkpoint = find_checkpoint(self, data.seed, rows, labels)
+        if not (checkpoint and checkpoint.is_of_format_1()):  # which must end as it began
+            given = data.sample.read, rows.n_rows, labels.groups, data.seed
+            kind._learn_filters(*given, solves=known is not None)
         folds = data.folds.each if known is not None and kind._cross_fits else []
         split = Split.of(folds or [data.folds.holdout], ~labels.labelled)
-        checkpoint = find_checkpoint(self, data.seed, rows, labels)
         schedule = make_schedule(self, kind._pace(int(labels.labelled.sum())), split, checkpoint)
         method, design = type(self)._model_class, self._design(labels)
         data = replace(data, labels=replace(labels, weights=weights))
@@ -176,7 +181,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         return self._network
 
     def _blank_learners(self) -> list[Learner]:
-        return [*self.inputs_._learners(), NetworkOutputs(True, self._network)]
+        retired = Sizes(), Textures(self.inputs_._pictures)
+        return [*self.inputs_._learners(), *retired, NetworkOutputs(True, self._network)]
 
     def _rows(self, sample: Sample) -> Rows:
         return self.inputs_._training_rows(sample.X, sample.read, training_device(self))

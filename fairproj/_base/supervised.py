@@ -142,10 +142,11 @@ class Supervised(Estimator, Predictor):
         )
 
     def _marks(self, sample: Sample) -> np.ndarray:
-        return sample.map(self._network.encode)
+        return self._network.encode(sample)
 
     def _represent(self, sample: Sample) -> np.ndarray:
-        return sample.map(partial(self._network.pool, self._network.model.represent))
+        network = self._network
+        return network.seen(sample).map(partial(network.pool, network.model.represent))
 
     @property
     def _frames(self) -> Any:

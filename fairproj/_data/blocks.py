@@ -19,6 +19,6 @@ def by_blocks(function: Callable[[slice], np.ndarray], n_rows: int, n_values: in
     for rows in blocks(n_rows, n_values):
         block = function(rows)
         if result is None:
-            result = np.empty((n_rows, block.shape[1]))
+            result = np.empty((n_rows, block.shape[1]), np.result_type(block, np.float32))
         result[rows] = block
     return np.asarray(result)

@@ -48,7 +48,7 @@ def find_effects(
     # Under separation the prediction may follow an attribute through y. Its frames must not.
     fixed = labels.filled_s[rows][:, held & within_target]
     weights = labels.weights[rows] / labels.weights[rows].mean()
-    paths = find_paths(sample.map(network.encode)[rows], scores[rows], fixed, weights)
+    paths = find_paths(network.encode(sample)[rows], scores[rows], fixed, weights)
     start, to_path = paths["code"], partial(network.run, network.model.to_path)
     centre = to_path(start[None])
     paths["pattern"] = to_path(start + paths["pattern"]) - centre

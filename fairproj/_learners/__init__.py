@@ -1,4 +1,4 @@
-"""Whatever feeds the solve: the linear view, a network, a user's model, sizes and textures.
+"""Whatever feeds the solve: the linear view, a network, or a user's model.
 
 Each is a `Learner`, and a fit knows no more of it than that. Nothing here imports torch.
 """
@@ -38,6 +38,7 @@ class Sample:
     to_view: OfRows
     in_memory: bool = False  # whether `read` only looks rows up
     _results: dict[OfRows, np.ndarray] = field(default_factory=dict, init=False)
+    _turned: dict[OfRows, Self] = field(default_factory=dict, init=False)
 
     @property
     def view(self) -> np.ndarray:
@@ -50,6 +51,13 @@ class Sample:
             result = by_blocks(lambda rows: function(self.read(rows)), self.n_rows, self.width)
             self._results[function] = result
         return self._results[function]
+
+    def through(self, function: OfRows) -> Self:
+        """Return these rows as a function turns them out. That too is kept and shared."""
+        if function not in self._turned:
+            x = self.map(function)
+            self._turned[function] = replace(self, read=x.__getitem__, width=x.shape[1])
+        return self._turned[function]
 
     def take(self, rows: np.ndarray | slice) -> Self:
         X, x = take_rows(self.X, rows), self.read(rows)

@@ -31,6 +31,9 @@ def train(
 ) -> tuple[Network, Log]:
     """Train a network. One that starts from PCA must soon beat that, or add to what is `known`."""
     labels, rng, device = given.labels, np.random.default_rng(given.rng), rows.device
+    if fixed := kind._fixed_layers():
+        seen = given.sample.through(fixed.features)
+        rows = Rows(seen.read, torch.nn.Identity(), seen.n_rows, seen.width, device)
 
     def send(values: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(values).float().to(device)
@@ -46,8 +49,9 @@ def train(
             shuffler=rng,
             noise=_generator(rng, device),
             vary=kind._vary,
+            restored=fixed and torch.from_numpy(np.flatnonzero(fixed.restored)).to(device),
         )
-        model = build(method, design, kind, split.members, _generator(rng, "cpu")).to(device)
+        model = build(method, design, kind, fixed, split.members, _generator(rng, "cpu")).to(device)
         # A method with no solve has only its network to predict with.
         can_spare = known is not None or not isinstance(model, Predictor)
         may_stop = schedule.patience is not None and split.valid.size
@@ -55,9 +59,9 @@ def train(
         if can_spare and may_stop and kind._may_stay_linear(design["latent_dim"]):
             trial = Trial(model, data, known, schedule.batch_size)
         log = run_stages(model, data, schedule, labels.attributes.columns, trial)
-    network = Network(model, design, split.members, kind.n_values_)
+    network = Network(model, design, split.members, kind.n_values_, fixed)
     if split.members > 1:
-        network.refit_decoder(given.sample.read, len(labels.y))
+        network.refit_decoder(given.sample)
     return network, log
 
 

@@ -46,24 +46,8 @@ class Data:
     shuffler: np.random.Generator
     noise: Generator
     vary: Callable[[Tensor, Generator], tuple[Tensor, Tensor]] | None  # a batch's x, and obscured
+    restored: Tensor | None = None  # the columns of x that a decoder gives, unless it gives all
     by_member: bool = False  # x has every row once for each member, member after member
-
-    @classmethod
-    def in_memory(
-        cls,
-        x: np.ndarray,
-        y: np.ndarray,
-        s: np.ndarray,
-        weights: np.ndarray,
-        split: Split,
-        shuffler: np.random.Generator,
-        noise: Generator,
-    ) -> Self:
-        """Hold a few features of each row on the CPU, for a small model of them."""
-        held, *known = (torch.from_numpy(values).float() for values in (x, y, s))
-        rows = Rows(x.__getitem__, torch.nn.Identity(), len(x), x.shape[1], held.device, held)
-        drawn = weights if np.ptp(weights) else None
-        return cls(rows, known[0], known[1], None, drawn, split, shuffler, noise, None)
 
     @torch.no_grad()
     def encoded(self, encode: Callable[[Tensor], Tensor]) -> Data:
@@ -77,7 +61,7 @@ class Data:
             codes[:, rows[0] : rows[-1] + 1] = block
         held = torch.as_tensor(codes).flatten(0, 1)
         x = replace(self.x, held=held, expand=torch.nn.Identity(), width=held.shape[1])
-        return replace(self, x=x, vary=None, by_member=True)
+        return replace(self, x=x, vary=None, restored=None, by_member=True)
 
     def training_batches(self, size: int) -> Iterator[tuple[Batch | None, Batch]]:
         """Yield one epoch of labelled batches, some with an unlabelled one to go first.
@@ -92,7 +76,8 @@ class Data:
 
     def validation_batches(self, size: int) -> Iterator[Batch]:
         # The lines are sorted by y, and a loss that compares rows needs mixed batches.
-        return self._batches(self._draw(self.split.valid, np.random.default_rng(0)), size)
+        lines = self._draw(self.split.valid, np.random.default_rng(0))
+        return map(self._to_restore, self._batches(lines, size))
 
     def state(self) -> dict[str, Any]:
         return {"shuffler": self.shuffler.bit_generator.state, "noise": self.noise.get_state()}
@@ -102,10 +87,15 @@ class Data:
         self.noise.set_state(state["noise"])
 
     def _varied(self, batch: Batch) -> Batch:
-        if self.vary is None:
+        if self.vary:
+            x, obscured = self.vary(batch.x, self.noise)
+            batch = replace(batch, x=x, obscured=obscured)
+        return self._to_restore(batch)
+
+    def _to_restore(self, batch: Batch) -> Batch:
+        if self.restored is None:
             return batch
-        x, obscured = self.vary(batch.x, self.noise)
-        return replace(batch, x=x, obscured=obscured)
+        return replace(batch, x=batch.x.index_select(1, self.restored), obscured=batch.seen)
 
     def _draw(self, lines: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Shuffle each line. With weights, sample it systematically in proportion to them.

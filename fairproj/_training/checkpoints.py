@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SKIPPED = object()
 
 
@@ -24,9 +24,19 @@ class Checkpoint:
     def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
         self.fingerprint = fingerprint
         self.path = Path(folder).expanduser() / f"{fingerprint}.pt"
+        self.version = FORMAT_VERSION
 
     def load(self) -> dict[str, Any] | None:
         """Return the state that was last saved, if any."""
+        return (saved := self._read()) and saved["state"]
+
+    def is_of_format_1(self) -> bool:
+        """Whether it was saved in format 1, whose networks had no fixed layers. It stays so."""
+        if saved := self._read():
+            self.version = saved["format_version"]
+        return self.version == 1
+
+    def _read(self) -> dict[str, Any] | None:
         try:
             content = self.path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
@@ -54,11 +64,11 @@ class Checkpoint:
             )
         if fingerprint != self.fingerprint:
             raise self._unusable("belongs to another fit")
-        return saved["state"]
+        return saved
 
     def save(self, state: dict[str, Any]) -> None:
         content = io.BytesIO()
-        header = {"format_version": FORMAT_VERSION, "fingerprint": self.fingerprint}
+        header = {"format_version": self.version, "fingerprint": self.fingerprint}
         torch.save({**header, "state": state}, content)
         partial = self.path.with_suffix(f".{uuid.uuid4().hex}.partial")
         try:

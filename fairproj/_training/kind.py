@@ -15,6 +15,7 @@ from fairproj._data.table import Reader
 from fairproj._learners import Learner
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._schema import Saved
+from fairproj._training.fixed import FixedLayers
 from fairproj._training.rows import Rows
 
 
@@ -123,13 +124,30 @@ class InputKind(Saved, ABC):
     def _view_parts(self) -> list[tuple[int, float]]:
         return [(self._linear_view(np.zeros((1, self.n_values_))).shape[1], self._least_penalty)]
 
-    def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
-        """Return any pixels in x, as (n, height, width, channels), of unit variance."""
-        return []
-
     def _learners(self) -> list[Learner]:
         """Return what suits this kind beside the network, unfitted and the cheapest first."""
         return [LinearView(self._view_parts)]
+
+    def _learn_filters(
+        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
+    ) -> None:
+        """Choose the networks, and learn their fixed layers.
+
+        A kind that is not asked has the networks of model formats 1 to 3.
+        """
+
+    def _fixed_layers(self) -> FixedLayers | None:
+        """Return what comes before `_encoder` and after `_decoder`, if anything does."""
+        return None
+
+    @property
+    def _n_seen(self) -> int:
+        """The number of features that `_encoder` takes."""
+        return self.n_values_
+
+    def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
+        """Return any pixels in x, as (n, height, width, channels), of unit variance."""
+        return []
 
     @abstractmethod
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module: ...

@@ -12,9 +12,9 @@ import torch
 from torch import Generator, Tensor
 
 from fairproj._data.blocks import by_blocks
-from fairproj._data.table import Reader
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._limits.ridge import Ridge, apply
+from fairproj._training.fixed import FixedLayers
 from fairproj._training.global_state import plain_torch
 from fairproj._training.kind import InputKind
 from fairproj.nn.model import Model, Networks
@@ -27,12 +27,13 @@ _CACHED_ROWS = 128  # the members' copies of more would fall out of the processo
 
 @dataclass(eq=False)
 class Network:
-    """With several members, it gives their mean."""
+    """With several members, it gives their mean. `each` and `pool` take rows as `seen`."""
 
     model: Any  # a `Model` and, where there is a target, a `Predictor`
     design: dict[str, Any]  # the model's arguments
     members: int
     n_values: int  # in a row
+    fixed: FixedLayers | None = None
     decoder_offset: np.ndarray | None = None
 
     def __post_init__(self) -> None:
@@ -41,7 +42,8 @@ class Network:
         self.model.zero_grad()
         model = self.model if next(self.model.parameters()).is_cuda else self.model.cpu()
         self.model = model.double().eval().requires_grad_(False)
-        self.code_width = self.encode(np.zeros((1, self.n_values))).shape[1]
+        width = len(self.fixed.restored) if self.fixed else self.n_values
+        self.code_width = self._encode(np.zeros((1, width))).shape[1]
 
     def save(self) -> dict[str, Any]:
         # Training is in float32, so this loses nothing.
@@ -56,13 +58,14 @@ class Network:
     @classmethod
     @plain_torch(gradients=False)
     def load(cls, saved: dict[str, Any], method: Method, kind: InputKind) -> Self:
-        model = build(method, saved["design"], kind, saved["members"], Generator())
-        return cls.around(model, saved, kind.n_values_)
+        fixed = kind._fixed_layers()
+        model = build(method, saved["design"], kind, fixed, saved["members"], Generator())
+        return cls.around(model, saved, kind.n_values_, fixed)
 
     @classmethod
-    def around(cls, model: Model, saved: dict[str, Any], n_values: int) -> Self:
+    def around(cls, model: Model, saved: dict[str, Any], n_values: int, fixed: FixedLayers | None = None) -> Self:
         model.load_state_dict({name: torch.tensor(a) for name, a in saved["weights"].items()})
-        return cls(model, saved["design"], saved["members"], n_values, saved["decoder_offset"])
+        return cls(model, saved["design"], saved["members"], n_values, fixed, saved["decoder_offset"])
 
     def run(self, function: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
         with plain_torch(gradients=False):
@@ -81,38 +84,53 @@ class Network:
         """Average a function of the code over the members."""
         return self.each(of_code, x).reshape(len(x), self.members, -1).mean(1)
 
-    def encode(self, x: np.ndarray) -> np.ndarray:
-        return self.pool(lambda code: code, x)
+    def seen(self, sample: Sample) -> Sample:
+        """Return the rows as the model takes them: past any fixed layers."""
+        return sample.through(self.fixed.features) if self.fixed else sample
+
+    def encode(self, sample: Sample) -> np.ndarray:
+        return self.seen(sample).map(self._encode)
 
     def decode(self, code: np.ndarray) -> np.ndarray:
         def decoded(rows: slice) -> np.ndarray:
-            x = self.run(self.model.decoder, code[rows])
-            return x if self.decoder_offset is None else x + apply(self.decoder_offset, code[rows])
+            x = self._decode(code[rows])
+            return self.fixed.rows(x) if self.fixed else x
 
         return by_blocks(decoded, len(code), self.n_values)
 
-    def refit_decoder(self, read: Reader, n_rows: int) -> None:
+    def refit_decoder(self, sample: Sample) -> None:
         """Make up for most of what a cross-fitted decoder lacks, by a linear map of the code.
 
         It saw each member's code and never their mean, and it stopped when the heads did.
         """
-        x = read(slice(None, None, max(1, n_rows // _REFIT_ROWS)))
-        code = by_blocks(lambda rows: self.encode(x[rows]), len(x), self.n_values)
-        residual = x - self.decode(code)
+        x = self.seen(sample).read(slice(None, None, max(1, sample.n_rows // _REFIT_ROWS)))
+        code = by_blocks(lambda rows: self._encode(x[rows]), *x.shape)
+        x = x[:, self.fixed.restored] if self.fixed else x
+        residual = x - by_blocks(lambda rows: self._decode(code[rows]), *x.shape)
         self.decoder_offset = Ridge(code).regress(residual)
         self.decoder_offset[-1] += residual.mean(0)
 
+    def _encode(self, x: np.ndarray) -> np.ndarray:
+        return self.pool(lambda code: code, x)
+
+    def _decode(self, code: np.ndarray) -> np.ndarray:
+        x = self.run(self.model.decoder, code)
+        return x if self.decoder_offset is None else x + apply(self.decoder_offset, code)
+
 
 def build(
-    method: Method, design: dict[str, Any], kind: InputKind, members: int, generator: Generator
+    method: Method, design: dict[str, Any], kind: InputKind, fixed: FixedLayers | None, members: int, generator: Generator
 ) -> Model:
     networks = Networks(
         partial(kind._encoder, members=members, generator=generator),
         partial(kind._decoder, generator=generator),
         generator,
-        precision=kind._precision,
+        # A mean over fewer values, of the same total error.
+        precision=kind._precision * (fixed.n_restored / kind.n_values_ if fixed else 1),
         code_cost=kind._code_cost,
         cross_fitted=members > 1,
+        # The members' codes hold the same scores, from which a shared head would recall any row.
+        head_members=members if fixed and members > 1 else None,
     )
     return method(networks, **design).float()
 
@@ -137,17 +155,17 @@ class NetworkOutputs(Learner):
         return replace(self, network=self.train(data, known), train=None)
 
     def predict(self, sample: Sample) -> np.ndarray:
-        return sample.map(self._pooled)
+        return self.network.seen(sample).map(self._pooled)
 
     def by_fold(self, sample: Sample) -> Iterator[np.ndarray]:
         if self.for_solve and self.network.members > 1:
-            each = sample.map(partial(self.network.each, self._of_code))
+            each = self.network.seen(sample).map(partial(self.network.each, self._of_code))
             yield from np.hsplit(each, self.network.members)
 
     def held_out(self, data: TrainingData) -> np.ndarray:
         if not self.for_solve:  # the papers fit their last step to the training rows
             return self.predict(data.sample)
-        sample, rows = data.sample, data.folds.holdout[1]
+        sample, rows = self.network.seen(data.sample), data.folds.holdout[1]
         own = by_blocks(lambda some: self._pooled(sample.read(rows[some])), len(rows), sample.width)
         outputs = np.full((sample.n_rows, own.shape[1]), np.nan)
         outputs[rows] = own
@@ -157,8 +175,12 @@ class NetworkOutputs(Learner):
         return self.network.pool(self._of_code, x)
 
     def _of_code(self, code: Tensor) -> Tensor:
-        heads, score = getattr(self.network.model, "heads", None), self.network.model.score(code)
+        model = self.network.model
         if not self.for_solve:
-            return score
+            return model.score(code)
         # A model that was trained by its paper's method, and solved afterwards, has no heads.
-        return torch.cat([code if heads is None else heads(code), score], 1)
+        if (heads := getattr(model, "heads", None)) is None:
+            return torch.cat([code, model.score(code)], 1)
+        if heads.members:  # the score is shared, and so has trained on every row
+            return heads(code)
+        return torch.cat([heads(code), model.score(code)], 1)

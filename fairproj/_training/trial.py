@@ -51,4 +51,5 @@ class Trial:
     def _reconstruction_error(self) -> float:
         rows = self.data.split.valid[0]
         x = self.data.x.take(rows[:: -(-len(rows) // _DECODED_ROWS)])
-        return mse_loss(self.model.eval().decoder(self.model.encode(x)), x).item()
+        restored = x if self.data.restored is None else x[:, self.data.restored]
+        return mse_loss(self.model.eval().decoder(self.model.encode(x)), restored).item()

@@ -10,15 +10,16 @@ from sklearn.preprocessing import PolynomialFeatures
 from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader
 
+COMPONENTS = 128
+
 _OVERSAMPLING = 10
-_PASSES = 5
 _BLOCKS_AT_ONCE = 2
 _BENDING_COMPONENTS = 6
 _BENDING_ROWS = 4000
 
 
 def leading_components(
-    read: Reader, n_rows: int, n_values: int, count: int, rng: np.random.Generator
+    read: Reader, n_rows: int, n_values: int, count: int, rng: np.random.Generator, passes: int = 5
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return up to `count` components of centred rows, and the rows' scores on them.
 
@@ -26,7 +27,7 @@ def leading_components(
     """
     size = min(count + _OVERSAMPLING, n_rows, n_values)
     basis = np.random.default_rng(rng.integers(2**31)).standard_normal((n_values, size))
-    for left in reversed(range(_PASSES)):
+    for left in reversed(range(passes)):
         # The last pass mends the rounding of the others, which single precision makes much faster.
         basis = basis.astype(np.float32 if left else np.float64)
         product = np.zeros_like(basis)

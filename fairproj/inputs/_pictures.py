@@ -41,6 +41,7 @@ class Pictures(InputKind):
     mean_image_: np.ndarray
     to_pixels_: np.ndarray
     _recipe = 1
+    _filters: Any = None  # only with the pooled networks
 
     @property
     def _gain(self) -> float:

@@ -14,10 +14,8 @@ from torch import Generator, Tensor, nn
 from fairproj._data.containers import plain
 from fairproj._data.frames import preview
 from fairproj._data.table import Reader
-from fairproj._learners import Learner
-from fairproj._learners.textures import Textures
+from fairproj._training.fixed import FixedLayers
 from fairproj._training.kind import InputKind, Pace
-from fairproj._training.sizes import Sizes
 from fairproj.inputs.table import Table
 from fairproj.nn.layers import SideBySide
 
@@ -159,7 +157,7 @@ class Combined(InputKind):
         return lambda rows: np.hstack([read(rows) * scale for read, scale in scaled])
 
     def _vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        parts = zip(self._kinds, x.split(self.sizes_, dim=1), strict=True)
+        parts = zip(self._kinds, x.split([kind._n_seen for kind in self._kinds], dim=1), strict=True)
         whole, seen = zip(*(kind._vary(part, generator) for kind, part in parts), strict=True)
         return torch.cat(whole, 1), torch.cat(seen, 1)
 
@@ -191,10 +189,21 @@ class Combined(InputKind):
     def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
         return [own for kind, part in self._split(x) for own in kind._pictures(part)]
 
-    def _learners(self) -> list[Learner]:
-        if not self._has_linear_view:
-            return [*super()._learners(), Textures(self._pictures)]
-        return super()._learners() + ([] if self._cross_fits else [Sizes()])
+    def _learn_filters(
+        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
+    ) -> None:
+        for index, kind in enumerate(self._kinds):
+
+            def read_part(rows: Any, index: int = index) -> np.ndarray:
+                return [*self._split(read(rows))][index][1]
+
+            kind._learn_filters(read_part, n_rows, groups, seed, solves=solves)
+
+    def _fixed_layers(self) -> FixedLayers | None:
+        if not any(parts := [kind._fixed_layers() for kind in self._kinds]):
+            return None
+        each = [own or FixedLayers.none(size) for own, size in zip(parts, self.sizes_, strict=True)]
+        return FixedLayers.side_by_side(each, self.sizes_, self.scales_)
 
     def _widths(self, width: int) -> list[int]:
         if width < len(self.sizes_):
@@ -212,7 +221,8 @@ class Combined(InputKind):
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         shares = zip(self._kinds, self._widths(width), strict=True)
         encoders = [kind._encoder(share, members, generator) for kind, share in shares]
-        return SideBySide(encoders, self.sizes_, [(1 / scale, 1) for scale in self.scales_])
+        sizes = [kind._n_seen for kind in self._kinds]
+        return SideBySide(encoders, sizes, [(1 / scale, 1) for scale in self.scales_])
 
     def _decoder(self, width: int, generator: Generator) -> nn.Module:
         shares = zip(self._kinds, self._widths(width), strict=True)

@@ -12,8 +12,9 @@ import torch
 from torch import Generator, Tensor, nn
 
 from fairproj._data.table import Reader
-from fairproj._learners import Learner
-from fairproj._learners.textures import Textures
+from fairproj._training.fixed import FixedLayers
+from fairproj.inputs._filtered import Filtered
+from fairproj.inputs._pooled import check_end_to_end
 from fairproj._training.kind import Pace
 from fairproj._training.rows import Rows
 from fairproj.inputs._features import Features
@@ -89,6 +90,7 @@ class Image(Pictures):
         "to_pixels_",
         "_recipe",
         "_texture_filters",  # likewise
+        "_filters",
     )
 
     encoder: str | os.PathLike[str] | None = None
@@ -100,15 +102,18 @@ class Image(Pictures):
     erase: float = 0.4
     relight: float = 0.4
     flip: bool = False
+    end_to_end: bool | None = None
 
     @property
     def _form(self) -> Pixels | Features:
         """The form in which the networks see an image."""
-        return Pixels(self) if self.encoder is None else Features(self)
+        if self.encoder is not None:
+            return Features(self)
+        return Filtered(self) if self._filters else Pixels(self)
 
     @property
     def _cross_fits(self) -> bool:
-        return self._form.is_tabular
+        return self._form.is_tabular or bool(self._filters)
 
     @property
     def _has_linear_view(self) -> bool:
@@ -139,6 +144,7 @@ class Image(Pictures):
             )
 
     def _learn(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        check_end_to_end(self.end_to_end)
         self.shape_, self.range_ = list(X.shape[1:]), full_range(X)
         self._form.learn(with_channels(X))
 
@@ -164,8 +170,18 @@ class Image(Pictures):
             return []
         return [with_channels(x.reshape(len(x), *self.shape_)) / self._gain]
 
-    def _learners(self) -> list[Learner]:
-        return super()._learners() + ([] if self._has_linear_view else [Textures(self._pictures)])
+    def _learn_filters(
+        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
+    ) -> None:
+        if self.encoder is None and (solves if self.end_to_end is None else not self.end_to_end):
+            Filtered(self).learn_filters(read, n_rows, np.random.default_rng(seed))
+
+    def _fixed_layers(self) -> FixedLayers | None:
+        return Filtered(self).fixed_layers() if self._filters else None
+
+    @property
+    def _n_seen(self) -> int:
+        return Filtered(self).pooled.n_features if self._filters else self.n_values_
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return self._form.encoder(width, members, generator)

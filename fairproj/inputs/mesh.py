@@ -13,13 +13,18 @@ from torch import Generator, Tensor, nn
 
 from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader
-from fairproj._learners import Learner
 from fairproj._training.kind import InputKind, Pace, check_widths
-from fairproj._training.sizes import Sizes
+from fairproj._training.fixed import FixedLayers, run
+from fairproj.geometry.normals import vertex_normals
+from fairproj.geometry.pyramids import pyramid_depth, surface_pyramid
+from fairproj.inputs._marks import learn_spreads, learn_unusual
+from fairproj.inputs._pooled import Pooled, check_end_to_end, fixed_layers, learn_scaling, some_rows
+from fairproj.nn.marks import Heights, Pyramid, Unusual
+from fairproj.nn.pooled import Filters
 from fairproj.geometry.alignment import align, mean_shape, rigid_motions
 from fairproj.geometry.faces import check_faces, faces_among
 from fairproj.geometry.hierarchy import Level, build_hierarchy
-from fairproj.inputs._components import bent_shares, leading_components
+from fairproj.inputs._components import COMPONENTS, bent_shares, leading_components
 from fairproj.inputs._gaps import check_rows, fill, filling_axes, well_observed
 from fairproj.inputs._vertices import are_coordinates, as_rows, check_template, vertex_shape
 from fairproj.nn.dense import DenseEncoder
@@ -27,7 +32,6 @@ from fairproj.nn.layers import perceptron
 from fairproj.nn.residual import decoder_beside, encoder_beside
 from fairproj.nn.spiral import SpiralDecoder, SpiralEncoder
 
-_COMPONENTS = 128
 _LEAST_PENALTY = 1e-4  # of the total variance, which is 1 for each value
 _FILLING_ROUNDS = 2  # more of them fit the fillings themselves
 _SLIGHTLY_BENT, _CLEARLY_BENT = 0.01, 0.05  # of the variance that PCA leaves
@@ -97,12 +101,16 @@ class Mesh(InputKind):
         "view_scale_",  # of formats 1 and 2, for their migration
         "left_out_",
         "_bent",
+        "_filters",
+        "_is_pooled",
     )
 
     mean_: np.ndarray  # (vertices, channels), and NaN where too few rows had a value
     reference_: np.ndarray | None  # only the vertices that are kept
     left_out_: np.ndarray = np.empty(0, dtype=np.int64)
     _bent: np.ndarray | None = None  # the `bent_shares` of the components
+    _filters: dict[str, Any] | None = None
+    _is_pooled = False
 
     def __init__(
         self,
@@ -111,15 +119,17 @@ class Mesh(InputKind):
         template: ArrayLike | None = None,
         hidden_channels: Sequence[int] = (32, 32, 32, 64),
         align: bool = False,
+        end_to_end: bool | None = None,
     ) -> None:
         self.faces = faces
         self.template = template
         self.hidden_channels = hidden_channels
         self.align = align
+        self.end_to_end = end_to_end
 
     @property
     def _cross_fits(self) -> bool:
-        return self.faces is None
+        return self.faces is None or self._is_pooled
 
     @property
     def _precision(self) -> float:
@@ -133,6 +143,7 @@ class Mesh(InputKind):
 
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
         X, n_levels = as_rows(X), len(check_widths(self.hidden_channels))
+        check_end_to_end(self.end_to_end)
         template = check_template(self.template, self.faces)
         self.shape_ = list(X.shape[1:])
         n_vertices, n_channels = vertex_shape(X.shape[1:], self.faces, template)
@@ -191,14 +202,15 @@ class Mesh(InputKind):
                 "Every triangle has a corner that is NaN in nearly all rows of X. Check that X and "
                 "faces number the vertices alike, or treat them as landmarks with faces=None."
             )
-        return build_hierarchy(self._kept(template), faces, n_levels)
+        kept = self._kept(template)
+        return build_hierarchy(kept, faces, max(n_levels, pyramid_depth(len(kept))))
 
     def _learn_components(
         self, X: np.ndarray, rng: np.random.Generator, axes: np.ndarray | None = None
     ) -> np.ndarray:
         """Learn the principal components, and return the rows' scores."""
         components, scores = leading_components(
-            lambda rows: self._standardise(X[rows], axes), len(X), self.n_values_, _COMPONENTS, rng
+            lambda rows: self._standardise(X[rows], axes), len(X), self.n_values_, COMPONENTS, rng
         )
         self.components_ = components.astype(np.float32)
         self.spreads_ = np.sqrt((scores**2).mean(0), dtype=np.float32)
@@ -298,13 +310,56 @@ class Mesh(InputKind):
     def _view_parts(self) -> list[tuple[int, float]]:
         return [(len(self.components_), _LEAST_PENALTY * self.n_values_)]
 
-    def _learners(self) -> list[Learner]:
-        return super()._learners() + ([] if self._cross_fits else [Sizes()])
+    def _learn_filters(
+        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
+    ) -> None:
+        if self.faces_ is None:
+            return
+        self._is_pooled = solves if self.end_to_end is None else not self.end_to_end
+        learned: dict[str, Any] = {"normals": None}
+        to_values: nn.Module = nn.Identity()
+        if self.has_coordinates_:
+            faces = faces_among(self.faces_, self._is_kept)
+            learned["normals"] = vertex_normals(self._kept(self.mean_), faces).astype(np.float32)
+            to_values = Heights(normals=learned["normals"]).double()
+        rows = some_rows(n_rows, 4000)
+        values = lambda some: run(to_values, read(rows[some]))
+        rng = np.random.default_rng(seed)
+        learned["unusual"] = learn_unusual(values, len(rows), None if groups is None else groups[rows], rng)
+        unusual, few = Unusual(**learned["unusual"]).double(), some_rows(len(rows), 500)
+        rungs = self._rungs
+        learned["spreads"] = learn_spreads(rungs, lambda some: run(unusual, values(few[some])), len(few))
+        self._filters = learned
+        learned["scaling"] = learn_scaling([self._marks()], lambda some: read(rows[few[some]]), len(few))
+
+    @property
+    def _rungs(self):
+        return surface_pyramid(self.levels_[: pyramid_depth(len(self.levels_[0]["spirals"]))])
+
+    def _marks(self) -> nn.Module:
+        own = self._filters
+        heights = [] if own["normals"] is None else [Heights(normals=own["normals"])]
+        return nn.Sequential(*heights, Unusual(**own["unusual"]), Pyramid(self._rungs, own["spreads"]))
+
+    def _fixed_layers(self) -> FixedLayers | None:
+        if not self._is_pooled:
+            return None
+        return fixed_layers(self.components_, np.zeros(1), Filters([self._marks()], **self._filters["scaling"]))
+
+    @property
+    def _pooled(self) -> Pooled:
+        return Pooled(self.spreads_, len(self._filters["scaling"]["mean"]), check_widths(self.hidden_channels)[-1])
+
+    @property
+    def _n_seen(self) -> int:
+        return self._pooled.n_features if self._is_pooled else self.n_values_
 
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         channels = check_widths(self.hidden_channels)
-        if self.levels_:
-            spiral = SpiralEncoder(self.levels_, self.mean_.shape[1], channels, width, generator)
+        if self._is_pooled:
+            return self._pooled.encoder(width, members, generator)
+        if levels := self.levels_[: len(channels)]:
+            spiral = SpiralEncoder(levels, self.mean_.shape[1], channels, width, generator)
             return encoder_beside(*self._pca(), width, spiral, spiral.output)
         widths = [self.n_values_, channels[-1], channels[-1], width]
         dense = DenseEncoder.plain(widths, members, generator)
@@ -312,8 +367,10 @@ class Mesh(InputKind):
 
     def _decoder(self, width: int, generator: Generator) -> nn.Module:
         channels = check_widths(self.hidden_channels)
-        if self.levels_:
-            spiral = SpiralDecoder(self.levels_, self.mean_.shape[1], channels, width, generator)
+        if self._is_pooled:
+            return self._pooled.decoder(width, generator, self._decoder_pace(width))
+        if levels := self.levels_[: len(channels)]:
+            spiral = SpiralDecoder(levels, self.mean_.shape[1], channels, width, generator)
             return decoder_beside(*self._pca(), width, spiral, spiral.output)
         dense = perceptron([width, channels[-1], channels[-1], self.n_values_], generator)
         return decoder_beside(*self._pca(), width, dense, dense[-1], self._decoder_pace(width))

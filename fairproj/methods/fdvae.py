@@ -54,7 +54,7 @@ class _FDVAEModel(TwoStageVAE):
         self.attribute_classifier = small_network(latent_dim, self.guess.width, generator)
         self.target_adversary = small_network(latent_dim, self.task.n_scores, generator)
         self.attribute_adversary = small_network(latent_dim, self.guess.width, generator)
-        self.heads = Heads(width, self.task, generator) if with_heads else None
+        self.heads = Heads(width, self.task, networks) if with_heads else None
         mixing = "unused" if mutual == "absent" else mutual
         # Where y goes with s, a subspace can hide one from Eq. 5's adversary only by holding the
         # other in reverse. So each adversary must find more than its subspace's own label tells.

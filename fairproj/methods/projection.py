@@ -40,7 +40,7 @@ class _ProjectionModel(Predictor):
         self.encoder = networks.encoder(latent_dim)
         self.decoder = networks.decoder(latent_dim)
         self.direction = Linear(latent_dim, self.task.n_scores, networks.generator).weight
-        self.heads = Heads(latent_dim, self.task, networks.generator) if with_heads else None
+        self.heads = Heads(latent_dim, self.task, networks) if with_heads else None
         # Eq. 5. At λ = 0 the target's term stays, or nothing would train P.
         self.weights = {
             "reconstruction": networks.precision,

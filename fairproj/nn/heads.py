@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import torch
-from torch import Generator, Tensor, nn
+from torch import Tensor, nn
 
 from fairproj.nn.layers import Linear
 from fairproj.nn.losses import attribute_loss, target_loss
-from fairproj.nn.model import Batch, Task, Terms
+from fairproj.nn.model import Batch, Networks, Task, Terms
 
 # Heavy enough to be heard over the noise of a correlation or an adversary on one batch.
 HEAD_WEIGHTS = {"target_head": 5.0, "attribute_head": 5.0}
@@ -46,17 +46,26 @@ class Heads(nn.Module):
     The best fair predictor is a simple function of these, so they are what the solve combines.
     """
 
-    def __init__(self, width: int, task: Task, generator: Generator) -> None:
+    def __init__(self, width: int, task: Task, networks: Networks) -> None:
         super().__init__()
         self.guess = AttributeGuess(task, by_class=task.within_target)
-        self.target = Linear(width, task.n_scores, generator)
-        self.attributes = Linear(width, self.guess.width, generator)
+        self.members = members = networks.head_members
+        self.target = Linear(width, task.n_scores, networks.generator, members=members)
+        self.attributes = Linear(width, self.guess.width, networks.generator, members=members)
 
     def terms(self, code: Tensor, batch: Batch) -> Terms:
         return {
-            "target_head": target_loss(self.target(code), batch.y),
-            "attribute_head": self.guess.loss(self.attributes(code), batch),
+            "target_head": target_loss(self.score(code), batch.y),
+            "attribute_head": self.guess.loss(self._read(self.attributes, code), batch),
         }
 
+    def score(self, code: Tensor) -> Tensor:
+        return self._read(self.target, code)
+
     def forward(self, code: Tensor) -> Tensor:
-        return torch.cat([self.target(code), self.guess.means(self.attributes(code))], 1)
+        return torch.cat([self.score(code), self.guess.means(self._read(self.attributes, code))], 1)
+
+    def _read(self, head: Linear, code: Tensor) -> Tensor:
+        if self.members is None:
+            return head(code)
+        return head(code.unflatten(0, (self.members, -1))).flatten(0, 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
@@ -24,6 +25,15 @@ class Linear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         product = torch.addmm if self.weight.ndim == 2 else torch.baddbmm
         return product(self.bias, x, self.weight)
+
+
+class Fixed(nn.Module):
+    """A layer whose arrays were learned beforehand, and are saved by whoever learned them."""
+
+    def __init__(self, **arrays: np.ndarray | float) -> None:
+        super().__init__()
+        for name, values in arrays.items():
+            self.register_buffer(name, torch.tensor(values), persistent=False)
 
 
 def uniform(shape: Sequence[int], bound: float, generator: Generator) -> nn.Parameter:

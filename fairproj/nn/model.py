@@ -56,6 +56,7 @@ class Networks:
     precision: float  # weight of the mean squared reconstruction error
     code_cost: float  # weight of what a VAE's code holds: its divergence and total correlation
     cross_fitted: bool  # whether the encoder has a member for each fold
+    head_members: int | None = None  # if each member has its own heads, how many there are
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+"""Learning the filters of `Textures`, with no labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from fairproj._data.blocks import blocks
+from fairproj._data.moments import inverse_spread
+from fairproj._data.table import Reader
+from fairproj.nn.textures import Textures
+
+_N_FILTERS, _KEPT = 128, 32  # each cell keeps this many principal components of the amounts
+_PATCHES, _ROUNDS = 30_000, 10
+_DAMPING = 0.3  # of the usual variance is added before dividing, so that noise is not magnified
+_TINY = 1e-6  # a variance, where the pixels' is 1
+
+
+def learn_textures(
+    read: Reader, n_rows: int, shape: Sequence[int], rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return the arrays of `Textures`, given flat images of about unit variance."""
+
+    def images() -> Any:
+        return (torch.from_numpy(read(rows)) for rows in blocks(n_rows, int(np.prod(shape))))
+
+    drawn = []
+    for windows in map(Textures(shape).patches, images()):
+        count = -(-_PATCHES * len(windows) // n_rows)
+        drawn.append(windows[tuple(rng.integers(n, size=count) for n in windows.shape[:3])])
+    patches = torch.cat(drawn).flatten(1).numpy()
+    patches -= patches.mean(1, keepdims=True)
+    floor = np.array(_DAMPING * np.median(patches.var(1)) + _TINY)
+    filters = _filters(patches / np.sqrt(patches.var(1, keepdims=True) + floor), rng)
+
+    layer = Textures(shape, floor=floor, filters=filters)
+    amounts = torch.cat([*map(layer.amounts, images())]).numpy().swapaxes(0, 1)
+    inverse = 1 / np.sqrt(amounts.var(1, keepdims=True) + _DAMPING**2 * amounts.var() + _TINY)
+    amounts = (amounts - amounts.mean(1, keepdims=True)) * inverse
+    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -min(_KEPT, n_rows - 1) :]
+    axes = (axes * inverse.swapaxes(1, 2)).astype(np.float32)
+    return {"floor": floor, "filters": filters, "axes": axes}
+
+
+def _filters(patches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Cluster the whitened patches by their direction, either way round."""
+    variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
+    whitening = axes / np.sqrt(variances + _DAMPING * variances.mean() + _TINY)
+    white = patches @ whitening
+    centres = whitening.T @ rng.standard_normal((len(axes), _N_FILTERS))  # whatever eigh's signs
+    for _ in range(_ROUNDS):
+        centres /= np.linalg.norm(centres, axis=0)
+        responses = white @ centres
+        nearest = np.abs(responses).argmax(1)[:, None] == np.arange(_N_FILTERS)
+        centres += white.T @ (responses * nearest)
+    filters = whitening @ centres
+    filters -= filters.mean(0)  # so that a patch's own mean need not be taken out
+    return filters * inverse_spread(patches @ filters)
