@@ -90,7 +90,7 @@ def draw_shape(
     scale: ScalarMappable | None,
     *,
     pixel: float,
-    dot_area: float = 26,
+    dot_area: float | NDArray = 18,
 ) -> None:
     """Draw a shaded surface, or dots if there are no faces, from camera coordinates.
 
@@ -104,7 +104,8 @@ def draw_shape(
     order = order[~np.isnan(points[order, 2])]
     colors = "0.35" if scale is None or values is None else scale.to_rgba(values[order])
     x, y, _ = points[order].T
-    ax.scatter(x, y, s=dot_area, color=colors, edgecolors="0.25", linewidths=0.4, zorder=2)
+    areas = np.broadcast_to(dot_area, len(points))[order]
+    ax.scatter(x, y, s=areas, color=colors, edgecolors="0.25", linewidths=0.4, zorder=2)
 
 
 def add_colorbar(ax: Axes, scale: ScalarMappable, label: str, units: str | None) -> Colorbar:

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fairproj.plotting._drawing import (
     PLAIN_TEXT,
@@ -15,6 +15,13 @@ from fairproj.plotting._drawing import (
     color_scale,
     draw_shape,
     stage,
+)
+from fairproj.plotting._landmarks import (
+    check_edges,
+    draw_arrows,
+    draw_edges,
+    magnification,
+    state_magnification,
 )
 from fairproj.plotting._render import camera
 from fairproj.plotting._shapes import heatmap
@@ -44,6 +51,8 @@ class EffectDisplay:
         Its triangles, wound either way. None means landmarks.
     effect : array-like, shaped as ``vertices`` or (n_vertices,)
         Each vertex's displacement, or the change in its value. NaN is drawn grey.
+    edges : array-like of shape (n_edges, 2), default=None
+        Pairs of landmarks, counted from 0, to join as a wireframe.
     mask : array-like of bool, shaped as ``effect`` or (n_vertices,), default=None
         A vertex with no true value here is drawn grey. ``effect_band`` makes one.
     units : str, default=None
@@ -53,6 +62,8 @@ class EffectDisplay:
     ----------
     values_ : ndarray of shape (n_vertices,)
         The numbers that the colours show.
+    magnify_ : float or None
+        The arrows' length as a multiple of the true one. None if there are no arrows.
     ax_ : matplotlib Axes
     figure_ : matplotlib Figure
     colorbar_ : matplotlib Colorbar or None
@@ -71,6 +82,7 @@ class EffectDisplay:
     faces: ArrayLike | None
     effect: ArrayLike
     _: KW_ONLY
+    edges: ArrayLike | None = None
     mask: ArrayLike | None = None
     units: str | None = None
 
@@ -85,6 +97,7 @@ class EffectDisplay:
         direction: str = "pattern",
         part: str | None = None,
         channel: int | None = None,
+        edges: ArrayLike | None = None,
         mask: Any = None,
         units: str | None = None,
         ax: Axes | None = None,
@@ -106,6 +119,8 @@ class EffectDisplay:
             The mesh's column, if combined inputs have several meshes.
         channel : int, default=None
             The value to show, if a template has several at each vertex.
+        edges : array-like of shape (n_edges, 2), default=None
+            Pairs of landmarks, counted from 0, to join as a wireframe.
         mask : array-like or Series, default=None
             The ``mask`` of the estimator's ``effect_band``. Other vertices are drawn grey.
         units : str, default=None
@@ -124,6 +139,7 @@ class EffectDisplay:
             source.surface(low, high, channel),
             source.mesh.faces_,
             source.effect(low, high, channel),
+            edges=edges,
             mask=None if mask is None else source.select(mask, channel) > 0,
             units=units,
         ).plot(ax=ax, **kwargs)
@@ -136,6 +152,7 @@ class EffectDisplay:
         up: str | ArrayLike | None = None,
         cmap: str | Colormap | None = None,
         vmax: float | None = None,
+        magnify: float | None = None,
         colorbar: bool = True,
         title: str | None = None,
     ) -> Self:
@@ -153,6 +170,9 @@ class EffectDisplay:
             None is ``"RdBu_r"``, or ``"viridis"`` for the lengths of landmarks' arrows.
         vmax : float, default=None
             The end of the colour bar. None is the largest value. Set it to compare panels.
+        magnify : float, default=None
+            The length of landmarks' arrows as a multiple of the true one, which is written under
+            them. None is a round factor that makes the longest up to a fifth of the shape.
         colorbar : bool, default=True
             Whether to draw the colour bar.
         title : str, default=None
@@ -165,46 +185,32 @@ class EffectDisplay:
         vertices, faces, values, label, shown, arrows = heatmap(
             self.vertices, self.faces, self.effect, self.mask
         )
+        edges = check_edges(self.edges, faces, len(vertices))
         scale = color_scale(values, cmap, vmax, signed=arrows is None)
         values = np.where(shown, values, np.nan)
         if arrows is not None:
             scale.set_clim(vmin=0)
 
         rotation = camera(view, up)
-        points = vertices @ rotation
-        low, high = bounds(points, margin=0.1 if faces is None else 0.02)
-        size = (high - low).max()
-        ax = stage(ax, low, high, height=4.5 * (high - low)[1] / size, has_bar=colorbar)
-        draw_shape(ax, points, faces, values, scale, pixel=size / _PIXELS)
+        points = reach = vertices @ rotation
+        factor = None
         if arrows is not None:
-            moves = np.where(np.isnan(values)[:, None], 0, arrows) @ rotation
-            _draw_arrows(ax, points, moves, longest=size / 14)
+            factor = magnification(points, arrows @ rotation, magnify)
+            arrows = factor * arrows @ rotation
+            reach = np.vstack([points, points + arrows])
+        low, high = bounds(reach, margin=0.04 if faces is None else 0.02)
+        size = (high - low).max()
+        inches = 6.0 if faces is None else 4.5
+        ax = stage(ax, low, high, height=inches * (high - low)[1] / size, has_bar=colorbar)
+        draw_edges(ax, points, edges)
+        draw_shape(ax, points, faces, values, scale, pixel=size / _PIXELS)
+        if arrows is not None and factor is not None:
+            draw_arrows(ax, points, arrows)
+            state_magnification(ax, factor)
         if title is not None:
             ax.set_title(title, **PLAIN_TEXT)
 
-        self.values_ = values
+        self.values_, self.magnify_ = values, factor
         self.colorbar_ = add_colorbar(ax, scale, label, self.units) if colorbar else None
         self.ax_, self.figure_ = ax, ax.figure
         return self
-
-
-def _draw_arrows(ax: Axes, points: NDArray, moves: NDArray, longest: float) -> None:
-    """Draw displacements, magnified by a round factor to nearly the length ``longest``."""
-    placed = ~np.isnan(points[:, 0])
-    points, moves = points[placed], np.nan_to_num(moves[placed, :2])
-    if not moves.any():
-        return
-    ideal = longest / np.linalg.norm(moves, axis=1).max()
-    decade = 10 ** np.floor(np.log10(ideal))
-    factor = decade * max(step for step in (1, 2, 3, 5, 7) if step == 1 or step * decade <= ideal)
-    ax.quiver(
-        *points[:, :2].T,
-        *(factor * moves).T,
-        angles="xy",
-        scale_units="xy",
-        scale=1,
-        units="inches",
-        width=0.011,
-        color="0.2",
-    )
-    ax.text(0.5, 0, f"Arrows × {factor:g}", transform=ax.transAxes, ha="center", size="small")

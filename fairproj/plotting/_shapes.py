@@ -20,7 +20,7 @@ class Heatmap(NamedTuple):
     values: NDArray  # what colours each vertex, before the mask
     label: str
     shown: NDArray  # whether each vertex passes the mask
-    arrows: NDArray | None
+    arrows: NDArray | None  # zero where a landmark has no value, or does not pass the mask
 
 
 def check_points(name: str, points: ArrayLike, ndim: int = 2) -> NDArray:
@@ -72,7 +72,10 @@ def heatmap(
     else:
         values = np.einsum("va,va->v", _in_space(change), vertex_normals(points, triangles))
         label = "Outward displacement"
-    return Heatmap(points, triangles, np.where(missing, np.nan, values), label, shown, arrows)
+    values = np.where(missing, np.nan, values)
+    if arrows is not None:
+        arrows = np.where((shown & np.isfinite(values))[:, None], arrows, 0)
+    return Heatmap(points, triangles, values, label, shown, arrows)
 
 
 def _check_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> NDArray:

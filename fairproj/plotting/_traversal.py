@@ -18,6 +18,13 @@ from fairproj.plotting._drawing import (
     frame_titles,
     stage,
 )
+from fairproj.plotting._landmarks import (
+    check_edges,
+    draw_arrows,
+    draw_edges,
+    magnification,
+    state_magnification,
+)
 from fairproj.plotting._render import camera
 from fairproj.plotting._shapes import check_points, place
 from fairproj.plotting._source import find_mesh, path_options
@@ -43,6 +50,8 @@ class TraversalDisplay:
         The triangles, wound either way. None means landmarks.
     targets : array-like of shape (n_frames,)
         The prediction, or y, at each frame.
+    edges : array-like of shape (n_edges, 2), default=None
+        Pairs of landmarks, counted from 0, to join as a wireframe.
     template : array-like of shape (n_vertices, 3), default=None
         The surface that values are drawn on. None if the frames are coordinates.
     units : str, default=None
@@ -52,6 +61,8 @@ class TraversalDisplay:
     ----------
     values_ : ndarray of shape (n_frames, n_vertices) or None
         The numbers that the colours show. None if the frames are only shaded.
+    magnify_ : float or None
+        The arrows' length as a multiple of the true one. None if there are no arrows.
     ax_ : matplotlib Axes
         The one Axes that holds the whole strip.
     figure_ : matplotlib Figure
@@ -72,6 +83,7 @@ class TraversalDisplay:
     faces: ArrayLike | None
     targets: ArrayLike
     _: KW_ONLY
+    edges: ArrayLike | None = None
     template: ArrayLike | None = None
     units: str | None = None
 
@@ -85,6 +97,7 @@ class TraversalDisplay:
         direction: str = "pattern",
         part: str | None = None,
         channel: int | None = None,
+        edges: ArrayLike | None = None,
         units: str | None = None,
         ax: Axes | None = None,
         **kwargs: Any,
@@ -93,7 +106,7 @@ class TraversalDisplay:
 
         Parameters
         ----------
-        estimator, per, direction, part, channel, units, ax
+        estimator, per, direction, part, channel, edges, units, ax
             As in `EffectDisplay.from_estimator`.
         targets : array-like of shape (n_frames,)
             Predictions, or values of y.
@@ -107,7 +120,9 @@ class TraversalDisplay:
         source = find_mesh(estimator, part, path_options(direction, per))
         frames = source.traverse(targets, channel)
         template = None if source.mesh.has_coordinates_ else source.mesh.template_
-        display = cls(frames, source.mesh.faces_, targets, template=template, units=units)
+        display = cls(
+            frames, source.mesh.faces_, targets, edges=edges, template=template, units=units
+        )
         return display.plot(ax=ax, **kwargs)
 
     def plot(
@@ -119,6 +134,7 @@ class TraversalDisplay:
         up: str | ArrayLike | None = None,
         cmap: str | Colormap | None = None,
         vmax: float | None = None,
+        magnify: float | None = None,
         colorbar: bool = True,
         title: str | None = None,
     ) -> Self:
@@ -126,11 +142,12 @@ class TraversalDisplay:
 
         Parameters
         ----------
-        ax, view, up, vmax
+        ax, view, up, vmax, magnify
             As in `EffectDisplay.plot`.
         show_change : bool, default=False
             Colour each frame by how it differs from the mean frame, which shows changes too
             small to see otherwise: along the outward normal, or the distance for landmarks.
+            Landmarks also get that difference as arrows, on one scale for all frames.
         cmap : str or Colormap, default=None
             None is ``"RdBu_r"`` for signed changes and otherwise ``"viridis"``.
         colorbar : bool, default=True
@@ -145,13 +162,15 @@ class TraversalDisplay:
         shapes, values = self._shapes_and_values()
         shapes, faces, missing = place(shapes, self.faces)
         headings = frame_titles(self.targets, len(shapes))
-        label, signed = "Value", show_change
+        edges = check_edges(self.edges, faces, len(missing))
+        label, signed, arrows = "Value", show_change, None
         if show_change and values is not None:
             values, label = values - values.mean(axis=0), "Change"
         elif show_change:
             mean = shapes.mean(axis=0)
             if faces is None:
                 values, label, signed = np.linalg.norm(shapes - mean, axis=2), "Distance", False
+                arrows = np.nan_to_num(shapes - mean)
             else:
                 values = np.einsum("fva,va->fv", shapes - mean, vertex_normals(mean, faces))
                 label = "Outward"
@@ -159,9 +178,15 @@ class TraversalDisplay:
         values = None if values is None else values + blank
         scale = None if values is None else color_scale(values, cmap, vmax, signed=signed)
 
+        rotation = camera(view, up)
+        points = reach = shapes @ rotation
+        factor = None
+        if arrows is not None:
+            factor = magnification(points, arrows @ rotation, magnify)
+            arrows = factor * arrows @ rotation
+            reach = np.vstack([points, points + arrows])
         # One box around all the frames, so that a change in size or position shows.
-        points = shapes @ camera(view, up)
-        low, high = bounds(points, margin=0.04)
+        low, high = bounds(reach, margin=0.04)
         step, pixel = high[0] - low[0], (high - low).max() / _PIXELS
         end = high + np.array([step * (len(points) - 1), 0])
         height = 4.0 if faces is None else 2.4
@@ -169,15 +194,20 @@ class TraversalDisplay:
         for index, heading in enumerate(headings):
             placed = points[index] + [index * step, 0, 0]
             colors = blank if values is None else values[index]
-            draw_shape(ax, placed, faces, colors, scale, pixel=pixel, dot_area=14)
+            draw_edges(ax, placed, edges)
+            draw_shape(ax, placed, faces, colors, scale, pixel=pixel, dot_area=10)
+            if arrows is not None:
+                draw_arrows(ax, placed, arrows[index])
             middle = (index + 0.5) / len(points)
             ax.text(
                 middle, 1, heading, transform=ax.transAxes, ha="center", va="bottom", **PLAIN_TEXT
             )
+        if factor is not None:
+            state_magnification(ax, factor)
         if title is not None:
             ax.set_title(title, pad=20, **PLAIN_TEXT)
 
-        self.values_ = values
+        self.values_, self.magnify_ = values, factor
         self.colorbar_ = add_colorbar(ax, scale, label, self.units) if colorbar and scale else None
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fairproj import ProjectionFairRegressor
 from fairproj.inputs import Combined, Mesh
 from fairproj.plotting import HemisphereDisplay
-from tests.plotting.test_plotting import color_at, is_red, no_screen  # noqa: F401
+from tests.plotting.test_plotting import color_at, is_red
 from tests.samples import quick_fit
 
 BALL = trimesh.creation.icosphere(2)
@@ -128,7 +128,6 @@ def from_columns(**options):
     ],
 )
 def test_refusals_leave_no_figure_open(draw, message):
-    plt.close("all")  # The doctests leave theirs open.
     with pytest.raises(ValueError, match=message):
         draw()
     assert not plt.get_fignums()

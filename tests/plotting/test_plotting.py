@@ -23,14 +23,6 @@ WINDINGS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def no_screen():
-    plt.switch_backend("agg")
-    plt.close("all")  # The doctests leave theirs open.
-    yield
-    plt.close("all")
-
-
 def mesh_kind(has_coordinates=True):
     return SimpleNamespace(faces_=FACES, template_=TEMPLATE, has_coordinates_=has_coordinates)
 
