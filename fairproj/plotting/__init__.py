@@ -6,6 +6,7 @@ from fairproj.plotting._frontier import FrontierDisplay
 from fairproj.plotting._hemispheres import HemisphereDisplay
 from fairproj.plotting._history import HistoryDisplay
 from fairproj.plotting._images import ImageStripDisplay
+from fairproj.plotting._saliency import SaliencyDisplay
 from fairproj.plotting._traversal import TraversalDisplay
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "HemisphereDisplay",
     "HistoryDisplay",
     "ImageStripDisplay",
+    "SaliencyDisplay",
     "TraversalDisplay",
 ]

@@ -71,29 +71,30 @@ def mesh_columns(estimator: Any) -> list[str | None]:
     return list(_inputs(final_step(estimator), "Mesh"))
 
 
-def find_input(estimator: Any, part: str | None, kind_name: str) -> tuple[Any, Any, str | None]:
-    """Return the estimator itself, its input of that kind, and that input's column."""
+def find_input(estimator: Any, part: str | None, *kinds: str) -> tuple[Any, Any, str | None]:
+    """Return the estimator itself, its input of those kinds, and that input's column."""
     estimator = final_step(estimator)
-    found = _inputs(estimator, kind_name)
+    found = _inputs(estimator, *kinds)
     if part is None and len(found) == 1:
         [part] = found
     if part not in found:
         remedy = "Leave it out" if None in found else f"Choose one of {list(found)}"
-        raise ValueError(
-            f"part={part!r} does not name a {kind_name.lower()} among combined inputs. {remedy}."
-        )
+        wanted = " or ".join(kinds).lower()
+        raise ValueError(f"part={part!r} does not name a {wanted} among combined inputs. {remedy}.")
     return estimator, found[part], part
 
 
-def _inputs(estimator: Any, kind_name: str) -> dict[str | None, Any]:
-    remedy = f"inputs={kind_name}(...)"
+def _inputs(estimator: Any, *kinds: str) -> dict[str | None, Any]:
+    remedy = " or ".join(f"inputs={kind}(...)" for kind in kinds)
     if not hasattr(estimator, "inputs_"):
         raise NotFittedError(
             f"This {type(estimator).__name__} is not a fitted fairproj estimator. Fit one with "
             f"{remedy}, alone, last in a Pipeline, or in a search that refits."
         )
     parts = getattr(estimator.inputs_, "parts_", {None: estimator.inputs_})
-    found = {name: kind for name, kind in parts.items() if hasattr(kind, _MARKERS[kind_name])}
+    markers = [_MARKERS[kind] for kind in kinds]
+    found = {name: one for name, one in parts.items() if any(hasattr(one, m) for m in markers)}
     if not found:
-        raise ValueError(f"The estimator has no {kind_name.lower()} to draw. Fit it with {remedy}.")
+        wanted = " or ".join(kinds).lower()
+        raise ValueError(f"The estimator has no {wanted} to draw. Fit it with {remedy}.")
     return found
