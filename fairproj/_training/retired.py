@@ -96,5 +96,6 @@ class Textures(_Retired):
             floor = {"floor": np.array(arrays["floor"])}
             layer = textures.Textures(images.shape[1:], **arrays | floor).double()
             flat = torch.from_numpy(images).flatten(1)
-            measures += [layer(flat)[0], layer.colours(flat)]
+            amounts = torch.hypot(*layer.amounts(flat).chunk(2, dim=2))  # of either sign
+            measures += [layer.by_cells(amounts), layer.colours(flat)]
         return np.hstack((torch.cat(measures, 1).numpy() - self.centre) @ self.slopes)

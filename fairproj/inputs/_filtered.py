@@ -56,7 +56,12 @@ class Filtered(Pixels):
         return Pooled(own["scores"], len(own["scaling"]["mean"]), check_widths(self.image.hidden_channels)[-1])
 
     def vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        return x, x
+        import torch
+        p = E("DROP", 0)
+        k = len(self.image._filters["scores"])
+        keep = (torch.rand(x.shape, generator=generator) > p) / (1 - p)
+        keep[:, :k] = 1
+        return x, x * keep
 
     def encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return self.pooled.encoder(width, members, generator)
@@ -65,4 +70,4 @@ class Filtered(Pixels):
         return self.pooled.decoder(width, generator, 1.0)
 
     def pace(self, n_rows: int) -> Pace:
-        return Pace(batch_size=int(np.clip(n_rows // 16, 32, E("BS", 128))), learning_rate=E("LR", 5e-3), weight_decay=0.05, steps=1500, patience=int(E("PAT", 150)), slack=E("SLACK", 0))
+        return Pace(batch_size=int(np.clip(n_rows // 16, 32, E("BS", 128))), learning_rate=E("LR", 5e-3), weight_decay=E("WD", 0.05), steps=1500, patience=int(E("PAT", 150)), slack=E("SLACK", 0))

@@ -40,6 +40,7 @@ def learn_scaling(layers: Sequence[nn.Module], read: Reader, n_rows: int) -> dic
     for variances in (own.var(0) for own in groups):
         v = variances * E("OWN", 1) + variances.mean() * E("DAMP", 0.1) + _STEADIEST
         scales.append(v**-0.5 * (len(v) / 128) ** -E("GROUP", 0.25))
+    for i in range(len(scales)): scales[i] = scales[i] * E(f"G{i}", 1)
     return {"mean": np.hstack(groups).mean(0), "scale": np.concatenate(scales)}
 
 

@@ -13,7 +13,7 @@ from fairproj._data.moments import inverse_spread
 from fairproj._data.table import Reader
 from fairproj.nn.textures import Textures
 
-_N_FILTERS, _KEPT = 128, 32  # each cell keeps this many principal components of the amounts
+_N_FILTERS, _KEPT = 128, 64  # each cell keeps this many principal components of the amounts
 _PATCHES, _ROUNDS = 30_000, 10
 _DAMPING = 0.3  # of the usual variance is added before dividing, so that noise is not magnified
 _TINY = 1e-6  # a variance, where the pixels' is 1

@@ -21,7 +21,7 @@ class Textures(Fixed):
 
     floor: Tensor  # is added to each patch's variance
     filters: Tensor  # (values in a patch, filters)
-    axes: Tensor  # (cells, filters, components)
+    axes: Tensor  # (cells, 2 × filters, components)
 
     def __init__(self, shape: Sequence[int], **learned: np.ndarray | float) -> None:
         super().__init__(**learned)
@@ -30,11 +30,13 @@ class Textures(Fixed):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return what each cell holds, and then each filter's mean and peak over all the cells."""
         amounts = self.amounts(x)
-        cells = torch.einsum("ncf,cfk->nck", amounts, self.axes).flatten(1)
-        return cells, torch.cat([amounts.mean(1), amounts.amax(1)], 1)
+        return self.by_cells(amounts), torch.cat([amounts.mean(1), amounts.amax(1)], 1)
+
+    def by_cells(self, amounts: Tensor) -> Tensor:
+        return torch.einsum("ncf,cfk->nck", amounts, self.axes).flatten(1)
 
     def amounts(self, x: Tensor) -> Tensor:
-        """Return (batch, cells, filters)."""
+        """Return (batch, cells, 2 × filters): each filter's positive part, then its negative."""
         return torch.cat([*map(self._amounts, x.split(_CACHED_IMAGES))])
 
     def colours(self, x: Tensor) -> Tensor:
@@ -56,8 +58,10 @@ class Textures(Fixed):
         patches = self.patches(x).flatten(3)
         squares = torch.linalg.vector_norm(patches, dim=3, keepdim=True) ** 2 / patches.shape[3]
         inverse = (squares - patches.mean(3, keepdim=True) ** 2 + self.floor).rsqrt()
-        responses = ((patches @ self.filters).abs() * inverse).sub_(_THRESHOLD).relu_()
-        return (_pool(responses, _GRID) + 1e-18).sqrt().flatten(1, 2)  # its slope is then finite
+        responses = (patches * inverse) @ self.filters
+        signs = (responses - _THRESHOLD).relu_(), (-_THRESHOLD - responses).relu_()
+        pooled = torch.cat([_pool(own, _GRID) for own in signs], 3)
+        return (pooled + 1e-18).sqrt().flatten(1, 2)  # its slope is then finite
 
 
 def _pool(maps: Tensor, side: int) -> Tensor:
