@@ -15,7 +15,7 @@ from fairproj._data.frames import preview
 from fairproj._data.moments import inverse_spread, standardise
 from fairproj._data.targets import Target
 from fairproj._effects.regression import Regression, TargetMap
-from fairproj._learners import HeldOut, predict_all
+from fairproj._learners import HeldOut
 from fairproj._limits.rule import Rule, read_out, to_scores
 from fairproj._training.network import Network
 from fairproj.exceptions import FairnessWarning
@@ -44,7 +44,7 @@ def find_effects(
 ) -> Effects:
     """Return what traversals along a rule need, with the attribute columns `held` fixed."""
     sample, labels, rows = held_out.sample, held_out.labels, held_out.labels.labelled
-    scores = to_scores(read_out(rule, predict_all(held_out.outputs, sample)))
+    scores = to_scores(read_out(rule, held_out.predicted()))
     # Under separation the prediction may follow an attribute through y. Its frames must not.
     fixed = labels.filled_s[rows][:, held & within_target]
     weights = labels.weights[rows] / labels.weights[rows].mean()

@@ -207,6 +207,15 @@ class HeldOut:
     def features(self) -> np.ndarray:
         return np.hstack([*self.outputs.values()])
 
+    def predicted(self) -> np.ndarray:
+        """Return `predict_all` of these rows, without running a learner's folds again."""
+        return np.hstack(
+            [
+                self.folds[k].each.mean(0) if k in self.folds else k.predict(self.sample)
+                for k in self.outputs
+            ]
+        )
+
     @property
     def scaled(self) -> np.ndarray:
         features, _, scale = self._stacked()

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping, LRScheduler
 
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
+from fairproj._training.network import NetworkOutputs
 from fairproj.metrics import fairness_scorer
 from fairproj.model_selection import SemiSupervisedSplit, best_within
 from tests.samples import MAIN, confounded, output, quick, quick_fit
@@ -35,6 +38,13 @@ def test_a_seed_repeats_under_threads_and_leaves_global_generators(cls):
     np.testing.assert_equal(state(), before)
     np.testing.assert_array_equal(first, second)
     assert not np.allclose(first, other)
+
+
+def test_traversals_take_the_predictions_from_the_folds_without_running_them_again():
+    with mock.patch.object(NetworkOutputs, "predict", side_effect=AssertionError):
+        model = regress()
+    scores = model.transform(X)
+    np.testing.assert_allclose(model._effects["score_range"], [scores.min(0), scores.max(0)])
 
 
 @pytest.mark.parametrize("cls", MAIN)
