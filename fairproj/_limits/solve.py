@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,17 @@ class Solution(Outcome):
         return any(c.form != "correlations" for c in self.checks if not c.limit._is_idle)
 
     def prediction(self, *, crossed: bool = False) -> Prediction:
+        return self._predict(crossed=True) if crossed and not self.basis.crossed else self._seen
+
+    @cached_property
+    def _seen(self) -> Prediction:
+        return self._predict(crossed=False)
+
+    def _predict(self, *, crossed: bool) -> Prediction:
         scores = self.basis.outputs(self.rule, crossed=crossed)
         if self.basis.estimates.is_number:
             return Prediction(scores, np.ones_like(scores))
-        is_own = self.basis.crossed or not crossed
-        each = self.basis.merits(self.rule) if is_own else merits(self.rule, scores)[None]
+        each = merits(self.rule, scores)[None] if crossed else self.basis.merits(self.rule)
         return Prediction(scores, decisions_of(each))
 
     def hides_its_mean(self) -> bool:
