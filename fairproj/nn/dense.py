@@ -43,7 +43,7 @@ class DenseEncoder(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         # Each step is zero at its column's mean, which keeps the steps nearly centred.
         above = x.gather(1, self.step_columns.expand(len(x), -1)).gt_(self.step_thresholds)
-        steps = above - (self.step_thresholds < 0).to(x.dtype)
+        steps = above.sub_((self.step_thresholds < 0).to(x.dtype))
         blocks = torch.cat([x, steps], 1).unflatten(0, (self.members, -1))
         return self.layers(blocks).flatten(0, 1)
 
@@ -57,4 +57,4 @@ class DenseDecoder(nn.Module):
         self.layers = perceptron(widths, generator)
 
     def forward(self, code: Tensor) -> Tensor:
-        return self.linear(code) + self.layers(code)
+        return self.linear(code).add_(self.layers(code))

@@ -56,8 +56,7 @@ def gaussian_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 def reverse_gradient(x: Tensor, weight: float) -> Tensor:
     """Return `x`, with its gradient multiplied by `-weight`."""
-    held = x.detach()
-    return held - weight * (x - held)
+    return x.detach().lerp(x, -weight)
 
 
 def _unit(centred: Tensor) -> Tensor:
