@@ -32,6 +32,7 @@ from fairproj._learners import (
 from fairproj._learners.linear import LinearView
 from fairproj._limits.binding import bind, given_limits
 from fairproj._limits.ridge import apply, whiten
+from fairproj._training.network import NetworkCode
 from fairproj.limits import Limit
 
 # A proof is rehearsed on the rows that make the code, so it takes as many as they are.
@@ -98,16 +99,22 @@ class Bounding(Estimator, HasLearners):
     def _represent(self, sample: Sample) -> np.ndarray:
         if self._code is None:
             return super()._represent(sample)
-        return encode(self._code, Inputs(predict_all(self._sources, sample), self._content(sample)))
+        return encode(
+            self._code, Inputs(predict_all(self._sources, sample), self._content.predict(sample))
+        )
 
     @property
     def _sources(self) -> list[Learner]:
         """The groups are guessed from the content too, or cells would not see what it shows."""
-        own = [] if self.inputs_._has_linear_view else [CodeOutputs(self._content)]
+        own = [] if self.inputs_._has_linear_view else [self._content]
         return [*self._learners, *own]
 
-    def _content(self, sample: Sample) -> np.ndarray:
-        return sample.view if self.inputs_._has_linear_view else self._network.encode(sample)
+    @property
+    def _content(self) -> Learner:
+        """What gives the numbers in which the code keeps X."""
+        return (
+            LinearView([]) if self.inputs_._has_linear_view else NetworkCode(False, self._network)
+        )
 
     def _bound(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut, list[dict[str, Any]]]:
         """Make the code. Return it on the rows that made it and that judged it, and `limits_`."""
@@ -159,13 +166,17 @@ class Bounding(Estimator, HasLearners):
         return replace(rows, outputs=outputs)
 
     def _inputs(self, held_out: HeldOut, rows: np.ndarray) -> Inputs:
-        return Inputs(held_out.features[rows], self._content(held_out.sample)[rows])
+        return Inputs(held_out.features[rows], self._content.predict(held_out.sample)[rows])
 
     def _fit_decoder(
         self, sample: Sample, rows: np.ndarray, code: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Regress some rows on their code, a block at a time."""
-        read = sample.read if self.inputs_._has_linear_view else self._content(sample).__getitem__
+        read = (
+            sample.read
+            if self.inputs_._has_linear_view
+            else self._content.predict(sample).__getitem__
+        )
         centre, white = mean(code, weights), whiten(code, weights)
         basis = np.column_stack([(code - centre) @ white, np.ones(len(code))]).T * weights
         each = (basis[:, some] @ read(rows[some]) for some in blocks(len(code), sample.width))

@@ -27,9 +27,10 @@ from fairproj._schema import Saved
 from fairproj._training import train
 from fairproj._training.batches import Split
 from fairproj._training.callbacks import without_training_state
+from fairproj._training.examples import Examples
 from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network, NetworkOutputs
-from fairproj._training.retired import Sizes, Textures
+from fairproj._training.retired import TextureRegressions
 from fairproj._training.rows import Rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Table
@@ -85,8 +86,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
 
     def encode(self, X: Any) -> np.ndarray:
         """Return the whole latent code, which keeps the sensitive information on purpose."""
-        sample = self._read(X)
-        return sample.by_parts(self._network.encode)
+        return self._read(X).by_parts(self._network.encode)
 
     def decode(self, Z: Any) -> Any:
         """Return the inputs that the codes stand for, in X's own shape and units."""
@@ -169,8 +169,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         kind, labels, rows = self.inputs_, data.labels, self._rows(data.sample)
         checkpoint = find_checkpoint(self, data.seed, rows, labels)
         if not (checkpoint and checkpoint.is_of_format_1()):  # which must end as it began
-            given = data.sample.read, rows.n_rows, labels.groups, data.seed
-            kind._learn_filters(*given, solves=known is not None)
+            kind._learn_filters(Examples.of(data), solves=known is not None)
         folds = data.folds.each if known is not None and kind._cross_fits else []
         split = Split.of(folds or [data.folds.holdout], ~labels.labelled)
         schedule = make_schedule(self, kind._pace(int(labels.labelled.sum())), split, checkpoint)
@@ -181,8 +180,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         return self._network
 
     def _blank_learners(self) -> list[Learner]:
-        retired = Sizes(), Textures(self.inputs_._pictures)
-        return [*self.inputs_._learners(), *retired, NetworkOutputs(True, self._network)]
+        retired = TextureRegressions(self.inputs_._pictures)
+        return [*self.inputs_._learners(), retired, NetworkOutputs(True, self._network)]
 
     def _rows(self, sample: Sample) -> Rows:
         return self.inputs_._training_rows(sample.X, sample.read, training_device(self))
@@ -195,7 +194,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         return self._sample(X, self.inputs_._read(X))
 
     def _sample(self, X: Any, read: Reader) -> Sample:
-        return Sample(X, read, X.shape[0], self.inputs_.n_values_, self.inputs_._linear_view)
+        kind = self.inputs_
+        return Sample(
+            X, read, X.shape[0], kind.n_values_, kind._linear_view, from_view=kind._from_view
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags, kind = super().__sklearn_tags__(), Table() if self.inputs is None else self.inputs

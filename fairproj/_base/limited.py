@@ -18,14 +18,16 @@ from fairproj._base.bounding import Bounding, CodeOutputs
 from fairproj._base.predictor import telling_values
 from fairproj._base.reading import check_classes, selection_of
 from fairproj._base.supervised import Supervised
+from fairproj._codes import Inputs, encode
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.labels import Labels
 from fairproj._effects.bands import bootstrap_reach, flatten, make_band
 from fairproj._effects.frames import Direction, Per, find_effects, find_frames, read_targets
 from fairproj._effects.regression import Regression
-from fairproj._learners import HeldOut, Learner, Sample, usable_rows
+from fairproj._learners import HeldOut, Learner, OfRows, Sample, usable_rows
 from fairproj._learners.linear import LinearView
 from fairproj._limits.binding import correlation_limits, criterion_of, limited_columns, read_limits
+from fairproj._limits.rule import read_out
 from fairproj._limits.solve import solve
 from fairproj._training.network import NetworkOutputs
 from fairproj.exceptions import FairnessWarning
@@ -185,6 +187,21 @@ class Limited(Bounding, Supervised):
 
     def _features(self, sample: Sample) -> np.ndarray:
         return self._represent(sample) if self._code else super()._features(sample)
+
+    def _prediction_path(self) -> tuple[list[Learner], OfRows, bool]:
+        if (code := self._code) is None:
+            return super()._prediction_path()
+        if "cells" in code["coder"]:
+            raise ValueError(
+                "This model predicts from a discrete code, so no small change moves its prediction "
+                "and it has no saliency. Fit it with a Leakage that has no confidence."
+            )
+        width = len(code["recipe"]["content"]) - 1
+
+        def outputs(features: np.ndarray) -> np.ndarray:
+            return read_out(self._rule, encode(code, Inputs(*np.hsplit(features, [-width]))))
+
+        return [*self._sources, self._content], outputs, False
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         return {**super()._design(labels), "with_heads": self._limits() is not None}

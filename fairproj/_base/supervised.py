@@ -17,11 +17,13 @@ from fairproj._base.fingerprints import find_checkpoint
 from fairproj._base.predictor import FIELDS, Predictor
 from fairproj._base.reading import target_of
 from fairproj._data.balancing import unconfound
+from fairproj._data.containers import with_index_of
 from fairproj._data.labels import Gaps, Labels, read_labels
-from fairproj._effects.frames import Direction, Per, find_effects, find_frames
-from fairproj._learners import HeldOut, Learner, Sample, TrainingData
+from fairproj._effects.frames import Direction, Per, find_effects, find_frames, read_label
+from fairproj._effects.saliency import Saliency
+from fairproj._learners import HeldOut, Learner, OfRows, Sample, TrainingData
 from fairproj._limits.binding import criterion_of, limited_columns
-from fairproj._limits.rule import Rule, as_it_is
+from fairproj._limits.rule import Rule, as_it_is, read_out, to_scores
 from fairproj._limits.start import floored
 from fairproj._training.network import Network, NetworkOutputs
 
@@ -87,6 +89,49 @@ class Supervised(Estimator, Predictor):
         """
         x = self._frames([low, high], per=per, direction=direction, label=label)
         return self.inputs_._difference(x)
+
+    def saliency(self, X: Any, *, label: Any = None) -> Any:
+        """Return how strongly each value of each row moves that row's prediction.
+
+        For a vertex or a pixel it is the size of the prediction's slope, per unit of X. For a
+        table's column it is how far the prediction moves when that column is set to its average.
+        The prediction is in y's units or, for a classifier, is the log-odds. The map shows where
+        the model looks, which need not be what causes y.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            The rows, as for ``predict``.
+        label : class label, default=None
+            The class whose log-odds are meant. None is the last of ``classes_``.
+
+        Returns
+        -------
+        saliency : ndarray or DataFrame
+            Numbers of at least zero in X's shape, without any ``sensitive_columns``. Under
+            ``Mesh(align=True)`` the three axes are those of the model's pose.
+        """
+        check_is_fitted(self)
+        if not self.inputs_._keeps_values:
+            raise ValueError(
+                "A pretrained encoder's features are not traced back to the pixels, so it has no "
+                "saliency. Fit with Image(encoder=None)."
+            )
+        target, (learners, outputs, first_fold) = target_of(self), self._prediction_path()
+        column, unit = read_label(target, label), target.scale if target.classes is None else 1
+
+        def score(features: np.ndarray) -> np.ndarray:
+            scores = to_scores(outputs(features))  # one column serves both of two classes
+            return unit * scores[:, min(column, scores.shape[1] - 1)]
+
+        slopes = self._read(X).by_parts(
+            Saliency(learners, score, self.inputs_._columns, first_fold)
+        )
+        return with_index_of(X, self.inputs_._as_saliency(slopes))
+
+    def _prediction_path(self) -> tuple[list[Learner], OfRows, bool]:
+        """Return the learners, the outputs given theirs, and whether the first fold gives them."""
+        return self._learners, partial(read_out, self._rule), self._uses_one_fold
 
     def _design(self, labels: Labels) -> dict[str, Any]:
         task = design_task(labels, within_target=criterion_of(self) == "separation")

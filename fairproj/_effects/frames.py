@@ -105,9 +105,7 @@ def read_targets(targets: Any, target: Target, label: Any, per: Per) -> tuple[np
     if values.ndim != 1 or not values.size or not np.isfinite(values).all():
         raise ValueError(f"targets must be a list of finite numbers; got {targets!r}.")
     if target.classes is None:
-        if label is not None:
-            raise ValueError("label chooses a classifier's class. Leave it out for a regressor.")
-        return (values - target.mean) / (target.scale or 1), 0
+        return (values - target.mean) / (target.scale or 1), read_label(target, label)
     if per == "target" and ((values < 0) | (values > 1)).any():
         raise ValueError(
             'With per="target", a classifier\'s targets run from 0, which is not of the class, to '
@@ -118,7 +116,16 @@ def read_targets(targets: Any, target: Target, label: Any, per: Per) -> tuple[np
             "A classifier's targets are probabilities strictly between 0 and 1, such as 0.1 and "
             f'0.9; got {preview(values)}. To compare the classes themselves, pass per="target".'
         )
-    return values, len(target.classes) - 1 if label is None else target.column_of(label, "label")
+    return values, read_label(target, label)
+
+
+def read_label(target: Target, label: Any) -> int:
+    """Return the column of the encoded y that a label chooses."""
+    if target.classes is not None:
+        return len(target.classes) - 1 if label is None else target.column_of(label, "label")
+    if label is not None:
+        raise ValueError("label chooses a classifier's class. Leave it out for a regressor.")
+    return 0
 
 
 def _warn_if_beyond(scores: np.ndarray, ends: np.ndarray, target: Target, flipped: bool) -> None:

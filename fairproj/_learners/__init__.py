@@ -1,4 +1,4 @@
-"""Whatever feeds the solve: the linear view, a network, or a user's model.
+"""Whatever feeds the solve: the linear view, a network, a user's model, and sizes.
 
 Each is a `Learner`, and a fit knows no more of it than that. Nothing here imports torch.
 """
@@ -37,6 +37,7 @@ class Sample:
     width: int  # of an encoded row
     to_view: OfRows
     in_memory: bool = False  # whether `read` only looks rows up
+    from_view: OfRows = np.asarray  # turns slopes on the view into slopes on the rows
     _results: dict[OfRows, np.ndarray] = field(default_factory=dict, init=False)
     _turned: dict[OfRows, Self] = field(default_factory=dict, init=False)
 
@@ -127,6 +128,13 @@ class Learner(ABC):
     def held_out(self, data: TrainingData) -> np.ndarray:
         """With no `by_fold`, return the training rows' outputs as new rows have them, or NaN."""
         return self.predict(data.sample)
+
+    def pull_back(self, sample: Sample, slopes: np.ndarray, *, first_fold: bool) -> np.ndarray:
+        """Turn each row's slopes on the outputs into its slopes on the row's own values."""
+        raise ValueError(
+            f"This model predicts from {self.name}, as an earlier version did, and they have no "
+            "saliency. Fit it again."
+        )
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:
         """Whether it errs less on these rows than it could on new ones."""

@@ -43,6 +43,9 @@ class LinearView(Learner):
     def predict(self, sample: Sample) -> np.ndarray:
         return sample.view * self.scale
 
+    def pull_back(self, sample: Sample, slopes: np.ndarray, *, first_fold: bool) -> np.ndarray:
+        return sample.from_view(slopes * self.scale)
+
 
 def best_penalty(x: np.ndarray, labels: Labels, penalties: np.ndarray) -> float:
     """Return the penalty under which x best predicts y in groups that were held out."""

@@ -49,7 +49,7 @@ def train(
             shuffler=rng,
             noise=_generator(rng, device),
             vary=kind._vary,
-            restored=fixed and torch.from_numpy(np.flatnonzero(fixed.restored)).to(device),
+            restored=send(np.flatnonzero(fixed.restored)).long() if fixed else None,
         )
         model = build(method, design, kind, fixed, split.members, _generator(rng, "cpu")).to(device)
         # A method with no solve has only its network to predict with.

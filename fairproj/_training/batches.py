@@ -49,6 +49,23 @@ class Data:
     restored: Tensor | None = None  # the columns of x that a decoder gives, unless it gives all
     by_member: bool = False  # x has every row once for each member, member after member
 
+    @classmethod
+    def in_memory(
+        cls,
+        x: np.ndarray,
+        y: np.ndarray,
+        s: np.ndarray,
+        weights: np.ndarray,
+        split: Split,
+        shuffler: np.random.Generator,
+        noise: Generator,
+    ) -> Self:
+        """Hold a few features of each row on the CPU, for a small model of them."""
+        held, *known = (torch.from_numpy(values).float() for values in (x, y, s))
+        rows = Rows(x.__getitem__, torch.nn.Identity(), len(x), x.shape[1], held.device, held)
+        drawn = weights if np.ptp(weights) else None
+        return cls(rows, known[0], known[1], None, drawn, split, shuffler, noise, None)
+
     @torch.no_grad()
     def encoded(self, encode: Callable[[Tensor], Tensor]) -> Data:
         """Return this data with each member's code in place of the inputs."""

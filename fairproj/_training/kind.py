@@ -15,6 +15,7 @@ from fairproj._data.table import Reader
 from fairproj._learners import Learner
 from fairproj._learners.linear import TABLE_PENALTY, LinearView
 from fairproj._schema import Saved
+from fairproj._training.examples import Examples
 from fairproj._training.fixed import FixedLayers
 from fairproj._training.rows import Rows
 
@@ -120,6 +121,19 @@ class InputKind(Saved, ABC):
         """Return features that are linear in x."""
         return x
 
+    def _from_view(self, slopes: np.ndarray) -> np.ndarray:
+        """Turn slopes on the linear view into slopes on x."""
+        return slopes
+
+    @property
+    def _columns(self) -> list[np.ndarray]:
+        """For each of a table's columns, the positions in x that encode it."""
+        return []
+
+    def _as_saliency(self, slopes: np.ndarray) -> Any:
+        """Return the sizes of slopes on x in X's own shape, and per unit of X."""
+        raise NotImplementedError
+
     @property
     def _view_parts(self) -> list[tuple[int, float]]:
         return [(self._linear_view(np.zeros((1, self.n_values_))).shape[1], self._least_penalty)]
@@ -128,9 +142,7 @@ class InputKind(Saved, ABC):
         """Return what suits this kind beside the network, unfitted and the cheapest first."""
         return [LinearView(self._view_parts)]
 
-    def _learn_filters(
-        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
-    ) -> None:
+    def _learn_filters(self, examples: Examples, *, solves: bool) -> None:
         """Choose the networks, and learn their fixed layers.
 
         A kind that is not asked has the networks of model formats 1 to 3.
@@ -146,7 +158,7 @@ class InputKind(Saved, ABC):
         return self.n_values_
 
     def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
-        """Return any pixels in x, as (n, height, width, channels), of unit variance."""
+        """Return any pixels in x at unit variance, for `TextureRegressions`."""
         return []
 
     @abstractmethod

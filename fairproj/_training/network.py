@@ -63,9 +63,13 @@ class Network:
         return cls.around(model, saved, kind.n_values_, fixed)
 
     @classmethod
-    def around(cls, model: Model, saved: dict[str, Any], n_values: int, fixed: FixedLayers | None = None) -> Self:
+    def around(
+        cls, model: Model, saved: dict[str, Any], n_values: int, fixed: FixedLayers | None = None
+    ) -> Self:
         model.load_state_dict({name: torch.tensor(a) for name, a in saved["weights"].items()})
-        return cls(model, saved["design"], saved["members"], n_values, fixed, saved["decoder_offset"])
+        return cls(
+            model, saved["design"], saved["members"], n_values, fixed, saved["decoder_offset"]
+        )
 
     def run(self, function: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
         with plain_torch(gradients=False):
@@ -83,6 +87,22 @@ class Network:
     def pool(self, of_code: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
         """Average a function of the code over the members."""
         return self.each(of_code, x).reshape(len(x), self.members, -1).mean(1)
+
+    @plain_torch(gradients=True)
+    def pull_back(
+        self,
+        of_code: Callable[[Tensor], Tensor],
+        x: np.ndarray,
+        slopes: np.ndarray,
+        *,
+        first_fold: bool,
+    ) -> np.ndarray:
+        """Turn slopes on a function of the code, pooled or the first member's, into slopes on x."""
+        rows, like = torch.tensor(x, requires_grad=True), next(self.model.parameters())
+        seen = (self.fixed.first(rows) if self.fixed else rows).to(like)
+        each = of_code(self.model.encode(seen.repeat(self.members, 1))).unflatten(0, (-1, len(x)))
+        outputs = each[0] if first_fold else each.mean(0)
+        return torch.autograd.grad(outputs, rows, torch.tensor(slopes).to(like))[0].numpy()
 
     def seen(self, sample: Sample) -> Sample:
         """Return the rows as the model takes them: past any fixed layers."""
@@ -119,7 +139,12 @@ class Network:
 
 
 def build(
-    method: Method, design: dict[str, Any], kind: InputKind, fixed: FixedLayers | None, members: int, generator: Generator
+    method: Method,
+    design: dict[str, Any],
+    kind: InputKind,
+    fixed: FixedLayers | None,
+    members: int,
+    generator: Generator,
 ) -> Model:
     networks = Networks(
         partial(kind._encoder, members=members, generator=generator),
@@ -171,6 +196,10 @@ class NetworkOutputs(Learner):
         outputs[rows] = own
         return outputs
 
+    def pull_back(self, sample: Sample, slopes: np.ndarray, *, first_fold: bool) -> np.ndarray:
+        x = sample.read(slice(None))
+        return self.network.pull_back(self._of_code, x, slopes, first_fold=first_fold)
+
     def _pooled(self, x: np.ndarray) -> np.ndarray:
         return self.network.pool(self._of_code, x)
 
@@ -184,3 +213,13 @@ class NetworkOutputs(Learner):
         if heads.members:  # the score is shared, and so has trained on every row
             return heads(code)
         return torch.cat([heads(code), model.score(code)], 1)
+
+
+class NetworkCode(NetworkOutputs):
+    """The code itself, as the members' mean."""
+
+    def predict(self, sample: Sample) -> np.ndarray:
+        return self.network.encode(sample)
+
+    def _of_code(self, code: Tensor) -> Tensor:
+        return code

@@ -31,7 +31,7 @@ def surface_pyramid(levels: Sequence[Level]) -> list[Rung]:
             _averages(_by_rows(level["spirals"], np.ones(level["spirals"].shape))),
             _averages(_by_rows(level["corners"], np.abs(level["weights"])).T),
         )
-        for level in levels
+        for level in levels[: pyramid_depth(len(levels[0]["spirals"]))]
     ]
 
 

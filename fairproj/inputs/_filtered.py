@@ -3,71 +3,81 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Generator, Tensor, nn
 
-from fairproj._data.blocks import blocks
-from fairproj._data.table import Reader
+from fairproj._training.examples import Examples
 from fairproj._training.fixed import FixedLayers
 from fairproj._training.kind import Pace, check_widths
 from fairproj.geometry.pyramids import grid_pyramid
 from fairproj.inputs._components import COMPONENTS, leading_components
-from fairproj.inputs._marks import learn_spreads
+from fairproj.inputs._marks import learn_pyramid
 from fairproj.inputs._pixels import Pixels
-from fairproj.inputs._pooled import E, Pooled, fixed_layers, learn_scaling, some_rows
+from fairproj.inputs._pooled import COMPONENT_ROWS, FILTER_ROWS, Pooled, learn_scaling
 from fairproj.inputs._textures import learn_textures
 from fairproj.nn.marks import Pyramid
-from fairproj.nn.pooled import Affine, Filters
+from fairproj.nn.pooled import Affine
 from fairproj.nn.textures import Textures
+
+_PASSES = 3  # the decoder needs only the components' span
 
 
 @dataclass(frozen=True)
 class Filtered(Pixels):
-    def learn_filters(self, read: Reader, n_rows: int, rng: np.random.Generator):
-        image, n_values = self.image, self.image.n_values_
-        rows = some_rows(n_rows, 4000)
-        centre = sum(read(rows[some]).sum(0) for some in blocks(len(rows), n_values)) / len(rows)
+    """The same rows as `Pixels`, and other networks."""
+
+    def learn_filters(self, examples: Examples) -> dict[str, Any]:
+        many, few, gain = *map(examples.at_most, (COMPONENT_ROWS, FILTER_ROWS)), self.image._gain
+        centre = sum(x.numpy().sum(0) for x in many) / len(many)
+        read = many.through(lambda x: x - centre).read
         components, scores = leading_components(
-            lambda some: read(rows[some]) - centre, len(rows), n_values, COMPONENTS, rng, 3
+            read, len(many), self.image.n_values_, COMPONENTS, many.rng, _PASSES
         )
-        few = some_rows(n_rows, 1000)
-        own = image._filters = {"centre": centre, "components": components.astype(np.float32),
-            "scores": np.sqrt((scores**2).mean(0), dtype=np.float32)}
-        own["textures"] = learn_textures(lambda some: read(few[some]) / image._gain, len(few), self._shape, rng)
-        own["spreads"] = learn_spreads(grid_pyramid(*self._shape[:2]), lambda some: (read(few[some]) - centre) / image._gain, len(few))
-        own["scaling"] = learn_scaling(self._layers(), lambda some: read(few[some]), len(few))
-
-    def _layers(self):
-        own, gain = self.image._filters, self.image._gain
-        pyramid = Pyramid(grid_pyramid(*self._shape[:2]), own["spreads"])
-        return [
-            nn.Sequential(Affine(scale=np.array(1 / gain), shift=0.0), Textures(self._shape, **own["textures"])),
-            nn.Sequential(Affine(scale=np.array(1 / gain), shift=-own["centre"] / gain), pyramid),
-        ]
-
-    def fixed_layers(self) -> FixedLayers:
-        own = self.image._filters
-        return fixed_layers(own["components"], own["centre"], Filters(self._layers(), **own["scaling"]))
+        rungs = grid_pyramid(*self._shape[:2])
+        learned: dict[str, Any] = {
+            "centre": centre,
+            "components": components.astype(np.float32),
+            "spreads": np.sqrt((scores**2).mean(0), dtype=np.float32),
+            "textures": learn_textures(few.through(lambda x: x / gain), self._shape),
+            "pyramid": learn_pyramid(few.through(lambda x: (x - centre) / gain), rungs),
+        }
+        return learned | {"scaling": learn_scaling(few, self._layers(learned))}
 
     @property
     def pooled(self) -> Pooled:
-        own = self.image._filters
-        return Pooled(own["scores"], len(own["scaling"]["mean"]), check_widths(self.image.hidden_channels)[-1])
+        learned, hidden = self.image._filters, check_widths(self.image.hidden_channels)[-1]
+        pca = learned["components"], learned["centre"], learned["spreads"]
+        return Pooled(*pca, learned["scaling"], hidden)
+
+    def fixed_layers(self) -> FixedLayers:
+        return self.pooled.fixed_layers(self._layers(self.image._filters))
 
     def vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        import torch
-        p = E("DROP", 0)
-        k = len(self.image._filters["scores"])
-        keep = (torch.rand(x.shape, generator=generator) > p) / (1 - p)
-        keep[:, :k] = 1
-        return x, x * keep
+        return x, x
 
     def encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return self.pooled.encoder(width, members, generator)
 
     def decoder(self, width: int, generator: Generator) -> nn.Module:
-        return self.pooled.decoder(width, generator, 1.0)
+        return self.pooled.decoder(width, generator)
 
     def pace(self, n_rows: int) -> Pace:
-        return Pace(batch_size=int(np.clip(n_rows // 16, 32, E("BS", 128))), learning_rate=E("LR", 5e-3), weight_decay=E("WD", 0.05), steps=1500, patience=int(E("PAT", 150)), slack=E("SLACK", 0))
+        # There are thousands of features, which a lighter decay would let the folds memorise.
+        return Pace(
+            batch_size=int(np.clip(n_rows // 16, 32, 128)),
+            learning_rate=5e-3,
+            weight_decay=3.0,
+            steps=1500,
+            patience=150,
+        )
+
+    def _layers(self, learned: dict[str, Any]) -> list[nn.Module]:
+        scale = 1 / self.image._gain
+        textures = Textures(self._shape, **learned["textures"])
+        pyramid = Pyramid(grid_pyramid(*self._shape[:2]), **learned["pyramid"])
+        return [
+            nn.Sequential(Affine(scale=scale, shift=0.0), textures),
+            nn.Sequential(Affine(scale=scale, shift=-scale * learned["centre"]), pyramid),
+        ]

@@ -1,8 +1,7 @@
-"""The pooled networks of meshes and images: fixed convolutions, then dense layers for each fold."""
+"""The pooled networks of meshes and images: fixed convolutions, and dense layers for each fold."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,69 +9,69 @@ import numpy as np
 import torch
 from torch import Generator, nn
 
-from fairproj._data.blocks import blocks
-from fairproj._data.table import Reader
+from fairproj._training.examples import Examples
 from fairproj._training.fixed import FixedLayers
 from fairproj.nn.dense import DenseEncoder
 from fairproj.nn.layers import perceptron
 from fairproj.nn.pooled import Affine, Filters, FromScores, ScoresAndFilters
 from fairproj.nn.residual import decoder_beside, encoder_beside
 
-E = lambda k, d: float(os.environ.get(k, d))
-_STEADIEST = 1e-4  # a variance of a pooled response, below which it is not magnified further
+COMPONENT_ROWS, FILTER_ROWS = 4000, 1000  # are enough to learn these from
+
+_STEADIEST = 1e-4  # a variance of pooled responses, below which they are not magnified further
+_FEW = 32  # features, which get a variance of 1 each
+_SCORES_VARIANCE = 5  # in all. It is low, since the linear path has the scores already.
 
 
-def check_end_to_end(end_to_end: object) -> None:
+def pools(end_to_end: object, *, solves: bool) -> bool:
+    """Whether a kind with this parameter gets the pooled networks."""
     if not isinstance(end_to_end, bool | np.bool_ | None):
         raise ValueError(f"end_to_end must be True, False or None; got {end_to_end!r}.")
+    return solves if end_to_end is None else not end_to_end
 
 
-def some_rows(n_rows: int, most: int) -> np.ndarray:
-    return np.arange(n_rows)[:: -(-n_rows // most)]
+def learn_scaling(examples: Examples, layers: Sequence[nn.Module]) -> dict[str, np.ndarray]:
+    """Return the `mean` and `scale` of `Filters`.
 
-
-def learn_scaling(layers: Sequence[nn.Module], read: Reader, n_rows: int) -> dict[str, np.ndarray]:
-    """Return the `mean` and `scale` of `Filters`."""
-    filters = Filters(layers, np.zeros(1), np.ones(1)).double()
-    each = (torch.from_numpy(read(rows)) for rows in blocks(n_rows, read(slice(1)).shape[1]))
-    groups = [torch.cat(own).numpy() for own in zip(*map(filters.groups, each), strict=True)]
-    scales = []
-    for variances in (own.var(0) for own in groups):
-        v = variances * E("OWN", 1) + variances.mean() * E("DAMP", 0.1) + _STEADIEST
-        scales.append(v**-0.5 * (len(v) / 128) ** -E("GROUP", 0.25))
-    for i in range(len(scales)): scales[i] = scales[i] * E(f"G{i}", 1)
-    return {"mean": np.hstack(groups).mean(0), "scale": np.concatenate(scales)}
-
-
-def fixed_layers(components: np.ndarray, centre: np.ndarray, filters: Filters) -> FixedLayers:
-    first = ScoresAndFilters(components, centre, filters)
-    restored = np.arange(len(components) + len(filters.mean)) < len(components)
-    return FixedLayers(first, FromScores(first), restored)
+    A group's variance grows only as the root of its size, so that thousands of features with a
+    place do not drown the few that are pooled over all places.
+    """
+    each = map(Filters(layers, np.zeros(1), np.ones(1)).double().groups, examples)
+    groups = [torch.cat(own).numpy() for own in zip(*each, strict=True)]
+    sizes = np.array([own.shape[1] for own in groups])
+    variances = np.array([own.var(0).mean() for own in groups]) + _STEADIEST
+    scales = (variances * np.sqrt(sizes / _FEW)) ** -0.5
+    return {"mean": np.hstack(groups).mean(0), "scale": np.repeat(scales, sizes)}
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """Makes the networks between those layers. They start as PCA."""
+    """Makes the layers, from what a kind has learned. The networks start as PCA."""
 
+    components: np.ndarray
+    centre: np.ndarray
     spreads: np.ndarray  # of the principal scores
-    n_pooled: int
+    scaling: dict[str, np.ndarray]
     hidden: int
 
     @property
     def n_features(self) -> int:
-        return len(self.spreads) + self.n_pooled
+        return len(self.spreads) + len(self.scaling["mean"])
+
+    def fixed_layers(self, layers: Sequence[nn.Module]) -> FixedLayers:
+        first = ScoresAndFilters(self.components, self.centre, Filters(layers, **self.scaling))
+        return FixedLayers(first, FromScores(first), np.arange(self.n_features) < len(self.spreads))
 
     def encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
-        n_features = self.n_features
-        tempered = self.spreads ** -E("TEMPER", 0.5)
-        tempered *= E("SC", 0.5) / np.sqrt(((tempered * self.spreads) ** 2).sum() / 128 or 1)
-        scale = np.concatenate([tempered, np.full(self.n_pooled, E("PS", 1))]).astype(np.float32)
-        dense = DenseEncoder.plain([n_features, *[self.hidden] * int(E("L", 1)), width], members, generator)
+        # Half-way to whitening: the large components are the likelier to matter.
+        scale = np.ones(self.n_features)
+        scale[: len(self.spreads)] = np.sqrt(_SCORES_VARIANCE / self.spreads / self.spreads.sum())
+        dense = DenseEncoder.plain([self.n_features, self.hidden, width], members, generator)
         network = nn.Sequential(Affine(scale=scale, shift=0.0), dense)
-        scores = torch.eye(len(self.spreads), n_features)
+        scores = torch.eye(len(self.spreads), self.n_features)
         return encoder_beside(scores, torch.tensor(self.spreads), width, network, dense.layers[-1])
 
-    def decoder(self, width: int, generator: Generator, pace: float) -> nn.Module:
+    def decoder(self, width: int, generator: Generator, pace: float = 1.0) -> nn.Module:
         dense = perceptron([width, self.hidden, self.hidden, len(self.spreads)], generator)
         network = nn.Sequential(dense, Affine(scale=self.spreads, shift=0.0))
         pca = torch.eye(len(self.spreads)), torch.tensor(self.spreads)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from fairproj._data.blocks import blocks
 from fairproj._data.moments import inverse_spread
-from fairproj._data.table import Reader
+from fairproj._training.examples import Examples
 from fairproj.nn.textures import Textures
 
 _N_FILTERS, _KEPT = 128, 64  # each cell keeps this many principal components of the amounts
@@ -19,28 +18,22 @@ _DAMPING = 0.3  # of the usual variance is added before dividing, so that noise 
 _TINY = 1e-6  # a variance, where the pixels' is 1
 
 
-def learn_textures(
-    read: Reader, n_rows: int, shape: Sequence[int], rng: np.random.Generator
-) -> dict[str, Any]:
+def learn_textures(examples: Examples, shape: Sequence[int]) -> dict[str, Any]:
     """Return the arrays of `Textures`, given flat images of about unit variance."""
-
-    def images() -> Any:
-        return (torch.from_numpy(read(rows)) for rows in blocks(n_rows, int(np.prod(shape))))
-
-    drawn = []
-    for windows in map(Textures(shape).patches, images()):
-        count = -(-_PATCHES * len(windows) // n_rows)
+    rng, drawn = examples.rng, []
+    for windows in map(Textures(shape).patches, examples):
+        count = -(-_PATCHES * len(windows) // len(examples))
         drawn.append(windows[tuple(rng.integers(n, size=count) for n in windows.shape[:3])])
     patches = torch.cat(drawn).flatten(1).numpy()
     patches -= patches.mean(1, keepdims=True)
-    floor = np.array(_DAMPING * np.median(patches.var(1)) + _TINY)
+    floor = _DAMPING * float(np.median(patches.var(1))) + _TINY
     filters = _filters(patches / np.sqrt(patches.var(1, keepdims=True) + floor), rng)
 
     layer = Textures(shape, floor=floor, filters=filters)
-    amounts = torch.cat([*map(layer.amounts, images())]).numpy().swapaxes(0, 1)
+    amounts = torch.cat([*map(layer.amounts, examples)]).numpy().swapaxes(0, 1)
     inverse = 1 / np.sqrt(amounts.var(1, keepdims=True) + _DAMPING**2 * amounts.var() + _TINY)
     amounts = (amounts - amounts.mean(1, keepdims=True)) * inverse
-    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -min(_KEPT, n_rows - 1) :]
+    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -_KEPT:]
     axes = (axes * inverse.swapaxes(1, 2)).astype(np.float32)
     return {"floor": floor, "filters": filters, "axes": axes}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,8 +15,11 @@ from torch import Generator, Tensor, nn
 from fairproj._data.containers import plain
 from fairproj._data.frames import preview
 from fairproj._data.table import Reader
+from fairproj._learners import Learner
+from fairproj._training.examples import Examples
 from fairproj._training.fixed import FixedLayers
 from fairproj._training.kind import InputKind, Pace
+from fairproj._training.sizes import Sizes
 from fairproj.inputs.table import Table
 from fairproj.nn.layers import SideBySide
 
@@ -157,19 +161,21 @@ class Combined(InputKind):
         return lambda rows: np.hstack([read(rows) * scale for read, scale in scaled])
 
     def _vary(self, x: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        parts = zip(self._kinds, x.split([kind._n_seen for kind in self._kinds], dim=1), strict=True)
+        parts = zip(
+            self._kinds, x.split([kind._n_seen for kind in self._kinds], dim=1), strict=True
+        )
         whole, seen = zip(*(kind._vary(part, generator) for kind, part in parts), strict=True)
         return torch.cat(whole, 1), torch.cat(seen, 1)
 
     def _split(self, x: np.ndarray) -> Iterator[tuple[InputKind, np.ndarray]]:
-        parts = np.hsplit(x, np.cumsum(self.sizes_)[:-1])
-        for kind, part, scale in zip(self._kinds, parts, self.scales_, strict=True):
-            yield kind, part / scale
+        return ((kind, self._part(index, x)) for index, kind in enumerate(self._kinds))
 
     def _restore(self, x: np.ndarray) -> pd.DataFrame:
-        restored = [kind._restore(part) for kind, part in self._split(x)]
-        frame = pd.DataFrame(index=range(len(x))) if self.table_ is None else restored.pop()
-        for name, arrays in zip(self.parts_, restored, strict=True):
+        return self._join([kind._restore(part) for kind, part in self._split(x)])
+
+    def _join(self, parts: list[Any]) -> pd.DataFrame:
+        frame = pd.DataFrame(index=range(len(parts[0]))) if self.table_ is None else parts.pop()
+        for name, arrays in zip(self.parts_, parts, strict=True):
             frame[name] = list(arrays)
         return frame[self.columns_]
 
@@ -182,6 +188,22 @@ class Combined(InputKind):
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         return np.hstack([kind._linear_view(part) for kind, part in self._split(x)])
 
+    def _from_view(self, slopes: np.ndarray) -> np.ndarray:
+        parts = np.hsplit(slopes, np.cumsum([width for width, _ in self._view_parts])[:-1])
+        each = zip(self._kinds, parts, self.scales_, strict=True)
+        return np.hstack([kind._from_view(part) / scale for kind, part, scale in each])
+
+    @property
+    def _columns(self) -> list[np.ndarray]:
+        start = self.n_values_ - self.sizes_[-1]
+        return [] if self.table_ is None else [start + own for own in self.table_._columns]
+
+    def _as_saliency(self, slopes: np.ndarray) -> pd.DataFrame:
+        parts = np.hsplit(slopes, np.cumsum(self.sizes_)[:-1])
+        scales = np.where([kind is self.table_ for kind in self._kinds], 1, self.scales_)
+        each = zip(self._kinds, parts, scales, strict=True)
+        return self._join([kind._as_saliency(part * scale) for kind, part, scale in each])
+
     @property
     def _view_parts(self) -> list[tuple[int, float]]:
         return [part for kind in self._kinds for part in kind._view_parts]
@@ -189,15 +211,17 @@ class Combined(InputKind):
     def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
         return [own for kind, part in self._split(x) for own in kind._pictures(part)]
 
-    def _learn_filters(
-        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
-    ) -> None:
+    def _learners(self) -> list[Learner]:
+        has_sizes = any(isinstance(k, Sizes) for kind in self._kinds for k in kind._learners())
+        return super()._learners() + [Sizes()] * has_sizes
+
+    def _learn_filters(self, examples: Examples, *, solves: bool) -> None:
         for index, kind in enumerate(self._kinds):
+            kind._learn_filters(examples.through(partial(self._part, index)), solves=solves)
 
-            def read_part(rows: Any, index: int = index) -> np.ndarray:
-                return [*self._split(read(rows))][index][1]
-
-            kind._learn_filters(read_part, n_rows, groups, seed, solves=solves)
+    def _part(self, index: int, x: np.ndarray) -> np.ndarray:
+        start = sum(self.sizes_[:index])
+        return x[:, start : start + self.sizes_[index]] / self.scales_[index]
 
     def _fixed_layers(self) -> FixedLayers | None:
         if not any(parts := [kind._fixed_layers() for kind in self._kinds]):

@@ -12,14 +12,15 @@ import torch
 from torch import Generator, Tensor, nn
 
 from fairproj._data.table import Reader
+from fairproj._training.examples import Examples
 from fairproj._training.fixed import FixedLayers
-from fairproj.inputs._filtered import Filtered
-from fairproj.inputs._pooled import check_end_to_end
 from fairproj._training.kind import Pace
 from fairproj._training.rows import Rows
 from fairproj.inputs._features import Features
+from fairproj.inputs._filtered import Filtered
 from fairproj.inputs._pictures import Pictures, as_images, check_range, full_range, with_channels
 from fairproj.inputs._pixels import Pixels
+from fairproj.inputs._pooled import pools
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -144,7 +145,6 @@ class Image(Pictures):
             )
 
     def _learn(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        check_end_to_end(self.end_to_end)
         self.shape_, self.range_ = list(X.shape[1:]), full_range(X)
         self._form.learn(with_channels(X))
 
@@ -165,16 +165,21 @@ class Image(Pictures):
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         return x if self._has_linear_view else x[:, :0]
 
+    def _from_view(self, slopes: np.ndarray) -> np.ndarray:
+        return slopes if self._has_linear_view else np.zeros((len(slopes), self.n_values_))
+
+    def _as_saliency(self, slopes: np.ndarray) -> np.ndarray:
+        by_channel = slopes.reshape(len(slopes), -1, len(self.scale_)) / self.scale_
+        return by_channel.reshape(len(slopes), *self.shape_)
+
     def _pictures(self, x: np.ndarray) -> list[np.ndarray]:
         if self._has_linear_view:
             return []
         return [with_channels(x.reshape(len(x), *self.shape_)) / self._gain]
 
-    def _learn_filters(
-        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
-    ) -> None:
-        if self.encoder is None and (solves if self.end_to_end is None else not self.end_to_end):
-            Filtered(self).learn_filters(read, n_rows, np.random.default_rng(seed))
+    def _learn_filters(self, examples: Examples, *, solves: bool) -> None:
+        if pools(self.end_to_end, solves=solves) and self.encoder is None:
+            self._filters = Filtered(self).learn_filters(examples)
 
     def _fixed_layers(self) -> FixedLayers | None:
         return Filtered(self).fixed_layers() if self._filters else None

@@ -13,22 +13,24 @@ from torch import Generator, Tensor, nn
 
 from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader
+from fairproj._learners import Learner
+from fairproj._training.examples import Examples
+from fairproj._training.fixed import FixedLayers
 from fairproj._training.kind import InputKind, Pace, check_widths
-from fairproj._training.fixed import FixedLayers, run
-from fairproj.geometry.normals import vertex_normals
-from fairproj.geometry.pyramids import pyramid_depth, surface_pyramid
-from fairproj.inputs._marks import learn_spreads, learn_unusual
-from fairproj.inputs._pooled import Pooled, check_end_to_end, fixed_layers, learn_scaling, some_rows
-from fairproj.nn.marks import Heights, Pyramid, Unusual
-from fairproj.nn.pooled import Filters
+from fairproj._training.sizes import Sizes
 from fairproj.geometry.alignment import align, mean_shape, rigid_motions
 from fairproj.geometry.faces import check_faces, faces_among
 from fairproj.geometry.hierarchy import Level, build_hierarchy
+from fairproj.geometry.normals import vertex_normals
+from fairproj.geometry.pyramids import pyramid_depth, surface_pyramid
 from fairproj.inputs._components import COMPONENTS, bent_shares, leading_components
 from fairproj.inputs._gaps import check_rows, fill, filling_axes, well_observed
+from fairproj.inputs._marks import learn_surface, surface_layer
+from fairproj.inputs._pooled import Pooled, pools
 from fairproj.inputs._vertices import are_coordinates, as_rows, check_template, vertex_shape
 from fairproj.nn.dense import DenseEncoder
 from fairproj.nn.layers import perceptron
+from fairproj.nn.pooled import Filters
 from fairproj.nn.residual import decoder_beside, encoder_beside
 from fairproj.nn.spiral import SpiralDecoder, SpiralEncoder
 
@@ -109,7 +111,7 @@ class Mesh(InputKind):
     reference_: np.ndarray | None  # only the vertices that are kept
     left_out_: np.ndarray = np.empty(0, dtype=np.int64)
     _bent: np.ndarray | None = None  # the `bent_shares` of the components
-    _filters: dict[str, Any] | None = None
+    _filters: Any = None  # landmarks have none, nor has a model of formats 1 to 3
     _is_pooled = False
 
     def __init__(
@@ -143,7 +145,6 @@ class Mesh(InputKind):
 
     def _learn(self, X: Any, y: np.ndarray, rng: np.random.Generator) -> None:
         X, n_levels = as_rows(X), len(check_widths(self.hidden_channels))
-        check_end_to_end(self.end_to_end)
         template = check_template(self.template, self.faces)
         self.shape_ = list(X.shape[1:])
         n_vertices, n_channels = vertex_shape(X.shape[1:], self.faces, template)
@@ -306,49 +307,38 @@ class Mesh(InputKind):
     def _linear_view(self, x: np.ndarray) -> np.ndarray:
         return x @ self.components_.T
 
+    def _from_view(self, slopes: np.ndarray) -> np.ndarray:
+        return slopes @ self.components_
+
+    def _as_saliency(self, slopes: np.ndarray) -> np.ndarray:
+        whole = self._whole(slopes.reshape(len(slopes), -1, self.mean_.shape[1]) / self.scale_)
+        return np.where(np.isnan(self.mean_), np.nan, whole).reshape(len(slopes), *self.shape_)
+
     @property
     def _view_parts(self) -> list[tuple[int, float]]:
         return [(len(self.components_), _LEAST_PENALTY * self.n_values_)]
 
-    def _learn_filters(
-        self, read: Reader, n_rows: int, groups: np.ndarray | None, seed: int, *, solves: bool
-    ) -> None:
+    def _learners(self) -> list[Learner]:
+        return super()._learners() + ([] if self.faces is None else [Sizes()])
+
+    def _learn_filters(self, examples: Examples, *, solves: bool) -> None:
+        self._is_pooled = pools(self.end_to_end, solves=solves) and self.faces is not None
         if self.faces_ is None:
             return
-        self._is_pooled = solves if self.end_to_end is None else not self.end_to_end
-        learned: dict[str, Any] = {"normals": None}
-        to_values: nn.Module = nn.Identity()
-        if self.has_coordinates_:
-            faces = faces_among(self.faces_, self._is_kept)
-            learned["normals"] = vertex_normals(self._kept(self.mean_), faces).astype(np.float32)
-            to_values = Heights(normals=learned["normals"]).double()
-        rows = some_rows(n_rows, 4000)
-        values = lambda some: run(to_values, read(rows[some]))
-        rng = np.random.default_rng(seed)
-        learned["unusual"] = learn_unusual(values, len(rows), None if groups is None else groups[rows], rng)
-        unusual, few = Unusual(**learned["unusual"]).double(), some_rows(len(rows), 500)
-        rungs = self._rungs
-        learned["spreads"] = learn_spreads(rungs, lambda some: run(unusual, values(few[some])), len(few))
-        self._filters = learned
-        learned["scaling"] = learn_scaling([self._marks()], lambda some: read(rows[few[some]]), len(few))
-
-    @property
-    def _rungs(self):
-        return surface_pyramid(self.levels_[: pyramid_depth(len(self.levels_[0]["spirals"]))])
+        faces, mean = faces_among(self.faces_, self._is_kept), self._kept(self.mean_)
+        normals = vertex_normals(mean, faces).astype(np.float32) if self.has_coordinates_ else None
+        self._filters = learn_surface(examples, surface_pyramid(self.levels_), normals)
 
     def _marks(self) -> nn.Module:
-        own = self._filters
-        heights = [] if own["normals"] is None else [Heights(normals=own["normals"])]
-        return nn.Sequential(*heights, Unusual(**own["unusual"]), Pyramid(self._rungs, own["spreads"]))
+        return surface_layer(self._filters, surface_pyramid(self.levels_))
 
     def _fixed_layers(self) -> FixedLayers | None:
-        if not self._is_pooled:
-            return None
-        return fixed_layers(self.components_, np.zeros(1), Filters([self._marks()], **self._filters["scaling"]))
+        return self._pooled.fixed_layers([self._marks()]) if self._is_pooled else None
 
     @property
     def _pooled(self) -> Pooled:
-        return Pooled(self.spreads_, len(self._filters["scaling"]["mean"]), check_widths(self.hidden_channels)[-1])
+        scaling, hidden = self._filters["scaling"], check_widths(self.hidden_channels)[-1]
+        return Pooled(self.components_, np.zeros(1), self.spreads_, scaling, hidden)
 
     @property
     def _n_seen(self) -> int:
@@ -359,7 +349,8 @@ class Mesh(InputKind):
         if self._is_pooled:
             return self._pooled.encoder(width, members, generator)
         if levels := self.levels_[: len(channels)]:
-            spiral = SpiralEncoder(levels, self.mean_.shape[1], channels, width, generator)
+            marks = self._filters and Filters([self._marks()], **self._filters["scaling"])
+            spiral = SpiralEncoder(levels, self.mean_.shape[1], channels, width, generator, marks)
             return encoder_beside(*self._pca(), width, spiral, spiral.output)
         widths = [self.n_values_, channels[-1], channels[-1], width]
         dense = DenseEncoder.plain(widths, members, generator)

@@ -173,6 +173,19 @@ class Table(InputKind):
             return np.array(changes) @ self._placing
         return np.array(changes) if self.columns_ is None else pd.Series(changes, self.columns_)
 
+    @property
+    def _columns(self) -> list[np.ndarray]:
+        start = len(self.mean_)
+        numbers = (np.append(k, start + np.flatnonzero(self.gaps_ == k)) for k in range(start))
+        levels = (start + np.r_[span] for span in self._encoding.spans)
+        return [next(numbers if own is None else levels) for own in self.levels_]
+
+    def _as_saliency(self, slopes: np.ndarray) -> Any:
+        changes = np.column_stack([slopes[:, own].max(1, initial=0) for own in self._columns])
+        if self._chosen is not None:
+            return csr_array(changes) @ self._placing
+        return changes if self.columns_ is None else pd.DataFrame(changes, columns=self.columns_)
+
     def _encoder(self, width: int, members: int, generator: Generator) -> nn.Module:
         return DenseEncoder(
             [self.n_values_, *check_widths(self.hidden_channels), width],

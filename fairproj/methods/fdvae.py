@@ -68,6 +68,7 @@ class _FDVAEModel(TwoStageVAE):
             reversal=fairness_weight,
             within_target=self.is_conditional,
         )
+        is_large = networks.head_members or not networks.cross_fitted  # of meshes or pixels
         # Eq. 7. The adversaries learn at γ, and their reversed gradients carry λ.
         self.weights = {
             **self.bound(total_correlation=total_correlation_weight),
@@ -77,7 +78,7 @@ class _FDVAEModel(TwoStageVAE):
             "attribute_adversary": decorrelation_weight,
             "leak": _LEAK_WEIGHT * decorrelation_weight * fairness_weight,
             # A large encoder learns the heads only if they outweigh the sampling noise of Eq. 1.
-            **(HEAD_WEIGHTS if networks.cross_fitted else dict.fromkeys(HEAD_WEIGHTS, 300.0)),
+            **(dict.fromkeys(HEAD_WEIGHTS, 300.0) if is_large else HEAD_WEIGHTS),
         }
 
     def downstream_code(self, batch: Batch) -> Tensor:

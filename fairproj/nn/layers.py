@@ -33,7 +33,7 @@ class Fixed(nn.Module):
     def __init__(self, **arrays: np.ndarray | float) -> None:
         super().__init__()
         for name, values in arrays.items():
-            self.register_buffer(name, torch.tensor(values), persistent=False)
+            self.register_buffer(name, torch.from_numpy(np.array(values)), persistent=False)
 
 
 def uniform(shape: Sequence[int], bound: float, generator: Generator) -> nn.Parameter:

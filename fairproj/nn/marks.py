@@ -6,6 +6,7 @@ Values are (batch, places, channels).
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,7 +17,9 @@ from fairproj.geometry.pyramids import Rung
 from fairproj.nn.layers import Fixed
 from fairproj.nn.sparse import SparseMatrix
 
-_KNEE = 0.25  # of a map's usual spread: pooled responses above it are on a logarithmic scale
+# Both are in units of a map's usual spread.
+_SHARPNESS = 3.0  # of the soft maximum
+_KNEE = 0.25  # pooled responses above it are on a logarithmic scale
 
 
 class Heights(Fixed):
@@ -52,10 +55,12 @@ class Unusual(Fixed):
 class Pyramid(Fixed):
     """Filter values at every scale, and pool each map by its energy, its peak and its trough."""
 
-    spreads: Tensor  # (places of all the maps, channels), so that a noisy region hides nothing
+    # Each is (places of all the maps, channels), so that a noisy region hides nothing elsewhere.
+    mean: Tensor
+    spread: Tensor
 
-    def __init__(self, rungs: Sequence[Rung], spreads: np.ndarray) -> None:
-        super().__init__(spreads=spreads)
+    def __init__(self, rungs: Sequence[Rung], **usual: np.ndarray) -> None:
+        super().__init__(**usual)
         self.blurs, self.shrinks = (
             nn.ModuleList(SparseMatrix(matrix, 1) for matrix in own)
             for own in zip(*rungs, strict=True)
@@ -63,18 +68,25 @@ class Pyramid(Fixed):
         self.n_places = rungs[0].blur.shape[0]
 
     def maps(self, x: Tensor) -> Iterator[Tensor]:
-        """Yield each level's values, their blur and their detail, as (places, batch, channels)."""
+        """Yield each level's values, blur, detail and roughness, as (places, batch, channels)."""
         shape = len(x), -1
         x = x.unflatten(1, (self.n_places, -1)).transpose(0, 1).reshape(1, self.n_places, -1)
         for blur, shrink in zip(self.blurs, self.shrinks, strict=True):
-            blurred = blur(x)
-            yield from (own[0].unflatten(1, shape) for own in (x, blurred, x - blurred))
+            detail = x - (blurred := blur(x))
+            roughness = shrink(blur(detail.abs()))
+            yield from (own[0].unflatten(1, shape) for own in (x, blurred, detail, roughness))
             x = shrink(x)
 
     def forward(self, x: Tensor) -> Tensor:
         pooled, start = [], 0
         for own in self.maps(x):
-            scaled = own / self.spreads[start : (start := start + len(own)), None]
+            places = slice(start, start := start + len(own))
+            scaled = (own - self.mean[places, None]) / self.spread[places, None]
             energy = (scaled.square().mean(0) + 1e-12).sqrt()
-            pooled += [energy, scaled.amax(0), -scaled.amin(0)]
+            pooled += [energy, _peak(scaled), _peak(-scaled)]
         return (torch.cat(pooled, 1) / _KNEE).asinh()
+
+
+def _peak(values: Tensor) -> Tensor:
+    """A soft maximum, so that a map with no mark on it singles out no place."""
+    return ((_SHARPNESS * values).logsumexp(0) - math.log(len(values))) / _SHARPNESS

@@ -19,6 +19,7 @@ from torch import Generator, Tensor, nn
 from fairproj.geometry.hierarchy import SPIRAL_LENGTH, Level
 from fairproj.nn.kernels import biased_elu, linear
 from fairproj.nn.layers import Linear, uniform
+from fairproj.nn.pooled import Filters
 from fairproj.nn.sparse import SparseMatrix
 
 # On the CPU a batch is cut until no temporary has more values than this. Larger ones fall out of
@@ -28,7 +29,11 @@ _CHUNK_SIZES = (64, 32, 16, 8, 4, 2, 1)
 
 
 class SpiralEncoder(nn.Module):
-    """Maps flat meshes, (batch, n_vertices * n_channels), to (batch, width)."""
+    """Maps flat meshes, (batch, n_vertices * n_channels), to (batch, width).
+
+    Its dense layer has a weight for each place, and would have to learn a mark at every one. So it
+    also reads the `pooled` filters.
+    """
 
     def __init__(
         self,
@@ -37,16 +42,20 @@ class SpiralEncoder(nn.Module):
         hidden_channels: Sequence[int],
         width: int,
         generator: Generator,
+        pooled: Filters | None = None,
     ) -> None:
         super().__init__()
+        self.pooled = pooled
         self.input_shape = len(levels[0]["spirals"]), n_channels
         stages = zip(levels, (n_channels, *hidden_channels[:-1]), hidden_channels, strict=True)
         self.layers = nn.ModuleList(_DownConvolution(*stage, generator) for stage in stages)
-        self.output = _dense(len(levels[-1]["kept"]) * hidden_channels[-1], width, generator)
+        n_features = len(levels[-1]["kept"]) * hidden_channels[-1]
+        self.output = _dense(n_features + (len(pooled.mean) if pooled else 0), width, generator)
 
     def forward(self, x: Tensor) -> Tensor:
         chunks = _in_chunks(x.unflatten(1, self.input_shape), *self.layers)
-        return self.output(torch.cat(list(chunks)).flatten(1))
+        features = torch.cat(list(chunks)).flatten(1)
+        return self.output(torch.cat([features, self.pooled(x)], 1) if self.pooled else features)
 
 
 class SpiralDecoder(nn.Module):
