@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
+from itertools import product
 from typing import Any
 
 import faces
@@ -82,6 +83,64 @@ def asymmetry() -> None:
             p = predict(X[test])
             scores = faces.quality(y[test], p), faces.correlations(p, S[test])
             row(seed, name, *scores, f"{seconds:.0f} s")
+        errors = (
+            faces.vertex_error(model.reconstruct, X[test]),
+            faces.pca_error(X[train], X[test], 32),
+        )
+        _, linear = on_components(X[train], y[train], S[train], RidgeCV())
+        row(
+            seed,
+            "Vertex error, and PCA's",
+            *errors,
+            f"{fits['ProjectionFairRegressor'][1] / linear:.1f} times",
+        )
+
+
+def dent(template: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A shallow hollow of 1 mm, nearly twice as wide as the lump."""
+    return -np.exp(-0.5 * (_distances(template, rng) / 7) ** 2)
+
+
+def rough_patch(template: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Noise of 0.4 mm over a patch, with no shape of its own."""
+    return (
+        0.4
+        * rng.standard_normal(len(template))
+        * np.exp(-0.5 * (_distances(template, rng) / 12) ** 2)
+    )
+
+
+def _distances(template: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.linalg.norm(template - template[rng.integers(len(template))], axis=1)
+
+
+def marks() -> None:
+    row("Mark", "Seed", "R²", "Oracle's", "r with BMI", "Saliency within 10 mm", "A fit")
+    for mark, seed in product((tasks.lump, tasks.ripple, dent, rough_patch), range(3)):
+        peaks: list[np.ndarray] = []
+
+        def tracked(template: np.ndarray, rng: Any, mark: Any = mark, peaks: Any = peaks) -> Any:
+            heights = mark(template, rng)
+            peaks.append(template[np.abs(heights).argmax()])
+            return heights
+
+        data, train, test = tasks.marked_cohort(tracked, seed=seed), slice(2000), slice(2000, None)
+        X, y, S = data.vertices, data.traits["severity"], data.traits[["bmi"]]
+        oracle = tasks.best_fair_prediction(data, "severity", ["bmi"], train, test)
+        model, seconds = fit(X[train], y[train], S[train], inputs=Mesh(data.faces))
+        _, linear = on_components(X[train], y[train], S[train], RidgeCV())
+        template = np.load(SHARED / "data" / "mesh" / "ict_face_model.npz")["vertices"]
+        looked_at = template[np.linalg.norm(model.saliency(X[test]), axis=2).argmax(1)]
+        found = np.mean(np.linalg.norm(looked_at - peaks[test], axis=1) <= 10)
+        p = model.predict(X[test])
+        row(
+            mark.__name__,
+            seed,
+            *(faces.quality(y[test], own) for own in (p, oracle)),
+            faces.correlations(p, S[test]),
+            "" if mark is tasks.ripple else found,  # which is everywhere
+            f"{seconds:.0f} s, {seconds / linear:.1f} times 128 components and the solve",
+        )
 
 
 def hinge() -> None:
@@ -89,6 +148,9 @@ def hinge() -> None:
     train, test = np.split(data.vertices, [1000])
     model = Autoencoder(inputs=Mesh(data.faces), latent_dim=8, random_state=0).fit(train)
     row("hinged jaw", faces.vertex_error(model.reconstruct, test), faces.pca_error(train, test, 8))
+    y, S = data.traits["bmi"][:1000], data.traits[["height"]][:1000]
+    model, _ = fit(train, y, S, inputs=Mesh(data.faces), latent_dim=8)
+    row("beside a prediction", faces.vertex_error(model.reconstruct, test))
 
 
 def ridge_within(X: np.ndarray, y: Any, S: pd.DataFrame, X_test: np.ndarray) -> np.ndarray:
@@ -155,4 +217,4 @@ def semi_supervised() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(cohort, asymmetry, hinge, real, semi_supervised)
+    run(cohort, asymmetry, marks, hinge, real, semi_supervised)

@@ -19,8 +19,9 @@ from fairproj.nn.residual import decoder_beside, encoder_beside
 COMPONENT_ROWS, FILTER_ROWS = 4000, 1000  # are enough to learn these from
 
 _STEADIEST = 1e-4  # a variance of pooled responses, below which they are not magnified further
-_FEW = 32  # features, which get a variance of 1 each
-_SCORES_VARIANCE = 5  # in all. It is low, since the linear path has the scores already.
+# The total variances with which features enter the dense layers, which set how fast they are learned.
+_GROUP_VARIANCE = 400
+_SCORES_VARIANCE = 5  # the linear path has these already
 
 
 def pools(end_to_end: object, *, solves: bool) -> bool:
@@ -33,14 +34,14 @@ def pools(end_to_end: object, *, solves: bool) -> bool:
 def learn_scaling(examples: Examples, layers: Sequence[nn.Module]) -> dict[str, np.ndarray]:
     """Return the `mean` and `scale` of `Filters`.
 
-    A group's variance grows only as the root of its size, so that thousands of features with a
-    place do not drown the few that are pooled over all places.
+    The groups count alike, so that thousands of features with a place do not drown the few that
+    are pooled over all places.
     """
     each = map(Filters(layers, np.zeros(1), np.ones(1)).double().groups, examples)
     groups = [torch.cat(own).numpy() for own in zip(*each, strict=True)]
     sizes = np.array([own.shape[1] for own in groups])
     variances = np.array([own.var(0).mean() for own in groups]) + _STEADIEST
-    scales = (variances * np.sqrt(sizes / _FEW)) ** -0.5
+    scales = np.sqrt(_GROUP_VARIANCE / (sizes * variances))
     return {"mean": np.hstack(groups).mean(0), "scale": np.repeat(scales, sizes)}
 
 
