@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 import fairproj
 from fairproj import meta, methods
 from fairproj.datasets import make_faces
+from fairproj.geometry.normals import vertex_normals
 
 ESTIMATORS = [getattr(methods, name) for name in methods.__all__]
 PREDICTORS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
@@ -65,3 +66,16 @@ def lopsided(n):
     swelling = np.zeros_like(data.template)
     swelling[[28, 29, 37], 2], swelling[[34, 33, 43], 2] = 4, -4
     return data.vertices + size[:, None, None] * swelling, data.faces, strain, bmi
+
+
+def lumpy(n, resolution=24):
+    """Return meshes, their faces, the severity of a lump that lies anywhere, BMI, and where."""
+    data, rng = make_faces(n, resolution=resolution, random_state=0), np.random.default_rng(0)
+    bmi = data.traits["bmi"].to_numpy()
+    severity = 0.4 * (bmi - bmi.mean()) / bmi.std() + 0.92 * rng.standard_normal(n)
+    size = 2 * np.exp(0.4 * (severity + rng.normal(0, 0.5, n)))
+    places = rng.integers(len(data.template), size=n)
+    distances = np.linalg.norm(data.template - data.template[places, None], axis=2)
+    heights = size[:, None] * np.exp(-0.5 * (distances / 6) ** 2)
+    lumps = heights[:, :, None] * vertex_normals(data.template, data.faces)
+    return data.vertices + lumps, data.faces, severity, bmi, places

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fairproj._data.blocks import by_blocks
+from fairproj._data.blocks import by_blocks, empty_on_disk, is_file_backed
 from fairproj._data.containers import take_rows
 from fairproj._data.folds import Folds
 from fairproj._data.labels import Labels
@@ -54,9 +54,10 @@ class Sample:
         return self._results[function]
 
     def through(self, function: OfRows) -> Self:
-        """Return these rows as a function turns them out. That too is kept and shared."""
+        """Return these rows as a function turns them out. They are kept, on disk if X is."""
         if function not in self._turned:
-            x = self.map(function)
+            empty = empty_on_disk if is_file_backed(self.X) and not self.in_memory else np.empty
+            x = by_blocks(lambda rows: function(self.read(rows)), self.n_rows, self.width, empty)
             self._turned[function] = replace(self, read=x.__getitem__, width=x.shape[1])
         return self._turned[function]
 

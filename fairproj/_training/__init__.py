@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Generator
 
+from fairproj._data.blocks import is_file_backed
 from fairproj._learners import HeldOut, TrainingData
 from fairproj._training.batches import Data, Split
 from fairproj._training.global_state import plain_torch
 from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network, build
-from fairproj._training.rows import Rows, is_file_backed
+from fairproj._training.rows import Rows
 from fairproj._training.stages import Log, Schedule, run_stages
 from fairproj._training.trial import Trial
 from fairproj.nn.model import Predictor

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -54,10 +52,3 @@ class Rows:
         if self.device.type == "cuda":  # pinned memory lets the copy overlap the previous step
             return values.pin_memory().to(self.device, non_blocking=True)
         return values.to(self.device)
-
-
-def is_file_backed(X: Any) -> bool:
-    """Whether X is a memmap, or a view of one."""
-    while isinstance(X, np.ndarray):
-        X = X.base
-    return isinstance(X, mmap.mmap)

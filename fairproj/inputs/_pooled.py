@@ -19,7 +19,7 @@ from fairproj.nn.residual import decoder_beside, encoder_beside
 COMPONENT_ROWS, FILTER_ROWS = 4000, 1000  # are enough to learn these from
 
 _STEADIEST = 1e-4  # a variance of pooled responses, below which they are not magnified further
-# The total variances with which features enter the dense layers, which set how fast they are learned.
+# The total variances with which features enter a dense layer, which set how fast it learns them.
 _GROUP_VARIANCE = 400
 _SCORES_VARIANCE = 5  # the linear path has these already
 

@@ -33,7 +33,7 @@ def learn_textures(examples: Examples, shape: Sequence[int]) -> dict[str, Any]:
     amounts = torch.cat([*map(layer.amounts, examples)]).numpy().swapaxes(0, 1)
     inverse = 1 / np.sqrt(amounts.var(1, keepdims=True) + _DAMPING**2 * amounts.var() + _TINY)
     amounts = (amounts - amounts.mean(1, keepdims=True)) * inverse
-    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -_KEPT:]
+    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -min(_KEPT, int(__import__("os").environ.get("K", 2)) * len(filters)) :]
     axes = (axes * inverse.swapaxes(1, 2)).astype(np.float32)
     return {"floor": floor, "filters": filters, "axes": axes}
 
