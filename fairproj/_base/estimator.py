@@ -168,7 +168,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         """Train, drawing each row by its weight. What is `known` is given only before a solve."""
         kind, labels, rows = self.inputs_, data.labels, self._rows(data.sample)
         checkpoint = find_checkpoint(self, data.seed, rows, labels)
-        if not (checkpoint and checkpoint.is_of_format_1()):  # which must end as it began
+        if not (checkpoint and checkpoint.predates_filters()):
             kind._learn_filters(Examples.of(data), solves=known is not None)
         folds = data.folds.each if known is not None and kind._cross_fits else []
         split = Split.of(folds or [data.folds.holdout], ~labels.labelled)

@@ -16,7 +16,12 @@ def blocks(n_rows: int, n_values: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
-def by_blocks(function: Callable[[slice], np.ndarray], n_rows: int, n_values: int, empty: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
+def by_blocks(
+    function: Callable[[slice], np.ndarray],
+    n_rows: int,
+    n_values: int,
+    empty: Callable[..., np.ndarray] = np.empty,
+) -> np.ndarray:
     """Stack what a function gives for each block, so that only the result takes memory."""
     result = None
     for rows in blocks(n_rows, n_values):

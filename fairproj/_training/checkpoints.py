@@ -24,19 +24,10 @@ class Checkpoint:
     def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
         self.fingerprint = fingerprint
         self.path = Path(folder).expanduser() / f"{fingerprint}.pt"
-        self.version = FORMAT_VERSION
+        self.version = FORMAT_VERSION  # a fit that began in an older format ends in it
 
     def load(self) -> dict[str, Any] | None:
         """Return the state that was last saved, if any."""
-        return (saved := self._read()) and saved["state"]
-
-    def is_of_format_1(self) -> bool:
-        """Whether it was saved in format 1, whose networks had no fixed layers. It stays so."""
-        if saved := self._read():
-            self.version = saved["format_version"]
-        return self.version == 1
-
-    def _read(self) -> dict[str, Any] | None:
         try:
             content = self.path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
@@ -64,7 +55,12 @@ class Checkpoint:
             )
         if fingerprint != self.fingerprint:
             raise self._unusable("belongs to another fit")
-        return saved
+        self.version = version
+        return saved["state"]
+
+    def predates_filters(self) -> bool:
+        """Whether it is of format 1, whose networks had no fixed layers."""
+        return self.load() is not None and self.version == 1
 
     def save(self, state: dict[str, Any]) -> None:
         content = io.BytesIO()

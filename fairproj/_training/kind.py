@@ -145,7 +145,7 @@ class InputKind(Saved, ABC):
     def _learn_filters(self, examples: Examples, *, solves: bool) -> None:
         """Choose the networks, and learn their fixed layers.
 
-        A kind that is not asked has the networks of model formats 1 to 3.
+        A kind that is never asked has the networks of model formats 1 to 3.
         """
 
     def _fixed_layers(self) -> FixedLayers | None:

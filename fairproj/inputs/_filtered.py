@@ -47,7 +47,7 @@ class Filtered(Pixels):
 
     @property
     def pooled(self) -> Pooled:
-        learned, hidden = self.image._filters, check_widths(self.image.hidden_channels)[-1]
+        learned, hidden = self.image._filters, -(-check_widths(self.image.hidden_channels)[-1] // 2)
         pca = learned["components"], learned["centre"], learned["spreads"]
         return Pooled(*pca, learned["scaling"], hidden)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -68,9 +69,12 @@ class Pooled:
         scale = np.ones(self.n_features)
         scale[: len(self.spreads)] = np.sqrt(_SCORES_VARIANCE / self.spreads / self.spreads.sum())
         dense = DenseEncoder.plain([self.n_features, self.hidden, width], members, generator)
+        last: Any = dense.layers[-1]
+        # At the others' slow rate, the heads would overfit the scores before a mark reached them.
+        last.relative_rate = 1.0
         network = nn.Sequential(Affine(scale=scale, shift=0.0), dense)
         scores = torch.eye(len(self.spreads), self.n_features)
-        return encoder_beside(scores, torch.tensor(self.spreads), width, network, dense.layers[-1])
+        return encoder_beside(scores, torch.tensor(self.spreads), width, network, last)
 
     def decoder(self, width: int, generator: Generator, pace: float = 1.0) -> nn.Module:
         dense = perceptron([width, self.hidden, self.hidden, len(self.spreads)], generator)

@@ -12,7 +12,7 @@ from fairproj._data.moments import inverse_spread
 from fairproj._training.examples import Examples
 from fairproj.nn.textures import Textures
 
-_N_FILTERS, _KEPT = 128, 64  # each cell keeps this many principal components of the amounts
+_N_FILTERS, _KEPT = 128, 64  # each cell keeps up to this many principal components of the amounts
 _PATCHES, _ROUNDS = 30_000, 10
 _DAMPING = 0.3  # of the usual variance is added before dividing, so that noise is not magnified
 _TINY = 1e-6  # a variance, where the pixels' is 1
@@ -33,7 +33,8 @@ def learn_textures(examples: Examples, shape: Sequence[int]) -> dict[str, Any]:
     amounts = torch.cat([*map(layer.amounts, examples)]).numpy().swapaxes(0, 1)
     inverse = 1 / np.sqrt(amounts.var(1, keepdims=True) + _DAMPING**2 * amounts.var() + _TINY)
     amounts = (amounts - amounts.mean(1, keepdims=True)) * inverse
-    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -min(_KEPT, int(__import__("os").environ.get("K", 2)) * len(filters)) :]
+    kept = min(_KEPT, 2 * len(filters))  # a small patch has few textures
+    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -kept:]
     axes = (axes * inverse.swapaxes(1, 2)).astype(np.float32)
     return {"floor": floor, "filters": filters, "axes": axes}
 

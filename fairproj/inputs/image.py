@@ -33,7 +33,7 @@ class Image(Pictures):
         The hub name or the folder of a pretrained vision model, such as
         ``"facebook/dinov2-small"``. It stays frozen, and its features take the pixels' place.
         Decoded images are then only **illustrations**, from a linear map back to pixels.
-        None trains a convolutional encoder and decoder.
+        None learns convolutions from X itself.
     revision : str, default=None
         The commit, tag or branch of ``encoder`` on the hub. A commit keeps a saved model working
         when the hub's files change.
@@ -43,20 +43,26 @@ class Image(Pictures):
         What ``encoder`` computes in. "auto" is bfloat16 on a processor that has instructions for
         it. The choice changes a few decisions, so a fitted model keeps it.
     hidden_channels : sequence of int, default=(32, 64, 128, 128)
-        Without ``encoder``, the channels after each halving of the image. The last one repeats
-        until four pixels are left. The decoder has half as many.
+        End to end, the channels after each halving of the image. The last one repeats until four
+        pixels are left, and the decoder has half as many. On fixed convolutions, the dense layers
+        are half as wide as the last of these.
     shift : float, default=0.0625
-        Without ``encoder``, training moves each image at random by up to this share of its sides.
+        End to end, training moves each image at random by up to this share of its sides.
         Set it to zero if y depends on exact positions.
     erase : float, default=0.4
-        Without ``encoder``, training hides a random rectangle from the encoder, whose sides are
+        End to end, training hides a random rectangle from the encoder, whose sides are
         this share of the image's. It keeps a network from memorising its rows.
     relight : float, default=0.4
-        Without ``encoder``, training changes the contrast of RGB images by up to this share, and
+        End to end, training changes the contrast of RGB images by up to this share, and
         their brightness by as many standard deviations. Set it to zero if y depends on either.
     flip : bool, default=False
-        Without ``encoder``, training mirrors half of the images. It helps where left and right
+        End to end, training mirrors half of the images. It helps where left and right
         are alike, and erases whatever tells them apart.
+    end_to_end : bool, default=None
+        Without ``encoder``, True trains deep convolutions with the rest of the model, as the
+        FD-VAE paper does. They are slow, so they leave a solve only the rows that they held out.
+        False learns shallow ones beforehand, and trains dense layers on them for each fold. None
+        is False in a fit that ends with a solve or a bounded code, and True in any other.
 
     Attributes
     ----------

@@ -44,8 +44,8 @@ class Mesh(InputKind):
     """Registered meshes, values on a template, or landmarks.
 
     X is ``(n, vertices, 3)`` or flattened, and vertex i is the same place in every row. The
-    networks are spiral convolutions (SpiralNet++) beside a linear path: they start as PCA, and
-    learn what it misses. Landmarks may also be ``(n, landmarks, 2)``.
+    networks start as PCA, and learn what it misses. Convolutions that are pooled over the surface
+    find a mark, such as a lesion, wherever it lies. Landmarks may also be ``(n, landmarks, 2)``.
 
     NaN marks what is missing. A vertex that nine rows in ten lack, as all lack the medial wall,
     is left out, and is NaN in every result. Other gaps are filled from the rest of their row.
@@ -59,11 +59,16 @@ class Mesh(InputKind):
         than coordinates, ``(n, vertices)`` or ``(n, vertices, channels)``, need it.
         That of 2-D landmarks has two columns.
     hidden_channels : sequence of int, default=(32, 32, 32, 64)
-        Channels at each level, which has a quarter of the vertices of the one before. Landmarks
-        have two layers, as wide as the last of these.
+        End to end, the channels at each level, which has a quarter of the vertices of the one
+        before. Otherwise, and for landmarks, the dense layers are as wide as the last of these.
     align : bool, default=False
         Remove each row's position and rotation, but not its size. Results are then in the pose
         of the template, or else of the first row.
+    end_to_end : bool, default=None
+        True trains the first paper's spiral convolutions (SpiralNet++) with the rest of the model.
+        They are slow, so they leave a solve only the rows that they held out. False keeps the
+        convolutions fixed, and trains dense layers on them for each fold. None is False in a fit
+        that ends with a solve or a bounded code, and True in any other. Landmarks ignore it.
 
     Attributes
     ----------
@@ -111,7 +116,7 @@ class Mesh(InputKind):
     reference_: np.ndarray | None  # only the vertices that are kept
     left_out_: np.ndarray = np.empty(0, dtype=np.int64)
     _bent: np.ndarray | None = None  # the `bent_shares` of the components
-    _filters: Any = None  # landmarks have none, nor has a model of formats 1 to 3
+    _filters: Any = None  # see `learn_surface`
     _is_pooled = False
 
     def __init__(
@@ -137,7 +142,8 @@ class Mesh(InputKind):
     def _precision(self) -> float:
         # PCA leaves so little of a shape that, unweighted, the labels would overwrite the code.
         unexplained = 1 - float(np.sum(self.spreads_[:32] ** 2)) / self.n_values_
-        return 20 / max(unexplained, 0.02)
+        # A pooled encoder has only the last components' places in which to put a mark.
+        return (2 if self._is_pooled else 20) / max(unexplained, 0.02)
 
     def _accept(self, X: Any) -> Any:
         rows = as_rows(X)
@@ -323,7 +329,7 @@ class Mesh(InputKind):
 
     def _learn_filters(self, examples: Examples, *, solves: bool) -> None:
         self._is_pooled = pools(self.end_to_end, solves=solves) and self.faces is not None
-        if self.faces_ is None:
+        if self.faces_ is None or not (self._is_pooled or solves):  # the papers' own networks
             return
         faces, mean = faces_among(self.faces_, self._is_kept), self._kept(self.mean_)
         normals = vertex_normals(mean, faces).astype(np.float32) if self.has_coordinates_ else None

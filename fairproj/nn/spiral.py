@@ -55,7 +55,7 @@ class SpiralEncoder(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         chunks = _in_chunks(x.unflatten(1, self.input_shape), *self.layers)
         features = torch.cat(list(chunks)).flatten(1)
-        return self.output(torch.cat([features, self.pooled(x) * float(__import__("os").environ.get("P", 1))], 1) if self.pooled else features)
+        return self.output(torch.cat([features, self.pooled(x)], 1) if self.pooled else features)
 
 
 class SpiralDecoder(nn.Module):
