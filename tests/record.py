@@ -10,6 +10,7 @@ import importlib.util
 import inspect
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import fairproj
 from fairproj._schema import FORMAT_VERSION
+from fairproj._training.checkpoints import Checkpoint
 from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Image, Mesh
 from fairproj.limits import DistributionGap, ImpactRatio, Leakage
@@ -130,13 +132,25 @@ def record_sizes():
         path.write_bytes(pickle.dumps((model, behaviour(model, study()[0]["lopsided"])), 4))
 
 
-def record_textures():
-    """Record an image model that predicts from its textures."""
-    if not (path := Path(f"{FORMAT_VERSION}/ProjectionFairRegressor-image-textures.pkl")).exists():
-        (X, y, S), options = study(), {"inputs": Image(hidden_channels=(2,)), "latent_dim": 3}
-        model = quick_fit(fairproj.ProjectionFairRegressor, X["image"], y, S, **options)
-        assert "textures" in learners_of(model)
-        path.write_bytes(pickle.dumps((model, behaviour(model, X["image"])), protocol=4))
+class _Interrupt(Exception):
+    pass
+
+
+def record_checkpoints():
+    """Record the pooled networks, interrupted after their first epoch."""
+    if (folder := Path(f"{FORMAT_VERSION}/checkpoint")).exists():
+        return
+    (X, y, S), faces, save = study(), np.load("study.npz")["faces"], Checkpoint.save
+
+    def save_and_stop(self, state):
+        save(self, state)
+        raise _Interrupt
+
+    kinds = {"mesh": Mesh(faces, hidden_channels=(2,)), "image": Image(hidden_channels=(2,))}
+    options = {"latent_dim": 2, "max_epochs": 3, "device": "cpu", "checkpoint_dir": folder}
+    for name, kind in kinds.items():
+        with mock.patch.object(Checkpoint, "save", save_and_stop), contextlib.suppress(_Interrupt):
+            quick_fit(fairproj.ProjectionFairRegressor, X[name], y, S, inputs=kind, **options)
 
 
 def record_codes():
@@ -183,6 +197,6 @@ if __name__ == "__main__":
             record_study()
         Path(str(FORMAT_VERSION)).mkdir(exist_ok=True)
         record_sizes()
-        record_textures()
+        record_checkpoints()
         record_codes()
         record_models()

@@ -46,7 +46,7 @@ def learn_scaling(examples: Examples, layers: Sequence[nn.Module]) -> dict[str, 
     return {"mean": np.hstack(groups).mean(0), "scale": np.repeat(scales, sizes)}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pooled:
     """Makes the layers, from what a kind has learned. The networks start as PCA."""
 
@@ -55,6 +55,11 @@ class Pooled:
     spreads: np.ndarray  # of the principal scores
     scaling: dict[str, np.ndarray]
     hidden: int
+
+    def __post_init__(self) -> None:
+        if not len(self.spreads):  # the rows are all alike, but a layer needs something to give
+            self.components = np.zeros((1, self.components.shape[1]), np.float32)
+            self.spreads = np.ones(1, np.float32)
 
     @property
     def n_features(self) -> int:

@@ -54,9 +54,9 @@ def test_skops_needs_trust_only_in_public_classes(saved):
 
 
 def test_each_estimator_and_kind_has_a_saved_model():
-    expected = {f"{version}/{cls.__name__}" for cls in ESTIMATORS for version in (1, 2, 3)}
-    expected |= {f"{version}/{cls.__name__}" for cls in WRAPPERS for version in (2, 3)}
-    expected |= {"3/FairTransformer"}
+    expected = {f"{version}/{cls.__name__}" for cls in ESTIMATORS for version in (1, 2, 3, 4)}
+    expected |= {f"{version}/{cls.__name__}" for cls in WRAPPERS for version in (2, 3, 4)}
+    expected |= {"3/FairTransformer", "4/FairTransformer"}
     assert {name.split("-")[0] for name in FILES} >= expected
     assert {name.split("-")[1] for name in FILES} == set(X)
 
@@ -80,9 +80,10 @@ def test_reproject_gives_a_model_of_format_1_what_it_lacks():
 
 
 @pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 @pytest.mark.parametrize("kind", ["table", "mesh", "combined", "image-textures", "numbers"])
 def test_a_saved_model_knows_its_rows_and_folds_again(version, kind):
+    kind = kind.removesuffix("-textures" * (version > 3))
     name = "FairRegressor" if kind == "numbers" else "ProjectionFairRegressor"
     model, _ = pickle.loads((SAVED / f"{version}/{name}-{kind}.pkl").read_bytes())
     x, s = X[kind.split("-")[0]], S["sex"] if kind == "numbers" else S
@@ -129,6 +130,8 @@ GAPS = S.assign(age=S["age"].mask(S.index < 9))
         (2, ProjectionFairRegressor, "table", S, {"inputs": SMALL, "limits": Correlation(0.1)}),
         (2, ProjectionFairRegressor, "combined", S, {"inputs": Combined({"face": MESH})}),
         (2, ProjectionFairRegressor, "image", S, {"inputs": PIXELS}),
+        (4, ProjectionFairRegressor, "mesh", S, {"inputs": MESH}),
+        (4, ProjectionFairRegressor, "image", S, {"inputs": PIXELS}),
     ],
 )
 @pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
@@ -143,7 +146,14 @@ def test_a_saved_checkpoint_resumes(release, cls, kind, s, parameters, tmp_path,
             options = {"latent_dim": 2, "max_epochs": 3, "device": "cpu", **parameters, **more}
             return quick_fit(cls, X[kind], Y, s, **options), train.call_count
 
-    (resumed, epochs_left), (whole, epochs) = fit(checkpoint_dir=folder), fit()
+    resumed, epochs_left = fit(checkpoint_dir=folder)
+    again, none_left = fit(checkpoint_dir=folder)
+    assert none_left == 0
+    np.testing.assert_array_equal(again.predict(X[kind]), resumed.predict(X[kind]))
+    if release < 4:  # it goes on with the networks that it began with
+        monkeypatch.setattr(Mesh, "_learn_filters", lambda *_, **__: None)
+        monkeypatch.setattr(Image, "_learn_filters", lambda *_, **__: None)
+    whole, epochs = fit()
     assert epochs_left == epochs - 1
     if s is S:
         np.testing.assert_allclose(resumed.encode(X[kind]), whole.encode(X[kind]), atol=1e-3)

@@ -74,9 +74,11 @@ class Watch(Callback):
 
 def test_bytes_stay_bytes_and_equal_floats():
     watch = Watch()
-    expected = regress(X, callbacks=[watch]).predict(X)
+    regress(X, max_correlation=None, callbacks=[watch])
     assert watch.stored == [torch.uint8]
-    np.testing.assert_allclose(regress(X / 255).predict(X / 255), expected, atol=0.02)
+    for kind in (Image(), Image(end_to_end=True)):
+        floats, whole = (regress(x, kind, limits=[]).encode(x) for x in (X / 255, X))
+        np.testing.assert_allclose(floats, whole, atol=0.02)
 
 
 @pytest.mark.parametrize(
@@ -108,10 +110,9 @@ def test_fit_refusals(given, kind, message):
 
 
 @pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
-def test_a_class_that_misses_the_networks_held_out_rows_is_still_solved_on():
+def test_a_class_of_one_row_is_still_solved_on():
     y = ["rare"] + ["a"] * 29 + ["b"] * 30
     model = quick(ProjectionFairClassifier, inputs=Image()).fit(X, y, sensitive_features=S)
-    assert "textures" in model.limits_["note"][0]
     assert np.isfinite(model.decision_function(X)).all()
 
 
@@ -130,7 +131,7 @@ def test_the_encoder_sees_an_erased_image_and_the_decoder_a_whole_one():
             hidden[:] = (batch.seen == 0).float().mean(), (batch.x == 0).float().mean()
 
     hidden = []
-    regress(X, callbacks=[Compare()])
+    regress(X, Image(end_to_end=True), callbacks=[Compare()])
     assert hidden[0] > 0.05 > hidden[1]
     assert erase(torch.ones(50, 8, 8, 1), 0, torch.Generator()).all()
 
@@ -154,7 +155,7 @@ def test_under_separation_a_network_trains_on_rows_with_no_skew():
 
 def test_images_beside_columns():
     frame = pd.DataFrame({"photo": list(X), "age": np.arange(60)})
-    model = regress(frame, Combined({"photo": Image()}))
+    model = regress(frame, Combined({"photo": Image()}), max_epochs=30)
     assert model.effect(-1, 1)["photo"].shape == (8, 8, 3)
     strip = ImageStripDisplay.from_estimator(model, [-1, 0, 1], title="$y$")
     assert strip.ax_.images[0].get_array().shape == (8, 24, 3)

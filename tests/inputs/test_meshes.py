@@ -139,6 +139,7 @@ def test_awkward_meshes(vertices, faces):
         vertex_error(model.reconstruct(vertices), vertices)
         < 1.05 * pca_error(vertices, vertices, min(32, vertices[0].size)) + 0.05
     )
+    assert np.isfinite(regress(vertices, Mesh(faces)).saliency(vertices[:2])).all()
 
 
 def spoiled():
@@ -226,7 +227,7 @@ def test_a_network_that_was_dropped_says_so():
     data = make_faces(150, resolution=8, random_state=0)
     y, S = data.traits["bmi"], data.traits[["height"]]
     notes = [
-        ProjectionFairRegressor(inputs=Mesh(faces), max_epochs=1, random_state=0)
+        ProjectionFairRegressor(inputs=Mesh(faces, end_to_end=True), max_epochs=1, random_state=0)
         .fit(data.vertices, y, sensitive_features=S)
         .limits_["note"][0]
         for faces in (data.faces, None)
@@ -243,8 +244,8 @@ def test_a_dropped_network_serves_new_rows_but_not_those_of_the_fit():
         for rows in (slice(150), slice(150, None))
         for traits in [data.traits[rows]]
     )
-    model = ProjectionFairRegressor(inputs=Mesh(data.faces), max_epochs=1, random_state=0).fit(
-        **old
-    )
+    model = ProjectionFairRegressor(
+        inputs=Mesh(data.faces, end_to_end=True), max_epochs=1, random_state=0
+    ).fit(**old)
     models = [model, *(model.reproject(**rows, max_correlation=0.1) for rows in (old, new))]
     assert ["dropped" in each.limits_["note"][0] for each in models] == [True, True, False]

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The limits remove most")
 
 
 def fit(y, cls=ProjectionFairRegressor, **parameters):
-    model = cls(**SMALL, **{"max_epochs": 1} | parameters)
+    model = cls(**SMALL | {"max_epochs": 1} | parameters)
     return model.fit(X[TRAIN], y[TRAIN], sensitive_features=BMI[TRAIN])
 
 
@@ -52,12 +52,25 @@ def test_saving_and_solving_again_keep_it(model):
 
 
 def test_a_network_that_adds_nothing_stops_and_leaves_pca():
-    model = fit(X[:, 20, 2], max_epochs=50, latent_dim=8)
+    spirals = Mesh(FACES, hidden_channels=(4, 4), end_to_end=True)
+    model = fit(X[:, 20, 2], inputs=spirals, max_epochs=50, latent_dim=8)
     assert (model.stopped_by_, learners_of(model)) == ("no_gain", ["linear"])
     assert model.n_epochs_ < 10
     assert "linear in X" in model.limits_["note"].iloc[0]
     error = vertex_error(model.reconstruct(X[TEST]), X[TEST])
     assert error == pytest.approx(pca_error(X[TRAIN], X[TEST], 8), rel=1e-3)
+
+
+def test_the_pooled_networks_keep_pca_and_learn_a_bend():
+    flat = fit(X[:, 20, 2], inputs=Mesh(FACES), max_epochs="auto", latent_dim=8)
+    error = vertex_error(flat.reconstruct(X[TEST]), X[TEST])
+    assert error == pytest.approx(pca_error(X[TRAIN], X[TEST], 8), rel=0.03)
+
+    bent = make_faces(600, resolution=9, hinge=60, random_state=0)
+    (old, new), traits = np.split(bent.vertices, [500]), bent.traits[:500]
+    model = ProjectionFairRegressor(inputs=Mesh(FACES), latent_dim=3, random_state=0)
+    model.fit(old, traits["bmi"], sensitive_features=traits["height"])
+    assert vertex_error(model.reconstruct(new), new) < 0.85 * pca_error(old, new, 3)
 
 
 def test_the_trial_spares_a_network_that_gains(monkeypatch):

@@ -3,14 +3,11 @@ import pandas as pd
 import pytest
 
 from fairproj import ProjectionFairRegressor
-from fairproj._learners import textures
-from fairproj._learners.texture_filters import learn_textures, measure_textures, shrink
 from fairproj.inputs import Combined, Image
 from fairproj.metrics import max_abs_correlation
+from fairproj.nn.textures import Textures
+from tests.inputs.test_marks import silence
 from tests.samples import learners_of, quick_fit
-
-TEXTURES_ONLY = "the prediction is from the images' textures"
-SMALL = Image(hidden_channels=(2,))
 
 
 def weaves(n, seed):
@@ -25,8 +22,9 @@ def weaves(n, seed):
 (X, Y, S), (NEW, Y_NEW, S_NEW) = weaves(500, 0), weaves(1500, 1)
 
 
-def fit(x=X, y=Y, s=S, inputs=SMALL, **parameters):
-    return quick_fit(ProjectionFairRegressor, x, y, s, inputs=inputs, **parameters)
+def fit(x=X, y=Y, s=S, inputs=None, **parameters):
+    model = ProjectionFairRegressor(inputs=inputs or Image(), random_state=0, **parameters)
+    return model.fit(x, y, sensitive_features=s)
 
 
 @pytest.fixture(scope="module")
@@ -34,25 +32,29 @@ def model():
     return fit()
 
 
-def test_textures_predict_fairly_in_place_of_a_weak_network(model):
-    assert model.limits_["note"].str.contains(TEXTURES_ONLY).all()
+def test_the_encoder_reads_textures_fairly(model):
+    assert learners_of(model) == ["linear", "network"]
     assert model.score(NEW, Y_NEW) > 0.35  # the cause is half of y
     # Three standard errors of so few rows. With no limit it is 0.7.
     assert max_abs_correlation(None, model.predict(NEW), sensitive_features=S_NEW) < 0.16
 
 
-def test_convolutions_that_beat_the_textures_are_kept(monkeypatch):
-    monkeypatch.setattr(textures.Textures, "_measure", lambda self, x: x[:, :1])
-    model = fit(*weaves(1000, 2), Image(hidden_channels=(16,), erase=0), max_epochs=15)
-    assert not model.limits_["note"].str.contains(TEXTURES_ONLY).any()
-    assert model.score(NEW, Y_NEW) > 0.25
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+def test_it_needs_its_filters_for_that(monkeypatch):
+    silence(monkeypatch, Textures)  # the other filters cannot tell across from down
+    assert fit().score(NEW, Y_NEW) < 0.25
 
 
-def test_the_solve_sees_no_row_that_a_head_has_memorised(monkeypatch):
-    monkeypatch.setattr(textures, "_PENALTIES", np.array([1e-6]))
+def test_deep_convolutions_can_be_trained_for_a_solve():
+    kind = Image(hidden_channels=(16,), erase=0, end_to_end=True)
+    assert fit(*weaves(1000, 2), kind, max_epochs=15).score(NEW, Y_NEW) > 0.25
+
+
+def test_the_solve_sees_no_row_that_a_head_has_memorised():
     noise = np.random.default_rng(0).standard_normal(len(X))
-    model = fit(y=noise, limits=[])
-    assert model.score(NEW, np.random.default_rng(1).standard_normal(len(NEW))) > -0.1
+    model = fit(y=noise, limits=[], max_epochs=40, early_stopping=False)
+    assert model.history_[-1]["train_target_head"] < 0.7 * model.history_[-1]["valid_target_head"]
+    assert model.predict(NEW).std() < 0.12
 
 
 def test_solving_again_on_the_same_rows_changes_nothing(model):
@@ -68,19 +70,20 @@ def test_textures_serve_beside_columns():
     def frame(images):
         return pd.DataFrame({"cloth": list(images), "age": np.arange(len(images)) % 7})
 
-    assert fit(frame(X), inputs=Combined({"cloth": SMALL})).score(frame(NEW), Y_NEW) > 0.35
+    assert fit(frame(X), inputs=Combined({"cloth": Image()})).score(frame(NEW), Y_NEW) > 0.35
 
 
 def test_the_papers_method_has_no_textures():
-    assert learners_of(fit(max_correlation=None)) == ["network"]
+    assert fit(max_correlation=None, max_epochs=1).inputs_._filters is None
 
 
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 2, 5), (9, 150, 30)])
 @pytest.mark.parametrize("spread", [0, 1])
 def test_any_image_has_a_bounded_number_of_finite_textures(shape, spread):
-    rng = np.random.default_rng(0)
-    small = shrink(rng.normal(0, spread, (6, *shape)))
-    found = measure_textures(learn_textures(small, rng), small)
+    images = np.random.default_rng(0).normal(0, spread, (20, *shape))
+    model = quick_fit(ProjectionFairRegressor, images, Y[:20], S[:20], inputs=Image())
+    found = model._network.seen(model._read(images)).read(slice(None))
     assert np.isfinite(found).all()
-    assert found.shape[1] <= 64 * (32 + 4)
+    assert found.shape[1] <= 6000
     assert (found.std(0).max() > 1e-6) == bool(spread)
