@@ -45,6 +45,6 @@ class TextureRegressions(Learner):
         for arrays, images in zip(self.filters, self.pictures(x), strict=True):
             layer = Textures(images.shape[1:], **arrays).double()
             flat = torch.from_numpy(images).flatten(1)
-            amounts = torch.hypot(*layer.amounts(flat).chunk(2, dim=2))  # of either sign
+            amounts = torch.add(*layer.means(flat).chunk(2, dim=2)).sqrt()  # of either sign
             measures += [layer.by_cells(amounts), layer.colours(flat)]
         return np.hstack((torch.cat(measures, 1).numpy() - self.centre) @ self.slopes)

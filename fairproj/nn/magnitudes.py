@@ -42,7 +42,8 @@ class Magnitudes(Model):
     def encode(self, x: Tensor) -> Tensor:
         sizes = self.directions((x * self.scale).unflatten(0, (self.members, -1))).abs()
         # Only y may turn the directions. The attributes would add their own noise to memorise.
-        return torch.cat([self.target(sizes), self.attributes(sizes.detach())], 2).flatten(0, 1)
+        fixed = sizes.detach() if self.training else sizes
+        return torch.cat([self.target(sizes), self.attributes(fixed)], 2).flatten(0, 1)
 
     def stages(self) -> list[Stage]:
         weights = {"target": 1.0, "attributes": 1.0}

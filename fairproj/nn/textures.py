@@ -13,6 +13,7 @@ from fairproj.nn.layers import Fixed
 
 _SIDE, _GRID, _CHANNELS = 64, 8, 4  # at most: pixels and cells along a side, and channels
 _THRESHOLD = 0.5  # in standard deviations of a filter's response
+_SLIGHT = 0.01  # a response: without it, the faintest would have the steepest roots
 _CACHED_IMAGES = 4  # the patches of more would fall out of the processor's cache
 
 
@@ -36,8 +37,12 @@ class Textures(Fixed):
         return torch.einsum("ncf,cfk->nck", amounts, self.axes).flatten(1)
 
     def amounts(self, x: Tensor) -> Tensor:
+        """Return the roots of the `means`, whose spreads are more alike."""
+        return (self.means(x) + _SLIGHT).sqrt()
+
+    def means(self, x: Tensor) -> Tensor:
         """Return (batch, cells, 2 × filters): each filter's positive part, then its negative."""
-        return torch.cat([*map(self._amounts, x.split(_CACHED_IMAGES))])
+        return torch.cat([*map(self._means, x.split(_CACHED_IMAGES))])
 
     def colours(self, x: Tensor) -> Tensor:
         """Return each cell's mean."""
@@ -54,14 +59,13 @@ class Textures(Fixed):
     def _small(self, x: Tensor) -> Tensor:
         return _pool(x.unflatten(1, self.shape), _SIDE) @ _weights(self.shape[2], _CHANNELS, x).T
 
-    def _amounts(self, x: Tensor) -> Tensor:
+    def _means(self, x: Tensor) -> Tensor:
         patches = self.patches(x).flatten(3)
         squares = torch.linalg.vector_norm(patches, dim=3, keepdim=True) ** 2 / patches.shape[3]
         inverse = (squares - patches.mean(3, keepdim=True) ** 2 + self.floor).rsqrt()
         responses = (patches * inverse) @ self.filters
         signs = (responses - _THRESHOLD).relu_(), (-_THRESHOLD - responses).relu_()
-        pooled = torch.cat([_pool(own, _GRID) for own in signs], 3)
-        return (pooled + 1e-18).sqrt().flatten(1, 2)  # its slope is then finite
+        return torch.cat([_pool(own, _GRID) for own in signs], 3).flatten(1, 2)
 
 
 def _pool(maps: Tensor, side: int) -> Tensor:

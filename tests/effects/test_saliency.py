@@ -34,7 +34,7 @@ def assert_is_the_slope(model, x, column=0, **label):
     assert saliency.shape == x[:2].shape
     for place in np.argsort(saliency[1], axis=None)[[-1, -20]]:
         step = np.zeros(x[:2].shape)
-        step[1].flat[place] = size = x.reshape(len(x), -1)[:, place].std() / 200
+        step[1].flat[place] = size = x.reshape(len(x), -1)[:, place].std() / 10_000
         change = score(model, x[:2] + step, column) - score(model, x[:2] - step, column)
         assert 0 < saliency[1].flat[place] == pytest.approx(abs(change[1]) / (2 * size), rel=0.03)
 
