@@ -41,7 +41,7 @@ def evaluate(target: str, family: str, parameters: dict[str, Any]) -> dict[str, 
     n_labelled = LABELLED if second else TRAIN.stop
     n_rows = TRAIN.stop if parameters.get("semi_supervised") else n_labelled
     options = {
-        "inputs": Mesh(data.faces),
+        "inputs": Mesh(data.faces, end_to_end=True),
         "latent_dim": 64 if second else 32,
         "max_epochs": round(ROWS_SEEN / n_labelled),
         "early_stopping": False,

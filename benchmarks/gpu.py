@@ -51,7 +51,11 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("This benchmark needs a CUDA GPU.")
     data = tasks.face_cohort(MESHES)
-    options: dict[str, Any] = {"inputs": Mesh(data.faces), "batch_size": BATCH, "device": "cuda"}
+    options: dict[str, Any] = {
+        "inputs": Mesh(data.faces, end_to_end=True),
+        "batch_size": BATCH,
+        "device": "cuda",
+    }
     timer, theirs = EpochTimer(), textbook_step(data.vertices[0])
     Autoencoder(max_epochs=6, validation_fraction=0, callbacks=[timer], **options).fit(
         data.vertices

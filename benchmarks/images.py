@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import photographs
-from reference import tasks
-from reporting import peak_gib, row, run
+from reference import SHARED, tasks
+from reporting import peak_gib, row, run, seconds
 
-from fairproj import FDVAEClassifier
+from fairproj import FDVAEClassifier, ProjectionFairClassifier
 from fairproj.inputs import Image
 from fairproj.inspection import probe_subspaces
 from fairproj.methods import BetaVAEClassifier
@@ -23,9 +23,9 @@ def measure(name: str, model: Any, n_seeds: int) -> None:
         (X, y, s), test = tasks.skewed_faces(seed)
         start = time.perf_counter()
         model.set_params(random_state=seed).fit(X, y, sensitive_features=s)
-        seconds, scores = time.perf_counter() - start, photographs.judge(model, *test)
+        taken, scores = time.perf_counter() - start, photographs.judge(model, *test)
         results.append(scores)
-        row(name, f"seed {seed}", *scores, f"{seconds:.0f} s", f"{peak_gib():.2f} GiB")
+        row(name, f"seed {seed}", *scores, f"{taken:.0f} s", f"{peak_gib():.2f} GiB")
         if hasattr(model, "limits_"):
             row("Note", model.limits_["note"].iloc[0])
     row(name, "mean", *np.mean(results, axis=0))
@@ -33,6 +33,18 @@ def measure(name: str, model: Any, n_seeds: int) -> None:
 
 def scratch() -> None:
     measure("FD-VAE", FDVAEClassifier(inputs=Image()), 5)
+
+
+def clothes() -> None:
+    """Another kind of picture: ten classes with no limit, under both kinds of network."""
+    data = np.load(SHARED / "data" / "image" / "fashion_mnist.npz")
+    X, y = data["images"][:8000], data["labels"][:8000]
+    for end_to_end in (False, True):
+        inputs = Image(end_to_end=end_to_end)
+        model = ProjectionFairClassifier(inputs=inputs, limits=[], random_state=0)
+        taken = seconds(model.fit, X[:5000], y[:5000], sensitive_features=np.arange(5000) % 2)
+        error = np.abs(model.reconstruct(X[5000:]) - X[5000:]).mean()
+        row(f"end_to_end={end_to_end}", model.score(X[5000:], y[5000:]), error, f"{taken:.0f} s")
 
 
 def pretrained() -> None:
@@ -66,4 +78,4 @@ def features() -> None:
 
 
 if __name__ == "__main__":
-    run(scratch, pretrained, paper, plain, features)
+    run(scratch, clothes, pretrained, paper, plain, features)

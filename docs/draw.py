@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
@@ -12,7 +13,7 @@ from sklearn.model_selection import train_test_split
 from fairproj import ProjectionFairClassifier, ProjectionFairRegressor
 from fairproj.datasets import make_faces
 from fairproj.inputs import Mesh
-from fairproj.plotting import AdjustmentDisplay, FrontierDisplay
+from fairproj.plotting import AdjustmentDisplay, FrontierDisplay, SaliencyDisplay
 
 HERE = Path(__file__).parent
 
@@ -34,6 +35,18 @@ def draw_adjustment() -> None:
     display.figure_.savefig(HERE / "adjustment.png", dpi=90)
 
 
+def draw_saliency() -> None:
+    data, rng = make_faces(1004, random_state=0), np.random.default_rng(0)
+    severity, places = rng.standard_normal(1004), rng.choice(data.template, 1004)
+    distances = np.linalg.norm(data.template - places[:, None], axis=2)
+    X = data.vertices.copy()
+    X[:, :, 2] += 3 * np.exp(0.4 * severity[:, None] - 0.5 * (distances / 5) ** 2)
+    model = ProjectionFairRegressor(inputs=Mesh(data.faces), random_state=0)
+    model.fit(X[4:], severity[4:], sensitive_features=data.traits["bmi"][4:])
+    figure = SaliencyDisplay.from_estimator(model, X[:4]).figure_
+    figure.savefig(HERE / "saliency.png", dpi=90, bbox_inches="tight")
+
+
 def draw_frontier() -> None:
     frame, target = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     X, X_test, S, S_test, y, y_test = train_test_split(
@@ -53,3 +66,4 @@ if __name__ == "__main__":
     draw_approvals()
     draw_adjustment()
     draw_frontier()
+    draw_saliency()

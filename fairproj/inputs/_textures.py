@@ -35,6 +35,8 @@ def learn_textures(examples: Examples, shape: Sequence[int]) -> dict[str, Any]:
     amounts = (amounts - amounts.mean(1, keepdims=True)) * inverse
     kept = min(_KEPT, 2 * len(filters))  # a small patch has few textures
     axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -kept:]
+    # A resumed fit learns these again, so their signs must not depend on the library.
+    axes = axes * np.sign(axes.max(1, keepdims=True) + axes.min(1, keepdims=True))
     axes = (axes * inverse.swapaxes(1, 2)).astype(np.float32)
     return {"floor": floor, "filters": filters, "axes": axes}
 
