@@ -151,7 +151,7 @@ class FairTransformer(Bounding):
             )
             self.sensitive_kinds_ = data.labels.attributes.kinds
             reading.warn_of_attributes(self, X, data.labels)
-            candidates = [*self.inputs_._learners(), NetworkOutputs(True, train=self._train_beside)]
+            candidates = [*self._candidates(data), NetworkOutputs(True, train=self._train_beside)]
             *_, self._report = self._bound(fit_learners(self, data, candidates, limits))
         return self
 

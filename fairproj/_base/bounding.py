@@ -112,9 +112,9 @@ class Bounding(Estimator, HasLearners):
     @property
     def _content(self) -> Learner:
         """What gives the numbers in which the code keeps X."""
-        return (
-            LinearView([]) if self.inputs_._has_linear_view else NetworkCode(False, self._network)
-        )
+        if self.inputs_._has_linear_view:
+            return LinearView([])
+        return NetworkCode(for_solve=False, network=self._network)
 
     def _bound(self, held_out: HeldOut) -> tuple[HeldOut, HeldOut, list[dict[str, Any]]]:
         """Make the code. Return it on the rows that made it and that judged it, and `limits_`."""

@@ -23,6 +23,7 @@ from fairproj._data.folds import folds_of_fraction, set_aside
 from fairproj._data.labels import Labels
 from fairproj._data.table import Reader
 from fairproj._learners import Given, HeldOut, Learner, Sample, TrainingData
+from fairproj._learners.linear import LinearView
 from fairproj._schema import Saved
 from fairproj._training import train
 from fairproj._training.batches import Split
@@ -30,10 +31,10 @@ from fairproj._training.callbacks import without_training_state
 from fairproj._training.examples import Examples
 from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network, NetworkOutputs
-from fairproj._training.retired import TextureRegressions
 from fairproj._training.rows import Rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.inputs import Table
+from fairproj.inputs._retired import TextureRegressions
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -163,6 +164,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
 
     def _aside(self, labels: Labels) -> np.ndarray:
         return set_aside(labels, *self._folds.get("aside", (0, 0)))
+
+    def _candidates(self, data: TrainingData) -> list[Learner]:
+        """Return the learners to try beside the network, before a solve."""
+        kind = self.inputs_
+        if not kind._has_linear_view:
+            checkpoint = find_checkpoint(self, data.seed, self._rows(data.sample), data.labels)
+            if checkpoint and checkpoint.predates_filters():  # it must end as it would have
+                return [LinearView(kind._view_parts), TextureRegressions(kind._pictures)]
+        return kind._learners()
 
     def _train(self, data: TrainingData, weights: np.ndarray, known: HeldOut | None) -> Network:
         """Train, drawing each row by its weight. What is `known` is given only before a solve."""

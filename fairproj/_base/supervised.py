@@ -108,8 +108,9 @@ class Supervised(Estimator, Predictor):
         Returns
         -------
         saliency : ndarray or DataFrame
-            Numbers of at least zero in X's shape, without any ``sensitive_columns``. Under
-            ``Mesh(align=True)`` the three axes are those of the model's pose.
+            Numbers of at least zero in X's shape, without any ``sensitive_columns``. A mesh's
+            slopes are taken once its gaps are filled and, under ``align=True``, in the model's
+            pose. They are NaN at the gaps.
         """
         check_is_fitted(self)
         if not self.inputs_._keeps_values:
@@ -124,10 +125,9 @@ class Supervised(Estimator, Predictor):
             scores = to_scores(outputs(features))  # one column serves both of two classes
             return unit * scores[:, min(column, scores.shape[1] - 1)]
 
-        slopes = self._read(X).by_parts(
-            Saliency(learners, score, self.inputs_._columns, first_fold)
-        )
-        return with_index_of(X, self.inputs_._as_saliency(slopes))
+        sample = self._read(X)
+        slopes = sample.by_parts(Saliency(learners, score, self.inputs_._columns, first_fold))
+        return with_index_of(X, self.inputs_._as_saliency(slopes, sample.X))
 
     def _prediction_path(self) -> tuple[list[Learner], OfRows, bool]:
         """Return the learners, the outputs given theirs, and whether the first fold gives them."""
@@ -154,7 +154,7 @@ class Supervised(Estimator, Predictor):
             data = read("unlabel")
             checkpoint = find_checkpoint(self, data.seed, self._rows(data.sample), data.labels)
             data = data if checkpoint and checkpoint.path.exists() else read("keep")
-        return data, [*self.inputs_._learners(), network]
+        return data, [*self._candidates(data), network]
 
     def _train_beside(self, data: TrainingData, known: HeldOut) -> Network:
         # From raw pixels a network learns the easiest cue first, and under a skew that is the

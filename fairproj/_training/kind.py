@@ -130,7 +130,7 @@ class InputKind(Saved, ABC):
         """For each of a table's columns, the positions in x that encode it."""
         return []
 
-    def _as_saliency(self, slopes: np.ndarray) -> Any:
+    def _as_saliency(self, slopes: np.ndarray, X: Any) -> Any:
         """Return the sizes of slopes on x in X's own shape, and per unit of X."""
         raise NotImplementedError
 

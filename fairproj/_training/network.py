@@ -153,9 +153,8 @@ def build(
         # A mean over fewer values, of the same total error.
         precision=kind._precision * (fixed.n_restored / kind.n_values_ if fixed else 1),
         code_cost=kind._code_cost,
-        cross_fitted=members > 1,
-        # The members' codes hold the same scores, from which a shared head would recall any row.
-        head_members=members if fixed and members > 1 else None,
+        members=members,
+        is_pooled=fixed is not None,
     )
     return method(networks, **design).float()
 

@@ -201,6 +201,8 @@ class Shapes(InputKind):
     def _restore(self, x: np.ndarray) -> np.ndarray:
         return self._unscaled(x).reshape(len(x), *self.shape_)
 
-    def _as_saliency(self, slopes: np.ndarray) -> np.ndarray:
+    def _as_saliency(self, slopes: np.ndarray, X: Any) -> np.ndarray:
         whole = self._whole(slopes.reshape(len(slopes), -1, self.mean_.shape[1]) / self.scale_)
-        return np.where(np.isnan(self.mean_), np.nan, whole).reshape(len(slopes), *self.shape_)
+        gaps = np.isnan(as_rows(X).reshape(whole.shape)) | np.isnan(self.mean_)
+        whole[gaps.any(axis=2) if self.has_coordinates_ else gaps] = np.nan
+        return whole.reshape(len(slopes), *self.shape_)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fairproj._data.moments import inverse_spread
 from fairproj._training.examples import Examples
@@ -20,25 +21,36 @@ _TINY = 1e-6  # a variance, where the pixels' is 1
 
 def learn_textures(examples: Examples, shape: Sequence[int]) -> dict[str, Any]:
     """Return the arrays of `Textures`, given flat images of about unit variance."""
-    rng, drawn = examples.rng, []
-    for windows in map(Textures(shape).patches, examples):
-        count = -(-_PATCHES * len(windows) // len(examples))
+    learned = learn_filters(map(Textures(shape).patches, examples), len(examples), examples.rng)
+    amounts = torch.cat([*map(Textures(shape, **learned).amounts, examples)])
+    kept = min(_KEPT, 2 * len(learned["filters"]))  # a small patch has few textures
+    return learned | {"axes": cell_axes(amounts, kept)}
+
+
+def learn_filters(
+    blocks: Iterable[Tensor], n_images: int, rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return the `floor` and the `filters`, given blocks of the images' patches."""
+    drawn = []
+    for windows in blocks:
+        count = -(-_PATCHES * len(windows) // n_images)
         drawn.append(windows[tuple(rng.integers(n, size=count) for n in windows.shape[:3])])
     patches = torch.cat(drawn).flatten(1).numpy()
     patches -= patches.mean(1, keepdims=True)
     floor = _DAMPING * float(np.median(patches.var(1))) + _TINY
-    filters = _filters(patches / np.sqrt(patches.var(1, keepdims=True) + floor), rng)
+    normalised = patches / np.sqrt(patches.var(1, keepdims=True) + floor)
+    return {"floor": floor, "filters": _filters(normalised, rng)}
 
-    layer = Textures(shape, floor=floor, filters=filters)
-    amounts = torch.cat([*map(layer.amounts, examples)]).numpy().swapaxes(0, 1)
+
+def cell_axes(by_image: Tensor, count: int) -> np.ndarray:
+    """Return each cell's leading principal axes of the amounts."""
+    amounts = by_image.numpy().swapaxes(0, 1)
     inverse = 1 / np.sqrt(amounts.var(1, keepdims=True) + _DAMPING**2 * amounts.var() + _TINY)
     amounts = (amounts - amounts.mean(1, keepdims=True)) * inverse
-    kept = min(_KEPT, 2 * len(filters))  # a small patch has few textures
-    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -kept:]
+    axes = np.linalg.eigh(amounts.swapaxes(1, 2) @ amounts)[1][:, :, -count:]
     # A resumed fit learns these again, so their signs must not depend on the library.
     axes = axes * np.sign(axes.max(1, keepdims=True) + axes.min(1, keepdims=True))
-    axes = (axes * inverse.swapaxes(1, 2)).astype(np.float32)
-    return {"floor": floor, "filters": filters, "axes": axes}
+    return (axes * inverse.swapaxes(1, 2)).astype(np.float32)
 
 
 def _filters(patches: np.ndarray, rng: np.random.Generator) -> np.ndarray:

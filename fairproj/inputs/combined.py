@@ -198,11 +198,11 @@ class Combined(InputKind):
         start = self.n_values_ - self.sizes_[-1]
         return [] if self.table_ is None else [start + own for own in self.table_._columns]
 
-    def _as_saliency(self, slopes: np.ndarray) -> pd.DataFrame:
+    def _as_saliency(self, slopes: np.ndarray, X: Any) -> pd.DataFrame:
         parts = np.hsplit(slopes, np.cumsum(self.sizes_)[:-1])
         scales = np.where([kind is self.table_ for kind in self._kinds], 1, self.scales_)
-        each = zip(self._kinds, parts, scales, strict=True)
-        return self._join([kind._as_saliency(part * scale) for kind, part, scale in each])
+        each = zip(self._inputs(X), parts, scales, strict=True)
+        return self._join([kind._as_saliency(part * by, own) for (kind, own), part, by in each])
 
     @property
     def _view_parts(self) -> list[tuple[int, float]]:

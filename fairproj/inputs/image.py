@@ -174,7 +174,7 @@ class Image(Pictures):
     def _from_view(self, slopes: np.ndarray) -> np.ndarray:
         return slopes if self._has_linear_view else np.zeros((len(slopes), self.n_values_))
 
-    def _as_saliency(self, slopes: np.ndarray) -> np.ndarray:
+    def _as_saliency(self, slopes: np.ndarray, X: Any) -> np.ndarray:
         by_channel = slopes.reshape(len(slopes), -1, len(self.scale_)) / self.scale_
         return by_channel.reshape(len(slopes), *self.shape_)
 

@@ -180,7 +180,7 @@ class Table(InputKind):
         levels = (start + np.r_[span] for span in self._encoding.spans)
         return [next(numbers if own is None else levels) for own in self.levels_]
 
-    def _as_saliency(self, slopes: np.ndarray) -> Any:
+    def _as_saliency(self, slopes: np.ndarray, X: Any) -> Any:
         changes = np.column_stack([slopes[:, own].max(1, initial=0) for own in self._columns])
         if self._chosen is not None:
             return csr_array(changes) @ self._placing

@@ -68,7 +68,7 @@ class _FDVAEModel(TwoStageVAE):
             reversal=fairness_weight,
             within_target=self.is_conditional,
         )
-        is_large = networks.head_members or not networks.cross_fitted  # of meshes or pixels
+        is_large = networks.is_pooled or not networks.cross_fitted  # of meshes or pixels
         # Eq. 7. The adversaries learn at γ, and their reversed gradients carry λ.
         self.weights = {
             **self.bound(total_correlation=total_correlation_weight),

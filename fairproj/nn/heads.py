@@ -49,7 +49,9 @@ class Heads(nn.Module):
     def __init__(self, width: int, task: Task, networks: Networks) -> None:
         super().__init__()
         self.guess = AttributeGuess(task, by_class=task.within_target)
-        self.members = members = networks.head_members
+        # Pooled members' codes hold the same scores, from which a shared head would recall any row.
+        members = networks.members if networks.is_pooled and networks.cross_fitted else None
+        self.members = members
         self.target = Linear(width, task.n_scores, networks.generator, members=members)
         self.attributes = Linear(width, self.guess.width, networks.generator, members=members)
 

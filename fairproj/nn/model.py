@@ -55,8 +55,13 @@ class Networks:
     generator: Generator
     precision: float  # weight of the mean squared reconstruction error
     code_cost: float  # weight of what a VAE's code holds: its divergence and total correlation
-    cross_fitted: bool  # whether the encoder has a member for each fold
-    head_members: int | None = None  # if each member has its own heads, how many there are
+    members: int  # of the encoder
+    is_pooled: bool  # whether it reads the output of fixed convolutions
+
+    @property
+    def cross_fitted(self) -> bool:
+        """Whether the encoder has a member for each fold."""
+        return self.members > 1
 
 
 @dataclass(frozen=True)

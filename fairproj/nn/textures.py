@@ -11,7 +11,7 @@ from torch import Tensor
 from fairproj.geometry.pyramids import triangles
 from fairproj.nn.layers import Fixed
 
-_SIDE, _GRID, _CHANNELS = 64, 8, 4  # at most: pixels and cells along a side, and channels
+_SIDE, GRID, _CHANNELS = 64, 8, 4  # at most: pixels and cells along a side, and channels
 _THRESHOLD = 0.5  # in standard deviations of a filter's response
 _SLIGHT = 0.01  # a response: without it, the faintest would have the steepest roots
 _CACHED_IMAGES = 4  # the patches of more would fall out of the processor's cache
@@ -44,20 +44,17 @@ class Textures(Fixed):
         """Return (batch, cells, 2 × filters): each filter's positive part, then its negative."""
         return torch.cat([*map(self._means, x.split(_CACHED_IMAGES))])
 
-    def colours(self, x: Tensor) -> Tensor:
-        """Return each cell's mean."""
-        return _pool(self._small(x), _GRID).flatten(1)
-
     def patches(self, x: Tensor) -> Tensor:
         """Return a view, (batch, down, across, height, width, channels), of overlapping patches."""
-        x = self._small(x)
+        x = self.small(x)
         for axis in (1, 2):
-            side = min(x.shape[axis], max(x.shape[axis] // _GRID, 3))
+            side = min(x.shape[axis], max(x.shape[axis] // GRID, 3))
             x = x.unfold(axis, side, max(side // 4, 1))
         return x.movedim(3, 5)
 
-    def _small(self, x: Tensor) -> Tensor:
-        return _pool(x.unflatten(1, self.shape), _SIDE) @ _weights(self.shape[2], _CHANNELS, x).T
+    def small(self, x: Tensor) -> Tensor:
+        """Return (batch, height, width, channels), at the size at which textures are read."""
+        return pool(x.unflatten(1, self.shape), _SIDE) @ _weights(self.shape[2], _CHANNELS, x).T
 
     def _means(self, x: Tensor) -> Tensor:
         patches = self.patches(x).flatten(3)
@@ -65,10 +62,10 @@ class Textures(Fixed):
         inverse = (squares - patches.mean(3, keepdim=True) ** 2 + self.floor).rsqrt()
         responses = (patches * inverse) @ self.filters
         signs = (responses - _THRESHOLD).relu_(), (-_THRESHOLD - responses).relu_()
-        return torch.cat([_pool(own, _GRID) for own in signs], 3).flatten(1, 2)
+        return torch.cat([pool(own, GRID) for own in signs], 3).flatten(1, 2)
 
 
-def _pool(maps: Tensor, side: int) -> Tensor:
+def pool(maps: Tensor, side: int) -> Tensor:
     """Average (batch, height, width, k) down to at most `side` places each way."""
     _, height, width, _ = maps.shape
     if max(height, width) <= side:

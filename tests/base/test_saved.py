@@ -159,6 +159,17 @@ def test_a_saved_checkpoint_resumes(release, cls, kind, s, parameters, tmp_path,
         np.testing.assert_allclose(resumed.encode(X[kind]), whole.encode(X[kind]), atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
+def test_an_old_checkpoint_of_images_ends_with_the_textures_that_it_had(tmp_path):
+    folder = shutil.copytree(SAVED / "2/checkpoint", tmp_path / "checkpoint")
+    options = {"latent_dim": 2, "max_epochs": 3, "device": "cpu", "checkpoint_dir": folder}
+    model = quick_fit(ProjectionFairRegressor, X["image"], Y, S, inputs=PIXELS, **options)
+    _, expected = pickle.loads(
+        (SAVED / "3/ProjectionFairRegressor-image-textures.pkl").read_bytes()
+    )
+    np.testing.assert_allclose(model.predict(X["image"][:5]), expected["predict"], atol=0.01)
+
+
 def test_the_public_signatures_are_those_recorded():
     recorded, now = set(SIGNATURES.read_text(encoding="utf-8").splitlines()), set(signatures())
     assert not recorded - now, "This breaks programs written against a release."

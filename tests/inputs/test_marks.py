@@ -69,6 +69,7 @@ def test_it_is_found_in_values_on_a_surface_with_a_hole():
     thickness[:, :30] = np.nan
     model = fit(thickness, Mesh(FACES, template=TEMPLATE))
     assert model.score(thickness[TEST], SEVERITY[TEST]) > 0.3
+    thickness[0, 100:110] = np.nan
     np.testing.assert_array_equal(np.isnan(model.saliency(thickness[:2])), np.isnan(thickness[:2]))
 
 
