@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ _STEADIEST = 1e-4  # a variance of pooled responses, below which they are not ma
 # The total variances with which features enter a dense layer, which set how fast it learns them.
 _GROUP_VARIANCE = 400
 _SCORES_VARIANCE = 5  # the linear path has these already
+_FAINT_START = 0.1  # random weights outlast a short training, as noise in the code and the saliency
 
 
 def pools(end_to_end: object, *, solves: bool) -> bool:
@@ -74,7 +75,8 @@ class Pooled:
         scale = np.ones(self.n_features)
         scale[: len(self.spreads)] = np.sqrt(_SCORES_VARIANCE / self.spreads / self.spreads.sum())
         dense = DenseEncoder.plain([self.n_features, self.hidden, width], members, generator)
-        last: Any = dense.layers[-1]
+        first, last = cast(Any, (dense.layers[0], dense.layers[-1]))
+        first.weight.data *= _FAINT_START
         # At the others' slow rate, the heads would overfit the scores before a mark reached them.
         last.relative_rate = 1.0
         network = nn.Sequential(Affine(scale=scale, shift=0.0), dense)
