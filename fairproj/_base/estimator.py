@@ -29,6 +29,7 @@ from fairproj._training import train
 from fairproj._training.batches import Split
 from fairproj._training.callbacks import without_training_state
 from fairproj._training.examples import Examples
+from fairproj._training.global_state import plain_torch
 from fairproj._training.kind import InputKind
 from fairproj._training.network import Method, Network, NetworkOutputs
 from fairproj._training.rows import Rows
@@ -179,7 +180,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         kind, labels, rows = self.inputs_, data.labels, self._rows(data.sample)
         checkpoint = find_checkpoint(self, data.seed, rows, labels)
         if not (checkpoint and checkpoint.predates_filters()):
-            kind._learn_filters(Examples.of(data), solves=known is not None)
+            with plain_torch(gradients=False):
+                kind._learn_filters(Examples.of(data), solves=known is not None)
         folds = data.folds.each if known is not None and kind._cross_fits else []
         split = Split.of(folds or [data.folds.holdout], ~labels.labelled)
         schedule = make_schedule(self, kind._pace(int(labels.labelled.sum())), split, checkpoint)

@@ -32,7 +32,9 @@ def train(
 ) -> tuple[Network, Log]:
     """Train a network. One that starts from PCA must soon beat that, or add to what is `known`."""
     labels, rng, device = given.labels, np.random.default_rng(given.rng), rows.device
-    if fixed := kind._fixed_layers():
+    with plain_torch(gradients=False):
+        fixed = kind._fixed_layers()
+    if fixed:
         seen = given.sample.through(fixed.features)
         rows = Rows(seen.read, torch.nn.Identity(), seen.n_rows, seen.width, device)
 

@@ -15,6 +15,7 @@ from fairproj._data.blocks import blocks, by_blocks
 from fairproj._data.moments import mean, standardise
 from fairproj._learners import HeldOut, Learner, Sample, TrainingData
 from fairproj._learners.linear import best_penalty
+from fairproj._training.global_state import plain_torch
 from fairproj.inputs._textures import cell_axes, learn_filters
 from fairproj.nn.textures import GRID, Textures, pool
 
@@ -34,6 +35,7 @@ class TextureRegressions(Learner):
     name, saved = "textures", ("filters", "centre", "slopes")
     wording, is_scaled, is_optional = "from the images' textures", True, True
 
+    @plain_torch(gradients=False)
     def fit(self, data: TrainingData, known: HeldOut) -> Self | None:
         if not data.folds.each:
             return None
@@ -69,6 +71,7 @@ class TextureRegressions(Learner):
         outputs = self.predict(data.sample).reshape(n_rows, n_folds, -1)
         return np.tile(outputs[np.arange(n_rows), data.folds.numbers(n_rows)], n_folds)
 
+    @plain_torch(gradients=False)
     def _regress(self, x: np.ndarray) -> np.ndarray:
         return np.hstack((self._measure(x) - self.centre) @ self.slopes)
 

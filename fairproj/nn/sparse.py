@@ -42,7 +42,7 @@ class _Rows(nn.Module):
         for name, table in {
             "indices": (torch.tensor(matrix.indices) + copy * n_columns).int(),
             "offsets": (torch.tensor(matrix.indptr[:-1]) + copy * matrix.nnz).int(),
-            "values": torch.tensor(matrix.data, dtype=torch.get_default_dtype()).repeat(copies, 1),
+            "values": torch.tensor(matrix.data, dtype=torch.float32).repeat(copies, 1),
         }.items():
             self.register_buffer(name, table, persistent=False)
 

@@ -16,7 +16,7 @@ from fairproj.datasets import make_faces
 from fairproj.inputs import Combined, Image, Mesh, Table
 from tests.samples import ESTIMATORS, confounded, quick_fit, target_for
 
-N = 79
+N = 97
 X, Y, S = confounded(N)
 SHAPES = make_faces(N, resolution=5, random_state=0)
 MESH = Mesh(SHAPES.faces, hidden_channels=(4, 4))
