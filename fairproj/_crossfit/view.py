@@ -120,7 +120,9 @@ class View:
 
     def _sample(self, X: Any, given: Any, matrix: np.ndarray) -> Sample:
         parts = X, matrix.__getitem__, len(matrix), self.width or matrix.shape[1], self._linear
-        return Sample(*parts, True) if X is given else Screened(*parts, True, given)
+        if X is given:
+            return Sample(*parts, in_memory=True)
+        return Screened(*parts, in_memory=True, as_given=given)
 
     def _linear(self, matrix: np.ndarray) -> np.ndarray:
         if not (self.encoding and self.scale):

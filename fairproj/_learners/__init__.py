@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -36,6 +36,7 @@ class Sample:
     n_rows: int
     width: int  # of an encoded row
     to_view: OfRows
+    _: KW_ONLY
     in_memory: bool = False  # whether `read` only looks rows up
     from_view: OfRows = np.asarray  # turns slopes on the view into slopes on the rows
     _results: dict[OfRows, np.ndarray] = field(default_factory=dict, init=False)
