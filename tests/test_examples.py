@@ -31,13 +31,14 @@ def test_quickstart(capsys, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*too few for 20 levels")
 def test_mesh_study(tmp_path, capsys):
     example, folder = runpy.run_path(str(EXAMPLES / "mesh_study.py")), tmp_path / "scans"
-    example["simulate_study"](folder, 150)
+    example["simulate_study"](folder, 300)
     example["study"](folder, max_epochs=1)
-    assert float(re.search(r"R2: (\S+)\. ", capsys.readouterr().out)[1]) > 0.2
+    assert float(re.search(r"new people: (\S+)\.\n", capsys.readouterr().out)[1]) > 0.2
     written = sorted(path.name for path in (folder / "results").iterdir())
-    assert written == ["effect.ply", "effect.png", "traversal.png"]
+    assert written == ["audit.html", "effect.ply", "effect.png", "traversal.png"]
 
 
 def test_shared_code(tmp_path, monkeypatch):

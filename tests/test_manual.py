@@ -1,46 +1,55 @@
-"""The manual's examples run, in the order in which a reader meets them."""
+"""Every block of code in the manual runs, and prints what the manual shows."""
 
+import math
 import re
-from pathlib import Path
 
-import matplotlib.pyplot as plt
-import pandas as pd
 import pytest
 
-from fairproj.datasets import make_faces
-from fairproj.io import write_mesh
+from tests.manual import PAGES, run
 
-ROOT = Path(__file__).parents[1]
-
-
-def run(page, names):
-    text = page.read_text(encoding="utf-8")
-    for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        lines_before = "\n" * text[: block.start(1)].count("\n")
-        exec(compile(lines_before + block[1], page, "exec"), names)
-        plt.close("all")
+NUMBER = re.compile(r"-?\d[\d,]*\.?\d*(?:e[-+]\d+)?")
 
 
-def test_the_readme():
-    run(ROOT / "README.md", names := {})
-    assert names["model"].limits_["met"].all()
-    assert set(names["report"].verdicts["verdict"]) == {"met"}
+def agree(shown, printed):
+    """The words must be equal, and the numbers near: a network differs on another processor."""
+    first, second = (NUMBER.sub(" # ", text).split() for text in (shown, printed))
+    numbers = (
+        [float(number.replace(",", "")) for number in NUMBER.findall(text)]
+        for text in (shown, printed)
+    )
+    return first == second and all(
+        math.isclose(*pair, rel_tol=0.15, abs_tol=0.04) for pair in zip(*numbers, strict=True)
+    )
+
+
+def check(page):
+    for block, printed, figure in run(page):
+        assert agree(block["output"] or "", printed), (
+            f"{block[0]}\nnow prints\n\n{printed}\nRun `python -m tests.manual {page}`."
+        )
+        assert figure or not block["figure"], f"{block[0]}\ndraws no figure."
 
 
 @pytest.mark.slow
-def test_the_manual(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    data = make_faces(300, resolution=16, random_state=0)
-    Path("scans").mkdir()
-    for index, vertices in enumerate(data.vertices):
-        write_mesh(f"scans/{index:03}.ply", vertices, data.faces)
-    pd.DataFrame({"id": [f"{index:03}" for index in range(300)]}).to_csv("subjects.csv")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_shows_what_its_code_does(page):
+    check(page)
 
-    pages = re.findall(r"^[a-z-]+$", (ROOT / "docs/index.md").read_text(), re.MULTILINE)
-    names = {}
-    for page in (ROOT / "docs" / f"{name}.md" for name in pages if name != "api"):
-        # Where a lender or an epidemiologist starts, nothing may come from an earlier page.
-        own = {} if page.stem in {"any-model", "sites"} else names
-        run(page, own)
-        names.update(own)
-    assert all(Path(name).exists() for name in ("audit.html", "effect.png", "bmi.vtk"))
+
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ("print('met', 0.81)", "\n```text\nnot met 0.81\n```\n"),
+        ("print('met', 0.81)", "\n```text\nmet 0.61\n```\n"),
+        ("print('met', 0.81)", ""),
+        ("import warnings, fairproj.exceptions as e; warnings.warn('x', e.FairnessWarning)", ""),
+        ("pass", "\n![A figure](figure.png)\n"),
+    ],
+)
+def test_a_stale_page_fails(code, shown, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nprint('met', 0.81)\n```\n\n```text\nmet  0.80\n```\n")
+    check(page)
+    page.write_text(f"```python\n{code}\n```\n{shown}")
+    with pytest.raises(AssertionError):
+        check(page)
