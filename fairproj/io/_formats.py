@@ -19,6 +19,7 @@ class MeshFormat(NamedTuple):
     read: Callable[[Path], tuple[NDArray, NDArray | None]]
     write: Callable[..., None]
     holds_values: bool = False
+    holds_space: bool = False  # Then write takes a comment for the header.
 
 
 class MapFormat(NamedTuple):
@@ -102,10 +103,10 @@ _MGH = MapFormat(_freesurfer.read_mgh, _freesurfer.write_mgh)
 MESHES = Formats(
     "mesh",
     {
-        ".obj": MeshFormat(_obj.read_obj, _obj.write_obj),
+        ".obj": MeshFormat(_obj.read_obj, _obj.write_obj, holds_space=True),
         ".off": MeshFormat(_off.read_off, _off.write_off),
-        ".ply": MeshFormat(_ply.read_ply, _ply.write_ply, holds_values=True),
-        ".vtk": MeshFormat(_vtk.read_vtk, _vtk.write_vtk, holds_values=True),
+        ".ply": MeshFormat(_ply.read_ply, _ply.write_ply, holds_values=True, holds_space=True),
+        ".vtk": MeshFormat(_vtk.read_vtk, _vtk.write_vtk, holds_values=True, holds_space=True),
         ".gii": _GIFTI_SURFACE,
         ".gii.gz": _GIFTI_SURFACE,
     },

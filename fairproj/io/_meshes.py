@@ -8,16 +8,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fairproj._arguments import check_choice
 from fairproj.io._common import check_mesh, to_float32
 from fairproj.io._files import read_file, replacing
 from fairproj.io._formats import MESHES
 from fairproj.io._paths import list_files
+from fairproj.io._spaces import Space, rows_to_turn
 from fairproj.io._stack import stack_rows
 
 
 def read_meshes(
     paths: str | PathLike | Iterable[str | PathLike],
     *,
+    space: Space | None = None,
     n_jobs: int | None = -1,
     verbose: bool = True,
 ) -> tuple[NDArray[np.float32], NDArray[np.int64] | None]:
@@ -32,6 +35,11 @@ def read_meshes(
         from one of its columns. One file gives one row. A folder gives its mesh files sorted by
         name, numbers by their value (``scan2`` before ``scan10``), with a warning if that is
         not the order of :func:`sorted`.
+    space : {"LPS", "RAS"} or None, default=None
+        The coordinate system to return. 3D Slicer states one in the header of an OBJ, PLY or
+        VTK file, and a file in the other system has the signs of x and y changed. "LPS" matches
+        :func:`read_landmarks`. A file that states no system is read as it is stored, with a
+        warning. None converts nothing: it refuses a mix of the two systems, and warns of RAS.
     n_jobs : int or None, default=-1
         The most processes to use, as in joblib. Up to 250 files are read in this process.
     verbose : bool, default=True
@@ -47,8 +55,8 @@ def read_meshes(
     Raises
     ------
     ValueError
-        If a file is missing or damaged, or differs from the first in its number of vertices or
-        in its faces. The message names the file.
+        If a file is missing or damaged, or differs from the first in its number of vertices,
+        its faces or, with ``space=None``, its coordinate system. The message names the file.
 
     Examples
     --------
@@ -60,10 +68,16 @@ def read_meshes(
     >>> vertices.shape, faces.tolist()
     ((1, 3, 3), [[0, 1, 2]])
     """
-    first, *others = list_files(paths, MESHES)
+    if space is not None:
+        check_choice("space", space, Space)
+    first, *others = files = list_files(paths, MESHES)
+    to_turn = rows_to_turn(files, space)
     points, faces = _read_mesh(first)
     read_row = partial(_read_matching, first=first, n_vertices=len(points), faces=faces)
-    return stack_rows(points, others, read_row, n_jobs, verbose), faces
+    vertices = stack_rows(points, others, read_row, n_jobs, verbose)
+    for row in to_turn:  # One at a time, since indexing by the list would copy them all.
+        vertices[row, :, :2] *= -1
+    return vertices, faces
 
 
 def _read_mesh(path: Path) -> tuple[NDArray, NDArray | None]:
@@ -103,6 +117,8 @@ def write_mesh(
     vertices: ArrayLike,
     faces: ArrayLike | None,
     values: ArrayLike | None = None,
+    *,
+    space: Space | None = None,
 ) -> None:
     """Write one mesh, in single precision, as OBJ, PLY, OFF, legacy VTK, GIFTI or FreeSurfer.
 
@@ -120,6 +136,10 @@ def write_mesh(
         as the point data ``values``, for ParaView. PLY holds a number as ``quality``, for
         MeshLab, and a vector as ``value_x``, ``value_y`` and ``value_z`` with its length as
         ``quality``. The other formats refuse values: see :func:`write_vertex_values`.
+    space : {"LPS", "RAS"} or None, default=None
+        The coordinate system that the vertices are in, to be stated in the header of an OBJ, PLY
+        or VTK file. The coordinates are written unchanged. None states no system, and 3D Slicer
+        then assumes LPS.
 
     Examples
     --------
@@ -137,6 +157,15 @@ def write_mesh(
     points, triangles = check_mesh(vertices, faces)
     if triangles is None:
         triangles = np.empty((0, 3), dtype=np.int64)
+    write = file_format.write
+    if space is not None:
+        check_choice("space", space, Space)
+        if not file_format.holds_space:
+            raise ValueError(
+                f"The format of '{path}' cannot state a coordinate system. Write .obj, .ply or "
+                ".vtk, or leave out space."
+            )
+        write = partial(write, comment=f"SPACE={space}")
     if values is not None:
         if not file_format.holds_values:
             raise ValueError(
@@ -151,4 +180,4 @@ def write_mesh(
             )
 
     with replacing(path) as draft:
-        file_format.write(draft, points, triangles, values)
+        write(draft, points, triangles, values)

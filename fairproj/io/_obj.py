@@ -30,9 +30,12 @@ def read_obj(path: Path) -> tuple[NDArray, NDArray]:
     return vertices, triangulate(indices, sizes)
 
 
-def write_obj(path: Path, vertices: NDArray, faces: NDArray, values: None) -> None:
+def write_obj(
+    path: Path, vertices: NDArray, faces: NDArray, values: None, comment: str = ""
+) -> None:
     with path.open("wb") as file:
-        np.savetxt(file, vertices, fmt="v %.9g %.9g %.9g")  # Nine digits hold any float32.
+        # Nine digits hold any float32.
+        np.savetxt(file, vertices, fmt="v %.9g %.9g %.9g", header=comment)
         np.savetxt(file, faces + 1, fmt="f %d %d %d")
 
 

@@ -69,7 +69,9 @@ def read_ply(path: Path) -> tuple[NDArray, NDArray | None]:
     return vertices, None
 
 
-def write_ply(path: Path, vertices: NDArray, faces: NDArray, values: NDArray | None) -> None:
+def write_ply(
+    path: Path, vertices: NDArray, faces: NDArray, values: NDArray | None, comment: str = ""
+) -> None:
     trimesh = import_optional("trimesh", "Writing PLY files")
     mesh = trimesh.Trimesh(vertices, faces, process=False)
     # MeshLab colours by the one scalar that is named quality.
@@ -78,7 +80,10 @@ def write_ply(path: Path, vertices: NDArray, faces: NDArray, values: NDArray | N
     elif values is not None:
         mesh.vertex_attributes["quality"] = np.linalg.norm(values, axis=1)
         mesh.vertex_attributes.update(zip(["value_x", "value_y", "value_z"], values.T, strict=True))
-    mesh.export(path, file_type="ply")
+    data = mesh.export(file_type="ply")
+    if comment:  # trimesh has no way to add one.
+        data = data.replace(b"\nelement ", f"\ncomment {comment}\nelement ".encode(), 1)
+    path.write_bytes(data)
 
 
 def _parse_header(text: str) -> tuple[str, list[_Element]]:

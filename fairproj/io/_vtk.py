@@ -31,7 +31,9 @@ def read_vtk(path: Path) -> tuple[NDArray, NDArray]:
     return sections["POINTS"], np.vstack([polygons, strips, cells])
 
 
-def write_vtk(path: Path, vertices: NDArray, faces: NDArray, values: NDArray | None) -> None:
+def write_vtk(
+    path: Path, vertices: NDArray, faces: NDArray, values: NDArray | None, comment: str = ""
+) -> None:
     to_vtk = _vtk("util.numpy_support").numpy_to_vtk
     points = _vtk("vtkCommonCore").vtkPoints()
     points.SetData(to_vtk(vertices))
@@ -50,6 +52,7 @@ def write_vtk(path: Path, vertices: NDArray, faces: NDArray, values: NDArray | N
     writer = _vtk("vtkIOLegacy").vtkPolyDataWriter()
     writer.SetInputData(mesh)
     writer.SetFileName(str(path))
+    writer.SetHeader(comment or writer.GetHeader())
     writer.SetFileTypeToBinary()
     writer.SetFileVersion(42)  # Programs built on VTK 8 cannot read the default, 5.1.
     with _raising_complaints():
