@@ -20,8 +20,8 @@ SURFACE_MAGIC = b"\xff\xff\xfe"
 MORPHOMETRY_MAGIC = b"\xff\xff\xff"
 _VERSION = b"\0\0\0\1"
 _HEADER_BYTES = 284
-# FreeSurfer can fold fsaverage6 and fsaverage into slices, for formats with 16-bit sizes.
-_FOLDED_SIZES = {40_962, 163_842}
+_FSAVERAGE_SIZES = {10 * 4**order + 2 for order in range(3, 8)}  # fsaverage3 to fsaverage
+_WIDEST_SCAN = 1024
 
 
 def read_surface(path: Path) -> tuple[NDArray, NDArray]:
@@ -77,7 +77,7 @@ def read_mgh(path: Path) -> NDArray:
         if min(*grid, n_frames) < 1:
             raise ValueError(f"Its header declares the shape {(*grid, n_frames)}.")
         n_vertices = prod(grid)
-        if n_vertices != max(grid) and not (grid[1] == 1 and n_vertices in _FOLDED_SIZES):
+        if not _is_map(*grid):
             raise FixableError(
                 f"It is a volume of shape {tuple(grid)}, but maps on a surface have the shape "
                 "(vertices, 1, 1, frames). Sample it onto the surface with mri_vol2surf."
@@ -91,6 +91,17 @@ def read_mgh(path: Path) -> NDArray:
     if len(data) < n_bytes:
         raise ValueError(f"It ends before its {n_frames} frames of {n_vertices} values do.")
     return np.frombuffer(data, dtype, n_frames * n_vertices).reshape(n_frames, n_vertices)
+
+
+def _is_map(width: int, height: int, depth: int) -> bool:
+    """Tell a map from a volume, though FreeSurfer may fold it to suit formats with 16-bit sizes.
+
+    ``--reshape`` cuts any map into a few long rows, and ``--reshape3d`` makes fsaverage a box.
+    Neither changes the order of the values.
+    """
+    size = width * height * depth
+    is_long_rows = height == 1 and width > _WIDEST_SCAN > depth
+    return size == max(width, height, depth) or size in _FSAVERAGE_SIZES or is_long_rows
 
 
 def write_mgh(path: Path, maps: NDArray) -> None:

@@ -18,6 +18,7 @@ from fairproj.io._vtk_sections import read_sections
 _NO_CELLS = np.empty(0, np.int64), np.empty(0, np.int64)
 _POINTS_AND_LINES = [1, 2, 3, 4]
 _POLYGONS = [5, 7, 9]
+_STRIPS = [6, 8]  # A pixel lists its four corners in a zigzag, as a strip does.
 _OUTPUT_WINDOW_LOCK = Lock()
 
 
@@ -100,9 +101,13 @@ def _grid_triangles(types: NDArray, corners: NDArray, sizes: NDArray) -> NDArray
         raise ValueError("It has CELLS but ends before their CELL_TYPES.")
     if len(types) != len(sizes):
         raise ValueError(f"It has {len(sizes)} CELLS, but {len(types)} CELL_TYPES.")
-    if len(others := np.setdiff1d(types, _POINTS_AND_LINES + _POLYGONS)):
+    if len(others := np.setdiff1d(types, _POINTS_AND_LINES + _POLYGONS + _STRIPS)):
         raise ValueError(
             f"Its cells of VTK type {others[0]} are not polygons: use ParaView's Extract Surface."
         )
-    is_polygon = np.isin(types, _POLYGONS)
-    return triangulate(corners[np.repeat(is_polygon, sizes)], sizes[is_polygon])
+
+    def cells(kinds: list[int]) -> tuple[NDArray, NDArray]:
+        chosen = np.isin(types, kinds)
+        return corners[np.repeat(chosen, sizes)], sizes[chosen]
+
+    return np.vstack([triangulate(*cells(_POLYGONS)), _strip_triangles(*cells(_STRIPS))])

@@ -206,6 +206,12 @@ def test_vtk_strips_keep_their_winding(tmp_path):
     assert_array_equal(faces, [[0, 1, 3], [3, 1, 2], [3, 2, 4]])
 
 
+def test_strips_and_pixels_in_a_vtk_grid_keep_their_winding(tmp_path):
+    cells = "CELLS 4 18\n5 0 1 3 2 4\n2 0 5\n3 1 5 2\n4 0 1 3 2\nCELL_TYPES 4\n6 3 5 8\n"
+    _, faces = read_meshes(save(tmp_path / "a.vtk", GRID + cells))
+    assert_array_equal(faces, [[1, 5, 2], [0, 1, 3], [3, 1, 2], [3, 2, 4], [0, 1, 3], [3, 1, 2]])
+
+
 def test_vtk_grids_give_their_polygons_and_refuse_solids(tmp_path):
     text = f"{GRID}CELLS 3 12\n2 0 5\n{POLYGONS}CELL_TYPES 3\n3\n9\n5\n"
     assert corner_sets(read_meshes(save(tmp_path / "a.vtk", text))[1]) == HOUSE_TRIANGLES

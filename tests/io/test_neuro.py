@@ -109,10 +109,14 @@ def test_stacks_from_nibabel(tmp_path):
     assert_array_equal(read_vertex_values(path), counts)
 
 
-def test_fsaverage_folded_into_slices(tmp_path):
-    values = np.arange(163_842, dtype=np.float32)
-    path = save_mgh(tmp_path / "a.mgh", values.reshape((27_307, 1, 6), order="F"))
-    assert_array_equal(read_vertex_values(path), [values])
+@pytest.mark.parametrize(
+    "grid",
+    [(27_307, 1, 6), (42, 47, 83), (1707, 1, 6), (107, 1, 6), (16_246, 1, 2), (19_001, 1, 7)],
+)
+def test_maps_folded_into_slices(tmp_path, grid):
+    maps = np.arange(2 * np.prod(grid), dtype=np.float32).reshape(2, -1)
+    path = save_mgh(tmp_path / "a.mgh", maps.T.reshape((*grid, 2), order="F"))
+    assert_array_equal(read_vertex_values(path), maps)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +183,7 @@ def test_the_wrong_reader_names_the_right_one(tmp_path, name):
         read_meshes(tmp_path / name)
 
 
-@pytest.mark.parametrize("shape", [(8, 8, 8), (25, 4, 1), (25, 1, 4)])
+@pytest.mark.parametrize("shape", [(8, 8, 8), (25, 4, 1), (25, 1, 4), (256, 1, 256), (42, 47, 82)])
 def test_a_volume_is_refused(tmp_path, shape):
     with pytest.raises(ValueError, match="It is a volume"):
         read_vertex_values(save_mgh(tmp_path / "a.mgz", np.ones(shape, np.float32)))
