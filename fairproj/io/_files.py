@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
+from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ExpatError
 
 import numpy as np
@@ -24,6 +25,7 @@ _DAMAGE = (
     EOFError,
     ExpatError,
     LookupError,
+    ParseError,
     RecursionError,
     TypeError,
     ValueError,

@@ -74,6 +74,8 @@ class Formats(Generic[Format]):
         """
         if path.name.startswith("."):
             return False
+        if self._suffix(path) == ".json":  # Other programs leave JSON files beside the data.
+            return _slicer.holds_markups(path)
         if self._suffix(path) or self._is_stl(path):
             return not path.name.lower().endswith(self.skipped_in_folders)
         if not self.freesurfer or path.is_dir():
@@ -81,6 +83,10 @@ class Formats(Generic[Format]):
         if (magic := _magic(path)) in _FREESURFER_MAGICS:
             return magic == self.freesurfer.magic
         return has_freesurfer_name(path)
+
+    def is_neuroimaging(self, path: Path) -> bool:
+        """Whether a listed file is GIFTI, MGH or FreeSurfer's own, which has no suffix."""
+        return self._suffix(path) in {".gii", ".gii.gz", ".mgh", ".mgz", None}
 
     def _suffix(self, path: Path) -> str | None:
         return next(filter(path.name.lower().endswith, self.by_suffix), None)
@@ -129,5 +135,10 @@ MAPS = Formats(
 )
 LANDMARKS: Formats[Callable[[Path], list[Specimen]]] = Formats(
     "landmark",
-    {".tps": _tps.read_tps, ".fcsv": _slicer.read_fcsv, ".mrk.json": _slicer.read_markups_json},
+    {
+        ".tps": _tps.read_tps,
+        ".fcsv": _slicer.read_fcsv,
+        ".mrk.json": _slicer.read_markups_json,
+        ".json": _slicer.read_markups_json,
+    },
 )

@@ -1,17 +1,22 @@
 """GIFTI surfaces and maps, through nibabel."""
 
 import gzip
+import re
+from io import BufferedIOBase
+from itertools import compress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairproj._extras import import_optional
+from fairproj.io._common import filled_lines
 from fairproj.io._files import FixableError
 from fairproj.io._inflation import check_sizes, chunks
-from fairproj.io._names import hemisphere
+from fairproj.io._names import cortical_hemisphere
 
 _POINTS, _TRIANGLES = "pointset", "triangle"
 _NOT_MEASUREMENTS = {
@@ -21,6 +26,7 @@ _NOT_MEASUREMENTS = {
     "rgb vector": "colours",
     "rgba vector": "colours",
 }
+_STRUCTURE = re.compile(rb"AnatomicalStructurePrimary\W*</Name>\s*<Value>\W*(?:CDATA\W+)?(\w+)\W")
 
 
 def read_gifti_surface(path: Path) -> tuple[NDArray, NDArray | None]:
@@ -68,17 +74,57 @@ def write_gifti_maps(path: Path, maps: NDArray) -> None:
     _write(path, _gifti().GiftiImage(darrays=arrays, meta=_structure(path)))
 
 
+def stated_hemisphere(path: Path) -> str | None:
+    """Return "Left" or "Right" if the file states a structure on one side, such as CortexLeft."""
+    with _open(path) as file:
+        previous = b""
+        for chunk in chunks(path, file):
+            if match := _STRUCTURE.search(previous + chunk):
+                sides = re.findall("left|right", match[1].decode().lower())
+                return sides[0].title() if len(sides) == 1 else None
+            previous = chunk
+    return None
+
+
 def _read_arrays(path: Path) -> list[tuple[str, NDArray]]:
     reader = _gifti().GiftiImage
-    with gzip.open(path) if _is_compressed(path) else path.open("rb") as file:
+    with _open(path) as file:
         check_sizes(path, chunks(path, file))
         file.seek(0)
         # From bytes, so that a file can never have another one read in its place.
-        image = reader.from_bytes(file.read())
+        image = reader.from_bytes(data := file.read())
     if image is None or any(array.data is None for array in image.darrays):
         raise ValueError("It holds no GIFTI data.")
+    _reorder_text(image.darrays, data)
     intents = import_optional("nibabel.nifti1", "Reading GIFTI files").intent_codes.label
     return [(intents[array.intent], array.data) for array in image.darrays]
+
+
+def _reorder_text(arrays: list[Any], data: bytes) -> None:
+    """Fill column-major ASCII arrays a column at a time, as Connectome Workbench does.
+
+    Line breaks mean nothing in GIFTI, but nibabel takes each line for a row.
+    """
+    codes = import_optional("nibabel.gifti.util", "Reading GIFTI files")
+    by_columns = codes.gifti_encoding_codes["ASCII"], codes.array_index_order_codes["F"]
+    if not any(chosen := [(each.encoding, each.ind_ord) == by_columns for each in arrays]):
+        return
+    elements = ElementTree.fromstring(data).iterfind(".//{*}Data")
+    for array, element in compress(zip(arrays, elements, strict=True), chosen):
+        text, values = element.text or "", array.data
+        # nibabel also writes a row to a line, so in that layout either reading may be right.
+        if 1 < len(filled_lines(text)) == len(values) < values.size:
+            raise FixableError(
+                "It declares column-major order, but its text is laid out in rows, and nibabel and "
+                "Connectome Workbench read such a file in different orders. If nibabel wrote it, "
+                "load it there and save it with a binary encoding. Otherwise convert it with "
+                "wb_command -gifti-convert GZIP_BASE64_BINARY."
+            )
+        array.data = np.array(text.split(), values.dtype).reshape(values.shape, order="F")
+
+
+def _open(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if _is_compressed(path) else path.open("rb")
 
 
 def _write(path: Path, image: Any) -> None:
@@ -87,7 +133,7 @@ def _write(path: Path, image: Any) -> None:
 
 
 def _structure(path: Path) -> Any:
-    side = hemisphere(path)
+    side = cortical_hemisphere(path)
     return _gifti().GiftiMetaData({"AnatomicalStructurePrimary": f"Cortex{side}"} if side else {})
 
 

@@ -135,16 +135,15 @@ def _check_like(specimen: Specimen, first: Specimen) -> None:
 
 
 def _scales(specimens: list[Specimen]) -> NDArray:
-    scales = np.array([each.scale for each in specimens])
-    if np.isnan(scales).all():
-        return np.ones(len(scales))
-    if lacking := [each for each in specimens if not each.scale > 0]:
+    if all(each.scale is None for each in specimens):
+        return np.ones(len(specimens))
+    if lacking := [each for each in specimens if not (each.scale or 0) > 0]:
         raise ValueError(
             f"{len(lacking)} of {len(specimens)} specimens have no positive SCALE, first "
             f"{lacking[0]}, so the units would differ. Add their scales, or pass scale=False to "
             "read every specimen as it is written."
         )
-    return scales
+    return np.array([each.scale for each in specimens])
 
 
 def _pair_by_label(landmarks: NDArray, specimens: list[Specimen]) -> None:

@@ -3,7 +3,17 @@
 import re
 from pathlib import Path
 
-_HEMISPHERE = re.compile(r"(?:^|[._-])([lr])h(?:[._-]|$)|(?:hemi-|\.)([lr])[._]", re.IGNORECASE)
+# The conventions of FreeSurfer, BIDS and the Human Connectome Project: lh., hemi-L and .L.
+_HEMISPHERE = re.compile(
+    r"(?i:(?:^|[._-])([lr])h(?:[._-]|$)|hemi-([lr])[._])|\.([LR])[._]|^([LR])\."
+)
+_WORD, _LETTER = re.compile(r"\b(left|right|lh|rh)\b"), re.compile(r"\b([lr])\b")
+# How the names of the brain's other structures begin, and their usual short forms.
+_NOT_CORTEX = re.compile(
+    r"\b(accumb|amyg|brainstem|caudate|cerebell|claustr|dentate|diencephal|forni|hipp|hypothal"
+    r"|nucleus|pallid|putam|striat(um|al)|subcort|subicul|thal|ventric)"
+    r"|\b(accu|caud|cereb|hpc|nacc?|pall|puta|stem|stn|suit)\b"
+)
 _FREESURFER_NAME = re.compile(
     r"(^|[._-])[lr]h\."
     r"|\.(surf|pial|white|smoothwm|orig|inflated|sphere|curv|thickness|area|volume|sulc)$"
@@ -15,11 +25,19 @@ _OTHER_SUFFIX = re.compile(
 )
 
 
-def hemisphere(path: Path) -> str | None:
-    """Return "Left" or "Right" for the names that FreeSurfer, BIDS and the HCP give."""
-    if match := _HEMISPHERE.search(path.name):
-        return {"l": "Left", "r": "Right"}[(match[1] or match[2]).lower()]
-    return None
+def hemispheres(paths: list[Path]) -> list[str | None]:
+    """Return "Left", "Right" or None for each of a folder's files, going by their names."""
+    sides = [_side(_HEMISPHERE, path.name) or _side(_WORD, _words(path)) for path in paths]
+    # A lone letter may be an initial or an ID, so it counts only if every name has a side.
+    letters = [
+        side or _side(_LETTER, _words(path)) for side, path in zip(sides, paths, strict=True)
+    ]
+    return letters if all(letters) else sides
+
+
+def cortical_hemisphere(path: Path) -> str | None:
+    """Return the side that a name gives by convention, unless it names another structure."""
+    return None if _NOT_CORTEX.search(_words(path)) else _side(_HEMISPHERE, path.name)
 
 
 def has_freesurfer_name(path: Path) -> bool:
@@ -27,6 +45,12 @@ def has_freesurfer_name(path: Path) -> bool:
     return bool(_FREESURFER_NAME.search(name)) and not _OTHER_SUFFIX.search(name)
 
 
-def is_neuroimaging(path: Path) -> bool:
-    suffixes = (".gii", ".gii.gz", ".mgh", ".mgz")
-    return has_freesurfer_name(path) or path.name.lower().endswith(suffixes)
+def _side(pattern: re.Pattern[str], text: str) -> str | None:
+    if match := pattern.search(text):
+        return {"l": "Left", "r": "Right"}["".join(match.groups("")).lower()[0]]
+    return None
+
+
+def _words(path: Path) -> str:
+    """Split a name at signs, digits and capitals: s1_thickLeft gives "s thick left"."""
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path.name)).lower()

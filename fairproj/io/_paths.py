@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
+from fairproj.io._files import read_file
 from fairproj.io._formats import Formats
-from fairproj.io._names import hemisphere, is_neuroimaging
+from fairproj.io._gifti import stated_hemisphere
+from fairproj.io._names import hemispheres
 
 _LIST_THEM = (
     "Pass the paths in your table's order, as in [folder / name for name in table['file']]."
@@ -55,10 +57,7 @@ def _list_folder(folder: Path, formats: Formats) -> list[Path]:
     [(stem, count)] = Counter(formats.stem(Path(name)) for name in names).most_common(1)
     if count > 1:
         raise ValueError(f"'{folder}' holds '{stem}' in {count} formats or kinds. {_LIST_THEM}")
-    # On a template both hemispheres have as many vertices, so nothing later would notice.
-    cortical = [name for name in names if is_neuroimaging(folder / name)]
-    if {hemisphere(folder / name) for name in cortical} >= {"Left", "Right"}:
-        raise ValueError(f"'{folder}' holds both hemispheres. {_LIST_THEM}")
+    _check_one_hemisphere([folder / name for name in names if formats.is_neuroimaging(Path(name))])
 
     by_number = sorted(names, key=_natural_key)
     if disagreement := next(((a, b) for a, b in zip(by_number, names, strict=True) if a != b), ()):
@@ -68,6 +67,21 @@ def _list_folder(folder: Path, formats: Formats) -> list[Path]:
             stacklevel=4,
         )
     return [folder / name for name in by_number]
+
+
+def _check_one_hemisphere(files: list[Path]) -> None:
+    # On a template both hemispheres have as many vertices, so nothing later would notice.
+    example = {}
+    for file, named in zip(files, hemispheres(files), strict=True):
+        is_gifti = file.name.lower().endswith((".gii", ".gii.gz")) and file.is_file()
+        stated = read_file(file, stated_hemisphere) if is_gifti else None
+        example[stated or named] = file.name
+        if "Left" in example and "Right" in example:
+            raise ValueError(
+                f"'{file.parent}' holds both hemispheres: '{example['Left']}' is a left one and "
+                f"'{example['Right']}' a right one, and they would be read as two people. Read "
+                f"each hemisphere in a call of its own. {_LIST_THEM}"
+            )
 
 
 def _natural_key(name: str) -> str:

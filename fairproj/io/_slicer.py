@@ -14,14 +14,13 @@ from fairproj.io._specimen import Specimen, parse_number
 
 # Older versions wrote the system as a number. Their 2 is IJK, which needs the image.
 _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
-_MILLIMETRES = {"um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 # FCSV numbers them in this order. A point that is not defined keeps a stale position.
 _STATUSES = ("undefined", "preview", "defined", "missing")
 
 
 def read_fcsv(path: Path) -> list[Specimen]:
-    header, rows = _split_fcsv(path.read_text("utf-8-sig", errors="replace"))
+    header, rows = _split_fcsv(path.read_bytes().decode("utf-8-sig", errors="replace"))
     if not rows:
         raise ValueError("It has no points.")
     if "coordinatesystem" not in header:
@@ -54,18 +53,27 @@ def read_markups_json(path: Path) -> list[Specimen]:
         raise ValueError("It has no 'markups'.")
     labels, points = [], []
     for markup in document["markups"]:
-        factors = np.multiply(_signs(markup.get("coordinateSystem", "LPS")), _unit(markup))
+        _check_unit(markup.get("coordinateUnits"))
+        signs = np.array(_signs(markup.get("coordinateSystem", "LPS")))
         for point in markup.get("controlPoints", []):
             labels.append(str(point.get("label") or "").strip())
-            points.append(_json_position(point, len(labels)) * factors)
+            points.append(_json_position(point, len(labels)) * signs)
     if not points:
         raise ValueError("It has no points.")
     return [Specimen(path, np.array(points), labels=tuple(labels))]
 
 
+def holds_markups(path: Path) -> bool:
+    """Whether a JSON file is Slicer's, even if it is cut short."""
+    return path.is_file() and bool(re.search(rb'markups-schema|"controlPoints"', path.read_bytes()))
+
+
 def _split_fcsv(text: str) -> tuple[dict[str, str], dict[int, list[str]]]:
     """Return the header's settings, and the fields of each point by the number of its line."""
-    lines = text.split("\n")
+    # Slicer can keep the carriage return of a Windows file as part of a field, and then append
+    # more fields. So one counts as a line end only if the first line ends in it alone.
+    has_line_feeds = re.match(r"[^\r\n]*\r*\n", text.lstrip())
+    lines = text.replace("\r", "" if has_line_feeds else "\n").split("\n")
     # A spreadsheet may have saved it with another separator. Decimal commas lose a tie.
     first_point = next((line for line in lines if re.match(r"[^#]*\d", line)), "")
     reader = csv.reader(lines, delimiter=max(";\t,", key=first_point.count), strict=True)
@@ -117,9 +125,10 @@ def _signs(system: object) -> tuple[int, int, int]:
     return signs
 
 
-def _unit(markup: dict[str, Any]) -> float:
-    unit = markup.get("coordinateUnits", "mm")
-    code = unit[0] if isinstance(unit, list) else unit  # A list is [code, scheme, meaning].
-    if code not in _MILLIMETRES:
-        raise FixableError(f"Its unit is {code!r:.80}. Save it in {', '.join(_MILLIMETRES)}.")
-    return _MILLIMETRES[code]
+def _check_unit(unit: object) -> None:
+    # Slicer names the length that it displays, but stores millimetres, so a length scales nothing.
+    if re.search(r"px|pixel|voxel", str(unit), re.IGNORECASE):
+        raise FixableError(
+            f"Its unit is {unit!r:.80}, which is not a length. Convert its positions to "
+            "millimetres, and set its coordinateUnits to 'mm'."
+        )

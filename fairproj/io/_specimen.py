@@ -17,7 +17,7 @@ class Specimen:
     points: NDArray
     curves: tuple[NDArray, ...] = ()
     labels: tuple[str, ...] | None = None  # Slicer's points have them; those of TPS have none.
-    scale: float = nan
+    scale: float | None = None
     id: str = ""
     image: str = ""
     line: int | None = None  # Where it starts, in a format with many specimens to a file.

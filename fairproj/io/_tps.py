@@ -69,12 +69,12 @@ def _specimen(path: Path, start: _Entry, *entries: _Entry) -> Specimen:
     if "CURVES" in fields:
         _check_count(fields["CURVES"], len(curves))
     absent = _Entry(start.line, "", "", [])
-    scale = fields.get("SCALE", absent)
+    scale = fields.get("SCALE")
     return Specimen(
         path,
         _points(start, n_axes),
         tuple(curves),
-        scale=parse_number(scale.value, scale.line),
+        scale=parse_number(scale.value, scale.line) if scale else None,
         id=fields.get("ID", absent).value,
         image=fields.get("IMAGE", absent).value,
         line=start.line,

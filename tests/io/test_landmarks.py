@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 from numpy import nan
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from fairproj.io import read_landmarks
 
@@ -182,10 +182,10 @@ def test_every_system_becomes_lps(tmp_path, suffix, write, system, sign):
     assert_array_equal(read_landmarks(path)[0], [SKULL])
 
 
-@pytest.mark.parametrize("unit", ["um", ["um", "UCUM", "micrometer"]])
-def test_micrometres_become_millimetres(tmp_path, unit):
-    path = save(tmp_path / "a.mrk.json", markups(SKULL * 1000, coordinateUnits=unit))
-    assert_allclose(read_landmarks(path)[0], [SKULL])
+@pytest.mark.parametrize("unit", ["cm", "m", "um", "µm", "nm", ["um", "UCUM", "micrometer"]])
+def test_slicers_display_unit_scales_nothing(tmp_path, unit):
+    path = save(tmp_path / "a.mrk.json", markups(coordinateUnits=unit))
+    assert_array_equal(read_landmarks(path)[0], [SKULL])
 
 
 def test_the_markups_of_one_file_are_joined(tmp_path):
@@ -287,4 +287,35 @@ def test_tps_and_slicer_are_not_mixed(tmp_path):
     save(tmp_path / "a.fcsv", fcsv())
     save(tmp_path / "b.tps", "LM3=3\n" + "1 2 3\n" * 3)
     with pytest.raises(ValueError, match="neither axes nor a unit"):
+        read_landmarks(tmp_path)
+
+
+@pytest.mark.parametrize("value", ["nan", "NA", "?", "", "0"])
+def test_a_scale_that_is_no_number_is_not_taken_for_none(tmp_path, value):
+    path = save(tmp_path / "a.tps", f"LM=1\n1 2\nSCALE={value}\n" * 2)
+    with pytest.raises(ValueError, match=r"2 of 2 .*no positive SCALE.*scale=False"):
+        read_landmarks(path)
+    assert_array_equal(read_landmarks(path, scale=False)[0], [[[1, 2]]] * 2)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("old", "new"), [(",,,", ",,node\r,"), (",,,", ",a\rb,\r,"), ('",', '\r",')]
+)
+def test_a_carriage_return_inside_a_row_of_fcsv(tmp_path, old, new, line_end):
+    text = fcsv(statuses=(2, 3, 2)).replace(old, new).replace("\n", line_end)
+    save(tmp_path / "a.fcsv", fcsv())
+    save(tmp_path / "b.fcsv", text)
+    assert_array_equal(read_landmarks(tmp_path)[0], [SKULL, [SKULL[0], [nan] * 3, SKULL[2]]])
+
+
+def test_markups_named_json_are_told_from_other_json(tmp_path):
+    save(tmp_path / "a.mrk.json", markups())
+    save(tmp_path / "b.JSON", markups(SKULL + 1))
+    save(tmp_path / "a.json", '{"scanner": "CT", "markups": 3}')
+    landmarks, names = read_landmarks(tmp_path)
+    assert_array_equal(landmarks, [SKULL, SKULL + 1])
+    assert names == ["a", "b"]
+    save(tmp_path / "c.json", markups()[:-5])
+    with pytest.raises(ValueError, match=r"c\.json.*not JSON"):
         read_landmarks(tmp_path)
