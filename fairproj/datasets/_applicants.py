@@ -22,8 +22,8 @@ def make_applicants(
     """Simulate loan applicants, and whether each repaid. They describe no real population.
 
     Repayment depends on income, debt, credit score and years employed. Women, and races B and C,
-    are given less of the good things on average, so a model that never sees sex or race still
-    approves them less often. Occupation is a proxy for sex, and district for race.
+    are simulated with worse values of some of these on average, so a model that never sees sex or
+    race still approves them less often. Occupation is a proxy for sex, and district for race.
 
     Parameters
     ----------

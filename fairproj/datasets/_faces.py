@@ -55,10 +55,10 @@ def make_faces(
     resolution : int, default=33
         Vertices along each side of the grid, at least 3. A face has ``resolution**2`` vertices.
     hinge : float, default=0.0
-        The jaw of each face opens by a random angle of up to this many degrees. A rotation
-        alone costs PCA just two components, so as the jaw opens a swelling also slides from one
-        cheek past the chin to the other: one number that takes many linear modes to describe.
-        At 0 the data are linear; at 25 they are hard for a small PCA.
+        The jaw of each face opens by a random angle of up to this many degrees. As it opens,
+        a swelling slides from one cheek past the chin to the other. PCA describes the rotation
+        with two components, but needs many for the swelling, although one number sets both.
+        At 0 the data are linear; at 25 they are hard for a PCA with few components.
     noise : float, default=0.1
         The standard deviation of the noise on each coordinate, in mm.
     random_state : int, RandomState or None, default=None
@@ -70,7 +70,7 @@ def make_faces(
         vertices : float32 array of shape (n_samples, n_vertices, 3)
             In mm, with x to the right, y up and z out of the face.
         faces : int64 array of shape (n_triangles, 3)
-            The triangles of an open surface, wound outward.
+            The triangles of an open surface, with their normals pointing outward.
         template : float32 array of shape (n_vertices, 3)
             The average face, with its jaw closed.
         traits : DataFrame

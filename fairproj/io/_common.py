@@ -36,7 +36,7 @@ def triangulate(corners: NDArray, sizes: NDArray) -> NDArray:
 def to_float32(values: ArrayLike) -> NDArray[np.float32]:
     """Return a copy with NaN for what is masked, and infinity for what is too large."""
     if np.iscomplexobj(values):
-        raise ValueError("Complex numbers cannot be stored.")
+        raise ValueError("Complex numbers cannot be stored. Pass their real parts or magnitudes.")
     with np.errstate(over="ignore", invalid="ignore"):
         return np.asarray(np.ma.array(values, dtype=np.float32, copy=True).filled(np.nan))
 
@@ -49,7 +49,7 @@ def check_mesh(vertices: ArrayLike, faces: ArrayLike | None) -> tuple[NDArray, N
     if len(bad := np.flatnonzero(~np.isfinite(points).all(axis=1))):
         raise ValueError(
             f"Vertex {bad[0]} (counting from 0) is {points[bad[0]].tolist()}, but coordinates "
-            "must be finite: fill in any NaN."
+            "must be finite. Replace any NaN or infinite value with a position."
         )
     if faces is None or not np.size(faces):
         return points, None

@@ -51,7 +51,11 @@ def read_file(path: Path, read: Callable[[Path], T]) -> T:
     except FixableError as error:
         raise ValueError(f"Cannot read '{path}'. {error}") from None
     except _DAMAGE as error:
-        cause = str(error) if isinstance(error, ValueError) else f"It is malformed: {error!r}"
+        cause = (
+            str(error)
+            if isinstance(error, ValueError)
+            else f"It is malformed, and reading it failed with {error!r}"
+        )
         raise ValueError(
             f"Cannot read '{path}'. {cause[:500].rstrip('.!')}. Export it again, or leave it out."
         ) from error

@@ -58,11 +58,14 @@ class Formats(Generic[Format]):
             return self.freesurfer.format
         if self._is_stl(path):
             raise ValueError(
-                f"'{path}' is an STL file. STL stores loose triangles and no vertex order, so "
-                "scans cannot be in correspondence. Save the registered meshes as OBJ, PLY, OFF "
-                "or VTK."
+                f"'{path}' is an STL file. STL stores separate triangles and no vertex order, so "
+                "a vertex of one scan cannot be matched to the same vertex of another. Save the "
+                "registered meshes as OBJ, PLY, OFF or VTK."
             )
-        raise ValueError(f"'{path}' is not a {self.kind} file: use {self}.")
+        raise ValueError(
+            f"'{path}' is not a {self.kind} file, going by its name. The supported formats are "
+            f"{self}."
+        )
 
     def stem(self, path: Path) -> str:
         return path.name[: -len(suffix)] if (suffix := self._suffix(path)) else path.stem

@@ -28,14 +28,18 @@ def read_surface(path: Path) -> tuple[NDArray, NDArray]:
     with path.open("rb") as file:
         magic = file.read(3)
         if magic == MORPHOMETRY_MAGIC:
-            raise FixableError("It holds values and no surface: use read_vertex_values.")
+            raise FixableError(
+                "It holds values, and no surface. To read it, use read_vertex_values."
+            )
         if magic != SURFACE_MAGIC:
             raise ValueError("It is not a FreeSurfer surface of triangles.")
         file.readline()  # Who made it, and when.
         file.readline()
         n_vertices, n_faces = unpack(">II", file.read(8))
         if file.tell() + 12 * (n_vertices + n_faces) > path.stat().st_size:
-            raise ValueError(f"It ends before its {n_vertices} vertices and {n_faces} faces do.")
+            raise ValueError(
+                f"It ends before its {n_vertices} vertices and {n_faces} faces are complete."
+            )
     return _freesurfer().read_geometry(path)
 
 
@@ -48,7 +52,7 @@ def read_morphometry(path: Path) -> NDArray:
     with path.open("rb") as file:
         magic = file.read(3)
         if magic == SURFACE_MAGIC:
-            raise FixableError("It holds a surface and no values: use read_meshes.")
+            raise FixableError("It holds a surface, and no values. To read it, use read_meshes.")
         if magic != MORPHOMETRY_MAGIC:
             raise ValueError("It is not a FreeSurfer morphometry file.")
         [n_vertices] = unpack(">I8x", file.read(12))
@@ -75,7 +79,9 @@ def read_mgh(path: Path) -> NDArray:
         header = _mghformat().MGHHeader(start)
         *grid, n_frames = header["dims"].tolist()
         if min(*grid, n_frames) < 1:
-            raise ValueError(f"Its header declares the shape {(*grid, n_frames)}.")
+            raise ValueError(
+                f"Its header declares the shape {(*grid, n_frames)}, which has a size below 1."
+            )
         n_vertices = prod(grid)
         if not _is_map(*grid):
             raise FixableError(
@@ -89,7 +95,9 @@ def read_mgh(path: Path) -> NDArray:
         for chunk in chunks(path, file):  # Only the end verifies the checksum.
             data += chunk[: wanted - len(data)]
     if len(data) < n_bytes:
-        raise ValueError(f"It ends before its {n_frames} frames of {n_vertices} values do.")
+        raise ValueError(
+            f"It ends before its {n_frames} frames of {n_vertices} values are complete."
+        )
     return np.frombuffer(data, dtype, n_frames * n_vertices).reshape(n_frames, n_vertices)
 
 

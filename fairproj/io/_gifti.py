@@ -59,12 +59,15 @@ def read_gifti_maps(path: Path) -> NDArray:
         if intent not in {_POINTS, _TRIANGLES}:
             array = np.atleast_1d(array.squeeze())
             if array.ndim > 2:
-                raise ValueError(f"It holds an array of shape {array.shape}, which is no map.")
+                raise ValueError(
+                    f"It holds an array of shape {array.shape}, but values at vertices must have "
+                    "the shape (n_vertices,) or (n_vertices, n_maps)."
+                )
             maps.extend(np.atleast_2d(array.T))
     if not maps:
         raise FixableError("It holds no values. For a surface, use read_meshes.")
     if len(lengths := sorted({len(each) for each in maps})) > 1:
-        raise ValueError(f"Its maps differ in length, from {lengths[0]} to {lengths[-1]}.")
+        raise ValueError(f"Its maps differ in length, from {lengths[0]} to {lengths[-1]} values.")
     return np.array(maps)
 
 

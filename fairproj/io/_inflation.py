@@ -24,8 +24,9 @@ def allowed_bytes(path: Path) -> int:
 def check_expansion(path: Path, n_bytes: int) -> None:
     if n_bytes > (allowed := allowed_bytes(path)):
         raise FixableError(
-            f"It would expand to over {allowed // 2**20:,} MiB, more than {_RATIO} times its size. "
-            "If it is not damaged, save it uncompressed: as .mgh, or as .gii in Base64Binary."
+            f"It would expand to over {allowed // 2**20:,} MiB, more than {_RATIO} times its size, "
+            "which suggests damage and could fill the memory. If it is not damaged, save it "
+            "uncompressed, as .mgh or as .gii with the encoding Base64Binary."
         )
 
 
@@ -58,7 +59,9 @@ def check_sizes(path: Path, chunks: Iterable[bytes]) -> None:
 
 
 def _refuse_entity(*_: object) -> None:
-    raise ValueError("It defines XML entities, which GIFTI has no use for.")
+    raise ValueError(
+        "It defines XML entities, which GIFTI does not use and which can expand without limit."
+    )
 
 
 class _Tally:
@@ -90,7 +93,9 @@ class _Tally:
             raise ValueError(f"Array {self.n_arrays} has no data, or has it twice.")
         if name == "Data":
             if expands_beyond(b64decode("".join(self.packed)), self.own_bytes):
-                raise ValueError(f"Array {self.n_arrays} holds more than it declares.")
+                raise ValueError(
+                    f"Array {self.n_arrays} holds more than it declares in its dimensions."
+                )
             self.in_data, self.packed = False, []
         if name == "GIFTI" and int(self.n_declared or self.n_arrays) != self.n_arrays:
             raise ValueError(
@@ -101,12 +106,20 @@ class _Tally:
         self.n_arrays += 1
         encoding = self.encodings.gifti_encoding_codes.label[attributes.get("Encoding", "B64GZ")]
         if encoding == "External":
-            raise FixableError("It keeps its data in another file. Save it as GZipBase64Binary.")
+            raise FixableError(
+                "It keeps its data in another file, which is not supported. Save it with the "
+                "encoding GZipBase64Binary, which keeps the data in the GIFTI file."
+            )
         if not 0 <= (n_axes := int(attributes["Dimensionality"])) <= _MOST_AXES:
-            raise ValueError(f"Array {self.n_arrays} declares {n_axes} dimensions.")
+            raise ValueError(
+                f"Array {self.n_arrays} declares {n_axes} dimensions, but GIFTI allows up to "
+                f"{_MOST_AXES}."
+            )
         shape = [int(attributes[f"Dim{axis}"]) for axis in range(n_axes)]
         if min(shape, default=0) < 0:
-            raise ValueError(f"Array {self.n_arrays} declares the shape {tuple(shape)}.")
+            raise ValueError(
+                f"Array {self.n_arrays} declares the shape {tuple(shape)}, with a negative size."
+            )
         self.is_packed = encoding == "B64GZ"
         self.own_bytes = prod(shape) * self.types.dtype[attributes["DataType"]].itemsize
         self.total_bytes += self.own_bytes

@@ -24,7 +24,8 @@ def order_like(specimen: Specimen, first: Specimen) -> list[int]:
     index = {key: i for i, key in enumerate(own)}
     if len(index) < len(own):
         raise ValueError(
-            f"{specimen} has its labels in another order than {first}, and some repeat. {_REMEDY}"
+            f"{specimen} has its labels in another order than {first}, and some repeat, so its "
+            f"points cannot be paired by label. {_REMEDY}"
         )
     if all(key.isdecimal() for key in own):
         # Slicer numbers points as they are placed, and users drag them into the right order.

@@ -25,7 +25,7 @@ def read_landmarks(
     name_from: Literal["id", "image"] = "id",
     by_label: bool = True,
 ) -> tuple[NDArray[np.float64], list[str]]:
-    r"""Read landmarks from TPS files, or from 3D Slicer's FCSV and ``.mrk.json``.
+    r"""Read landmarks from TPS files, or from 3D Slicer's FCSV and markups JSON files.
 
     Parameters
     ----------
@@ -33,15 +33,16 @@ def read_landmarks(
         One file, several, or a folder, as for :func:`read_meshes`. A TPS file gives a row for
         each of its specimens, and a Slicer file one row.
     scale : bool, default=True
-        TPS: whether to multiply each specimen by its ``SCALE``. Then all specimens must have
-        one, or none. False leaves the coordinates as they are written.
+        TPS: whether to multiply each specimen by its ``SCALE``. Either every specimen must
+        then have a positive one, or none may have that line. False leaves the coordinates
+        as they are written.
     curves : bool, default=True
-        TPS: whether the points of the ``CURVES`` follow the landmarks.
+        TPS: whether to return the points of the ``CURVES`` too, after the landmarks.
     missing : float or sequence of floats, default=(-1, -999, -9999, 9999)
         TPS: a point is missing if all its coordinates equal one of these, as in tpsDig's
         ``-1 -1``. ``()`` keeps such points. ``NA`` is always missing.
     name_from : {"id", "image"}, default="id"
-        TPS: the line that names a specimen. Where it is absent, the other is taken.
+        TPS: the line that names a specimen. If a specimen lacks it, the other line is used.
     by_label : bool, default=True
         Slicer: whether to pair points by their labels, in the order of the first file. False
         pairs them by their order.
@@ -49,10 +50,11 @@ def read_landmarks(
     Returns
     -------
     landmarks : float64 array of shape (n_specimens, n_points, 2 or 3)
-        NaN where a point is missing. Slicer's are in LPS and in millimetres.
+        NaN where a point is missing. Points from Slicer are in millimetres, whatever unit it
+        displayed, and in LPS: x grows to the subject's left, y to the back and z upwards.
     names : list of str
-        The specimens' names. One without its own takes the file's, less the suffix, and a number
-        from 1 if the file holds several.
+        The specimens' names. A specimen with no name gets the file's name without its suffix,
+        followed by a number from 1 if the file holds several specimens.
 
     Raises
     ------
@@ -75,7 +77,10 @@ def read_landmarks(
     check_choice("name_from", name_from, Literal["id", "image"])
     codes = np.ravel(missing)
     if codes.dtype.kind not in "iuf":
-        raise ValueError(f"missing must be a number or several, or () for none; got {missing!r}.")
+        raise ValueError(
+            "missing must be a number or a sequence of numbers that mark a missing point, or () if "
+            f"none does; got {missing!r}."
+        )
 
     specimens, names = [], []
     for path in list_files(paths, LANDMARKS):
@@ -88,7 +93,10 @@ def read_landmarks(
 
     landmarks = np.array([np.vstack([each.points, *each.curves]) for each in specimens])
     if not landmarks.size:
-        raise ValueError(f"There are no points in {first}. Digitise them, or read its curves.")
+        raise ValueError(
+            f"There are no points in {first}. Digitise its landmarks, or pass curves=True if it "
+            "has only curves."
+        )
     if first.labels is None:
         for code in codes:
             landmarks[(landmarks == code).all(axis=2)] = np.nan
@@ -98,7 +106,10 @@ def read_landmarks(
     elif by_label:
         _pair_by_label(landmarks, specimens)
     if len(rows := np.flatnonzero(np.isinf(landmarks).any(axis=(1, 2)))):
-        raise ValueError(f"A coordinate is infinite in {specimens[rows[0]]}. Mark it as missing.")
+        raise ValueError(
+            f"A coordinate is infinite in {specimens[rows[0]]}. Correct it or the specimen's "
+            "SCALE, or mark the point as missing."
+        )
     landmarks[np.isnan(landmarks).any(axis=2)] = np.nan
     return landmarks, names
 
@@ -118,7 +129,8 @@ def _check_like(specimen: Specimen, first: Specimen) -> None:
     if (specimen.labels is None) != (first.labels is None):
         raise ValueError(
             f"'{first.path}' and '{specimen.path}' mix TPS with Slicer's formats, but TPS declares "
-            "neither axes nor a unit. Read them apart, and join them once they agree."
+            "neither axes nor a unit. Read each format in a call of its own, and join the arrays "
+            "once they have the same axes and unit."
         )
     if specimen.points.shape != first.points.shape:
         own, wanted = ("{} points in {}-D".format(*each.points.shape) for each in (specimen, first))
@@ -139,9 +151,9 @@ def _scales(specimens: list[Specimen]) -> NDArray:
         return np.ones(len(specimens))
     if lacking := [each for each in specimens if not (each.scale or 0) > 0]:
         raise ValueError(
-            f"{len(lacking)} of {len(specimens)} specimens have no positive SCALE, first "
-            f"{lacking[0]}, so the units would differ. Add their scales, or pass scale=False to "
-            "read every specimen as it is written."
+            f"{len(lacking)} of {len(specimens)} specimens have no positive SCALE, such as "
+            f"{lacking[0]}, so their units are unknown. Give each a SCALE above 0, or pass "
+            "scale=False to read every specimen as it is written."
         )
     return np.array([each.scale for each in specimens])
 

@@ -26,6 +26,7 @@ def read_meshes(
 ) -> tuple[NDArray[np.float32], NDArray[np.int64] | None]:
     """Read registered meshes from OBJ, PLY, OFF, legacy VTK, GIFTI or FreeSurfer files.
 
+    Registered meshes share their triangles, and vertex i is the same place on each of them.
     Vertices keep the order that they have in the file. Polygons are split into triangles.
 
     Parameters
@@ -33,8 +34,8 @@ def read_meshes(
     paths : path or iterable of paths
         The files, in the order of the rows wanted. To pair scans with a table, make the paths
         from one of its columns. One file gives one row. A folder gives its mesh files sorted by
-        name, numbers by their value (``scan2`` before ``scan10``), with a warning if that is
-        not the order of :func:`sorted`.
+        name, with numbers compared by value (``scan2`` before ``scan10``). A warning says when
+        that is not the order of :func:`sorted`.
     space : {"LPS", "RAS"} or None, default=None
         The coordinate system to return. 3D Slicer states one in the header of an OBJ, PLY or
         VTK file, and a file in the other system has the signs of x and y changed. "LPS" matches
@@ -95,8 +96,8 @@ def _read_matching(path: Path, first: Path, n_vertices: int, faces: NDArray | No
     else:
         return points
     raise ValueError(
-        f"'{path}' {difference}. Register every scan to one template, and export it whole with "
-        "its vertex order kept."
+        f"'{path}' {difference}. All meshes must have the same vertices and triangles. Register "
+        "every scan to one template, and export it whole with its vertex order kept."
     )
 
 

@@ -12,7 +12,7 @@ from fairproj.io._common import check_row_count, decode, filled_lines, triangula
 def read_off(path: Path) -> tuple[NDArray, NDArray]:
     text = decode(path.read_bytes())
     if re.search(r"OFF\s+BINARY", text):
-        raise ValueError("It is a binary OFF file, and only OFF as text is read.")
+        raise ValueError("It is a binary OFF file, but only OFF as text is supported.")
     header = re.search(r"\b(?:ST)?C?N?OFF\s*(\d+)\s+(\d+).*", text) or re.match(
         r"\s*(\d+)[ \t]+(\d+)[ \t]+\d+[ \t]*\n", text
     )

@@ -23,7 +23,9 @@ def list_files(paths: str | PathLike | Iterable[str | PathLike], formats: Format
         path = _to_path(paths)
         files = _list_folder(path, formats) if path.is_dir() else [path]
     elif isinstance(paths, set | frozenset):
-        raise ValueError(f"A set of paths has no order. {_LIST_THEM}")
+        raise ValueError(
+            f"A set of paths has no order, so the rows cannot be matched to a table. {_LIST_THEM}"
+        )
     elif isinstance(paths, Iterable):
         files = [_to_path(path) for path in paths]
     else:
@@ -56,14 +58,18 @@ def _list_folder(folder: Path, formats: Formats) -> list[Path]:
         )
     [(stem, count)] = Counter(formats.stem(Path(name)) for name in names).most_common(1)
     if count > 1:
-        raise ValueError(f"'{folder}' holds '{stem}' in {count} formats or kinds. {_LIST_THEM}")
+        raise ValueError(
+            f"'{folder}' holds '{stem}' in {count} formats or kinds, which would be read as "
+            f"{count} people. {_LIST_THEM}"
+        )
     _check_one_hemisphere([folder / name for name in names if formats.is_neuroimaging(Path(name))])
 
     by_number = sorted(names, key=_natural_key)
     if disagreement := next(((a, b) for a, b in zip(by_number, names, strict=True) if a != b), ()):
         warnings.warn(
             f"'{disagreement[0]}' is read before '{disagreement[1]}', by number, but sorted() "
-            f"and most tables sort them the other way. {_LIST_THEM}",
+            "and most tables sort them the other way, so the rows may not match your table. "
+            f"{_LIST_THEM}",
             stacklevel=4,
         )
     return [folder / name for name in by_number]

@@ -65,7 +65,10 @@ def read_ply(path: Path) -> tuple[NDArray, NDArray | None]:
         if name in tables.get("face", {}):
             return vertices, triangulate(*tables["face"][name])
     if tables.keys() & {"face", "tristrips"}:
-        raise ValueError("Its header declares faces, but no list of polygons follows.")
+        raise ValueError(
+            "Its header declares faces, but no list of polygons follows. Faces must be stored as "
+            "vertex_indices; triangle strips are not supported in PLY."
+        )
     return vertices, None
 
 
@@ -102,7 +105,7 @@ def _parse_header(text: str) -> tuple[str, list[_Element]]:
             case ["property", "list", size, kind, name] if declared and {size, kind} <= {*_TYPES}:
                 declared[-1][2].append(_Property(name, order + _TYPES[kind], order + _TYPES[size]))
             case ["element" | "property", *_]:
-                raise ValueError(f"The line {line!r:.80} of its header is not PLY.")
+                raise ValueError(f"The line {line!r:.80} of its header is not valid PLY.")
     return order, [_Element(name, n, tuple(each)) for name, n, each in declared if n and each]
 
 

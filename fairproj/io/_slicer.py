@@ -12,7 +12,7 @@ import numpy as np
 from fairproj.io._files import FixableError
 from fairproj.io._specimen import Specimen, parse_number
 
-# Older versions wrote the system as a number. Their 2 is IJK, which needs the image.
+# Slicer before 4.11 writes the system as a number. Its 2 is IJK, which needs the image.
 _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 # FCSV numbers them in this order. A point that is not defined keeps a stale position.
@@ -25,8 +25,9 @@ def read_fcsv(path: Path) -> list[Specimen]:
         raise ValueError("It has no points.")
     if "coordinatesystem" not in header:
         raise FixableError(
-            "No line of UTF-8 text says whether it is in LPS or RAS. Add '# CoordinateSystem = "
-            "LPS', or RAS if Slicer before 4.11 wrote it."
+            "No line of UTF-8 text says whether it is in LPS or RAS. Add the line "
+            "'# CoordinateSystem = LPS', with RAS in place of LPS if a version of Slicer before "
+            "4.11 wrote the file."
         )
     signs = _signs(header["coordinatesystem"])
     columns = re.findall(r"\w+", header.get("columns", _COLUMNS).lower())
@@ -50,7 +51,7 @@ def read_markups_json(path: Path) -> list[Specimen]:
     except json.JSONDecodeError as error:
         raise ValueError(f"It is not JSON: {error}.") from error
     if not isinstance(document, dict) or "markups" not in document:
-        raise ValueError("It has no 'markups'.")
+        raise ValueError("It has no 'markups' entry, in which 3D Slicer stores the points.")
     labels, points = [], []
     for markup in document["markups"]:
         _check_unit(markup.get("coordinateUnits"))
@@ -120,7 +121,8 @@ def _json_position(point: dict[str, Any], number: int) -> list[float]:
 def _signs(system: object) -> tuple[int, int, int]:
     if (signs := _TO_LPS.get(str(system).upper())) is None:
         raise FixableError(
-            f"Its coordinate system is {system!r:.80}. Save it from Slicer in LPS or RAS."
+            f"Its coordinate system is {system!r:.80}, which cannot be converted to LPS. Save it "
+            "from Slicer in LPS or RAS."
         )
     return signs
 

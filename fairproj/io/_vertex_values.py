@@ -27,7 +27,8 @@ def read_vertex_values(
     ----------
     paths : path or iterable of paths
         The files, in the order of the rows wanted, or a folder, as for :func:`read_meshes`. Each
-        holds one map. A file that is read alone may be a stack, and gives a row for each frame.
+        holds one map, which is a value for each vertex. A file that is read alone may hold
+        several maps, and gives a row for each.
     n_jobs : int or None, default=-1
         The most processes to use, as in joblib. Up to 250 files are read in this process.
     verbose : bool, default=True
@@ -36,13 +37,13 @@ def read_vertex_values(
     Returns
     -------
     values : float32 array of shape (n_maps, n_vertices)
-        As they are stored: NaN stays NaN, and 0 stays 0.
+        The values as they are stored: NaN stays NaN, and 0 stays 0.
 
     Raises
     ------
     ValueError
         If a file is missing or damaged, holds labels or a volume, or differs from the first in
-        its number of vertices. The message names the file.
+        its number of vertices, or if a folder holds both hemispheres. The message names the file.
 
     Examples
     --------
@@ -68,7 +69,9 @@ def write_vertex_values(path: str | PathLike, values: ArrayLike) -> None:
     ----------
     path : path
         The name chooses the format: ``.gii``, ``.mgh``, ``.mgz``, or a FreeSurfer name such as
-        ``lh.age_effect``. An existing file is replaced once the new one is whole.
+        ``lh.age_effect``. An existing file is replaced once the new one is whole. A GIFTI file
+        whose name has ``lh.``, ``hemi-L`` or ``.L.`` is marked as the left cortex, and likewise
+        for the right, unless the name has another structure in it, such as ``hippocampus``.
     values : array-like of shape (n_vertices,) or (n_maps, n_vertices)
         One map, or several, which a morphometry file cannot hold. A last axis of length 1 is
         dropped. NaN and masked values are written as NaN.
@@ -95,7 +98,8 @@ def write_vertex_values(path: str | PathLike, values: ArrayLike) -> None:
     if maps.ndim not in {1, 2} or not maps.size or is_vectors:
         raise ValueError(
             f"The values for '{path}' must have shape (n_vertices,) or (n_maps, n_vertices); got "
-            f"{given.shape}. For a vector at each vertex, write its length, or its transpose."
+            f"{given.shape}. If you have a vector at each vertex, write the vectors' lengths as "
+            "one map, or the transposed array as three maps."
         )
     maps = np.atleast_2d(maps)
     if np.isinf(maps).any():
@@ -106,7 +110,7 @@ def write_vertex_values(path: str | PathLike, values: ArrayLike) -> None:
     if len(maps) > 1 and not file_format.holds_several:
         raise ValueError(
             f"'{path}' would be a FreeSurfer morphometry file, which holds one map; got "
-            f"{len(maps)}. Write .mgz or .func.gii."
+            f"{len(maps)}. To store several maps, use a name that ends in .mgz or .func.gii."
         )
     with replacing(path) as draft:
         file_format.write(draft, maps)
@@ -124,7 +128,7 @@ def _read_one_map(path: Path) -> NDArray:
     if len(maps := _read_maps(path)) > 1:
         raise ValueError(
             f"'{path}' holds {len(maps)} maps, so the rows would not match the paths. Read each "
-            "stack alone, and join them with numpy.vstack."
+            "file of several maps in a call of its own, and join the results with numpy.vstack."
         )
     return maps[0]
 

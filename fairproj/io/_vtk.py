@@ -79,7 +79,8 @@ def _raising_complaints() -> Iterator[None]:
     if report := window.GetOutput():
         # The first line is a place in VTK's source code.
         complaint = re.sub(r"^vtk\w+ \(\w+\): ", "", str(report).splitlines()[1])
-        raise OSError(f"VTK reports: {complaint.partition(' for file:')[0].strip(' .!')}.")
+        reason = complaint.partition(" for file:")[0].strip(" .!")
+        raise OSError(f"The file could not be written. VTK reports: {reason}.")
 
 
 def _cell_array(cells: NDArray) -> Any:
@@ -103,7 +104,8 @@ def _grid_triangles(types: NDArray, corners: NDArray, sizes: NDArray) -> NDArray
         raise ValueError(f"It has {len(sizes)} CELLS, but {len(types)} CELL_TYPES.")
     if len(others := np.setdiff1d(types, _POINTS_AND_LINES + _POLYGONS + _STRIPS)):
         raise ValueError(
-            f"Its cells of VTK type {others[0]} are not polygons: use ParaView's Extract Surface."
+            f"Its cells of VTK type {others[0]} are not polygons, so it is not a surface mesh. "
+            "Apply ParaView's Extract Surface filter to it."
         )
 
     def cells(kinds: list[int]) -> tuple[NDArray, NDArray]:

@@ -57,7 +57,9 @@ def read_sections(data: bytes) -> dict[str, Any]:
         elif name in _CELL_LISTS:
             sections[name] = _cells(cursor, name)
         else:
-            raise ValueError(f"It has {name!r:.80} where a keyword belongs: a count may be wrong.")
+            raise ValueError(
+                f"It has {name!r:.80} where a keyword belongs, so an earlier count may be wrong."
+            )
     return sections
 
 
@@ -101,7 +103,7 @@ class _Cursor:
         elif len(words := data[self.position :].split(None, min(count, len(data)))) >= count:
             self.position = len(data) - sum(map(len, words[count:]))
             return np.array(words[:count], dtype=object).astype(wide)
-        raise ValueError(f"It ends before the {count} numbers of its {name} do.")
+        raise ValueError(f"It ends before the {count} numbers of its {name} are complete.")
 
 
 def _cells(cursor: _Cursor, name: str) -> tuple[NDArray, NDArray]:
@@ -127,5 +129,7 @@ def _split_at_sizes(numbers: NDArray, n_cells: int, name: str) -> tuple[NDArray,
         starts.append(end)
         end += 1 + listed[end]
     if end != len(listed) or len(starts) != n_cells:
-        raise ValueError(f"The {len(listed)} numbers of its {name} do not make {n_cells} cells.")
+        raise ValueError(
+            f"The {len(listed)} numbers of its {name} do not make {n_cells} cells, as it declares."
+        )
     return np.delete(numbers, starts), numbers[starts]

@@ -68,7 +68,7 @@ def test_damage(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "right", "wrong", "message"),
     [
-        # VTK's own reader crashed on the first.
+        # VTK's own reader crashes on the first.
         ("text.vtk", b"\n4 0 1", b"\n99999999 0 1", "do not make 2 cells"),
         ("text.vtk", b"\n4 0 1", b"\n-1 0 1", "do not make 2 cells"),
         ("text.vtk", b"POINTS 6", b"POINTS 5", "'9' where a keyword belongs"),
