@@ -30,16 +30,14 @@ from fairproj.plotting import EffectDisplay, TraversalDisplay
 def simulate_study(folder: Path, n_people: int = 600) -> None:
     """Scan each person twice. Each site has its own range of BMI, and its own scanner."""
     rng, data = np.random.default_rng(0), make_faces(n_people, resolution=25, random_state=0)
-    site = pd.qcut(data.traits["bmi"] + rng.normal(0, 8, n_people), 20, labels=False)
-    distortions = np.tensordot(
-        rng.normal(0, 2, (20, 2)), [data.effects["bmi"], data.effects["height"]], 1
-    )
+    site = pd.qcut(data.traits["bmi"] + rng.normal(0, 4, n_people), 20, labels=False)
+    scanners = np.eye(3) + rng.normal(0, 0.02, (20, 3, 3))  # each stretches and shears
 
     folder.mkdir(parents=True)
     visits = []
     for person, traits in enumerate(data.traits[["bmi", "height", "female"]].to_dict("records")):
         for visit, gain in enumerate([0, rng.normal(0, 1)], start=1):
-            scan = data.vertices[person] + gain * data.effects["bmi"] + distortions[site[person]]
+            scan = (data.vertices[person] + gain * data.effects["bmi"]) @ scanners[site[person]]
             scan = Rotation.from_rotvec(rng.normal(0, 0.03, 3)).apply(scan)
             file = f"p{person}-{visit}.obj"
             write_mesh(folder / file, scan + rng.normal(0, 0.1, scan.shape), data.faces)
