@@ -87,6 +87,9 @@ class InputKind(Saved, ABC):
     def _warn_of_strays(self, X: Any, positions: np.ndarray | None) -> None:
         """Warn of training rows that lie far out. Their `positions` are as the user gave them."""
 
+    def _warn_of_mirrors(self, X: Any, rows: Any) -> None:
+        """Warn of rows that are mirror images of the training rows, by their names in `rows`."""
+
     def _check_shape(self, X: Any) -> None:
         """Refuse what counting X's columns would miss."""
 
