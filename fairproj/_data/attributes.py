@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairproj._data.frames import as_frame, holds_numbers, is_missing, preview, take_columns
 from fairproj._data.partitions import name_levels
-from fairproj._data.text import check_text, is_level_a_row
+from fairproj._data.text import check_text, is_level_a_row, writable_levels
 from fairproj._data.times import read_days, unit_of
 from fairproj.exceptions import FairnessWarning
 
@@ -157,7 +157,7 @@ def _read(name: str, column: pd.Series, allow_missing: bool) -> pd.Series:
             f"Sensitive attribute {name!r} is missing in {missing.sum()} of {len(column)} rows. "
             'Drop those rows, or fill them in, for instance with a level "unknown".'
         )
-    present = column[~missing]
+    present = writable_levels(column[~missing])
     if unit := unit_of(present):
         present = pd.Series(read_days(name, present, unit), present.index)
     read = _read_numbers if holds_numbers(present) else _read_levels

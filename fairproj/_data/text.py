@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairproj._data.frames import preview
+from fairproj._text import writable
 
 # Numbers with more distinct values than this are measurements, not codes for groups.
 MAX_NUMERIC_LEVELS = 20
@@ -24,7 +25,7 @@ def check_text(name: Hashable, column: pd.Series) -> None:
     """Refuse a column of levels that holds dates, or numbers read as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
-    levels = pd.Series(column.dropna().unique())
+    levels = writable_levels(column.dropna().drop_duplicates())
     types = set(map(type, levels.to_numpy()))
     if any(issubclass(kind, _TIME_TYPES) for kind in types):
         raise _date_error(name, levels)
@@ -56,6 +57,14 @@ def check_text(name: Hashable, column: pd.Series) -> None:
         f"pd.to_numeric, or read the file with {remedy}. If the values are categories, say so "
         'with .astype("category").'
     )
+
+
+def writable_levels(column: pd.Series) -> pd.Series:
+    """Spell out lone surrogates, which pandas cannot hold as text if pyarrow is installed."""
+    if column.dtype != object:
+        return column
+    odd = {v for v in column.unique() if isinstance(v, str) and v != writable(v)}
+    return column.map(lambda v: writable(v) if v in odd else v) if odd else column
 
 
 def is_level_a_row(n_levels: int, n_rows: int) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fairproj._text import writable
 from fairproj.audit._comparison import comparison_table
 from fairproj.audit._context import Context
 from fairproj.audit._findings import write_findings
@@ -111,16 +112,15 @@ class AuditReport:
         return page
 
     def _repr_html_(self) -> str:
-        return write_fragment(
-            self._title(), self.findings, self._table, self._context, self.confidence
-        )
+        parts = self._title(), self.findings, self._table, self._context, self.confidence
+        return writable(write_fragment(*parts))
 
     def __repr__(self) -> str:
-        return "\n- ".join([self._title(), *self.findings])
+        return writable("\n- ".join([self._title(), *self.findings]))
 
     def _title(self) -> str:
         n_rows = self._context.get("rows", self._table["rows"].iloc[0])
-        return f"Audit of {self.model} on {n_rows:,} rows"
+        return writable(f"Audit of {self.model} on {n_rows:,} rows")
 
 
 def tabulate(rows: list[Row], criterion: str, confidence: float) -> pd.DataFrame:
