@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,12 +13,14 @@ from numpy.typing import ArrayLike
 from fairproj._data.blocks import blocks
 from fairproj._data.table import Reader
 from fairproj._training.kind import InputKind, check_widths
+from fairproj.exceptions import FairnessWarning
 from fairproj.geometry.alignment import align, mean_shape, rigid_motions
 from fairproj.geometry.faces import check_faces, faces_among
 from fairproj.geometry.hierarchy import Level, build_hierarchy
 from fairproj.geometry.pyramids import pyramid_depth
 from fairproj.inputs._components import COMPONENTS, bent_shares, leading_components
 from fairproj.inputs._gaps import check_rows, fill, filling_axes, well_observed
+from fairproj.inputs._mirrors import Hand, hand_of_mean, learn_hand, warn_of_mirrors
 from fairproj.inputs._vertices import are_coordinates, as_rows, check_template, vertex_shape
 
 _FILLING_ROUNDS = 2  # more of them fit the fillings themselves
@@ -29,12 +32,14 @@ class Shapes(InputKind):
     faces: ArrayLike | None
     template: ArrayLike | None
     hidden_channels: Sequence[int]
-    align: bool
+    align: bool | str
 
     mean_: np.ndarray  # (vertices, channels), and NaN where too few rows had a value
     reference_: np.ndarray | None  # only the vertices that are kept
     left_out_: np.ndarray = np.empty(0, dtype=np.int64)
     _bent: np.ndarray | None = None  # the `bent_shares` of the components
+    _resizes = False  # a saved model without this field keeps sizes, whatever its `align`
+    _hand: Hand | None = None
 
     def _accept(self, X: Any) -> Any:
         rows = as_rows(X)
@@ -49,17 +54,27 @@ class Shapes(InputKind):
         self.has_coordinates_ = are_coordinates(n_channels, template)
         if self.align and not self.has_coordinates_:
             raise ValueError(
-                f"align=True needs two or three coordinates a vertex, but X has {n_channels} "
-                "value(s). Arrange landmarks as (n, landmarks, 2 or 3). Values on a template have "
-                "no pose: leave align=False."
+                f"align={self.align!r} needs two or three coordinates a vertex, but X has "
+                f"{n_channels} value(s). Arrange landmarks as (n, landmarks, 2 or 3). Values on a "
+                "template have no pose: leave align=False."
+            )
+        self._resizes = self.align == "procrustes"
+        if isinstance(self.align, str) and not self._resizes:
+            warnings.warn(
+                f"align={self.align!r} is not an option, and is read as {bool(self.align)}. Pass "
+                'True to remove position and rotation, "procrustes" to remove size as well, or '
+                "False to leave the shapes as they are.",
+                FairnessWarning,
+                stacklevel=2,
             )
         used = well_observed(X, n_channels, coordinates=self.has_coordinates_)
-        has_gaps = check_rows(X, used, coordinates=self.has_coordinates_, aligned=self.align)
+        has_gaps = check_rows(X, used, coordinates=self.has_coordinates_, aligned=bool(self.align))
         self.mean_ = np.where(used, 0.0, np.nan)
         self.left_out_ = np.flatnonzero(~used.any(axis=1))
         self.n_values_ = (n_vertices - len(self.left_out_)) * n_channels
 
         self.reference_ = self._find_pose(X, template) if self.align else None
+        self._hand = learn_hand(self._by_vertex(X), self._is_kept) if self.align else None
         self._learn_moments(X)
         self.levels_ = self._find_levels(self.mean_ if template is None else template, n_levels)
         scores = self._learn_with_gaps(X, rng) if has_gaps else self._learn_components(X, rng)
@@ -67,7 +82,7 @@ class Shapes(InputKind):
         self._bent = bent_shares(scores)
 
     def _find_pose(self, X: np.ndarray, template: np.ndarray | None) -> np.ndarray:
-        mean = self._kept(mean_shape(X.reshape(len(X), *self.mean_.shape)))
+        mean = self._kept(mean_shape(self._by_vertex(X), resize=self._resizes))
         return mean if template is None else align(mean[None], self._kept(template))[0]
 
     def _learn_moments(self, X: np.ndarray) -> None:
@@ -130,10 +145,17 @@ class Shapes(InputKind):
 
     def _filling_axes(self) -> np.ndarray:
         # A row with gaps is aligned by what it has, so its pose is not quite a whole row's.
-        motions = (
-            self.components_[:0] if self.reference_ is None else rigid_motions(self.reference_)
-        )
-        return filling_axes(self.components_, self.spreads_, motions)
+        components, motions = self.components_, self.components_[:0]
+        if self.reference_ is not None:
+            motions = rigid_motions(self.reference_, resize=self._resizes)
+        if (
+            self._resizes
+        ):  # shapes of one size lie on a sphere, so they vary a little along its radius
+            components = components - components @ motions.T @ motions
+        return filling_axes(components, self.spreads_, motions)
+
+    def _by_vertex(self, X: np.ndarray) -> np.ndarray:
+        return X.reshape(len(X), *self.mean_.shape)
 
     @property
     def _is_kept(self) -> np.ndarray:
@@ -157,10 +179,12 @@ class Shapes(InputKind):
         return (self._posed(X[rows]) for rows in blocks(len(X), X[0].size))
 
     def _posed(self, X: np.ndarray) -> np.ndarray:
-        vertices = self._kept(X.reshape(len(X), *self.mean_.shape)).astype(np.float64)
+        vertices = self._kept(self._by_vertex(X)).astype(np.float64)
         if self.has_coordinates_ and (gaps := np.isnan(vertices)).any():
             vertices[gaps.any(axis=2)] = np.nan
-        return vertices if self.reference_ is None else align(vertices, self.reference_)
+        if self.reference_ is None:
+            return vertices
+        return align(vertices, self.reference_, resize=self._resizes)
 
     def _standardise(self, X: np.ndarray, axes: np.ndarray | None) -> np.ndarray:
         """Return flat rows, whose gaps are filled along `axes`."""
@@ -192,9 +216,14 @@ class Shapes(InputKind):
                 f"{tuple(self.shape_)}. Pass meshes with the same vertices, arranged as in fit."
             )
 
+    def _warn_of_mirrors(self, X: Any, rows: Any) -> None:
+        if self.reference_ is not None:
+            hand = self._hand or hand_of_mean(self.mean_, float(np.max(self.scale_)))
+            warn_of_mirrors(self._by_vertex(as_rows(X)), hand, rows)
+
     def _read(self, X: Any) -> Reader:
         X, used = as_rows(X), ~np.isnan(self.mean_)
-        has_gaps = check_rows(X, used, coordinates=self.has_coordinates_, aligned=self.align)
+        has_gaps = check_rows(X, used, coordinates=self.has_coordinates_, aligned=bool(self.align))
         axes = self._filling_axes() if has_gaps else None
         return lambda rows: self._standardise(X[rows], axes)
 

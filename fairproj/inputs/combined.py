@@ -152,6 +152,11 @@ class Combined(InputKind):
         if self.table_ is not None:
             self.table_._warn_of_strays(X.drop(columns=list(self.parts_)), positions)
 
+    def _warn_of_mirrors(self, X: pd.DataFrame, rows: Any) -> None:
+        for name, kind in self.parts_.items():
+            if getattr(kind, "align", False):  # stacking a column's arrays copies them
+                kind._warn_of_mirrors(X[name], rows)
+
     def _read(self, X: pd.DataFrame) -> Reader:
         readers = []
         for kind, part in self._inputs(X):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -53,9 +53,11 @@ class Mesh(Shapes):
     hidden_channels : sequence of int, default=(32, 32, 32, 64)
         End to end, the channels at each level, which has a quarter of the vertices of the one
         before. Otherwise, and for landmarks, the dense layers are as wide as the last of these.
-    align : bool, default=False
-        Remove each row's position and rotation, but not its size. Results are then in the pose
-        of the template, or else of the first row.
+    align : bool or "procrustes", default=False
+        True removes each row's position and rotation. "procrustes" removes its size as well, by
+        scaling every row to the centroid size of the mean training shape. Results are then in the
+        pose of the template, or else of the first row. No row is ever reflected: a warning names
+        those that are mirror images of the rest.
     end_to_end : bool, default=None
         True trains the first paper's spiral convolutions (SpiralNet++) with the rest of the model.
         They are slow, so they leave a solve only the rows that they held out. False keeps the
@@ -100,6 +102,8 @@ class Mesh(Shapes):
         "view_scale_",  # of formats 1 and 2, for their migration
         "left_out_",
         "_bent",
+        "_resizes",
+        "_hand",
         "_filters",
         "_is_pooled",
     )
@@ -113,7 +117,7 @@ class Mesh(Shapes):
         *,
         template: ArrayLike | None = None,
         hidden_channels: Sequence[int] = (32, 32, 32, 64),
-        align: bool = False,
+        align: bool | Literal["procrustes"] = False,
         end_to_end: bool | None = None,
     ) -> None:
         self.faces = faces
@@ -221,7 +225,7 @@ class Mesh(Shapes):
         )
 
     def _unpack(self, fitted: dict[str, Any]) -> dict[str, Any]:
-        # The first release took 2-D landmarks for values, with their own mean for a template.
+        # Format 1 stores 2-D landmarks as values, with their own mean for a template.
         if "template_" in fitted and fitted["template_"].shape[1] == fitted["mean_"].shape[1] == 2:
             fitted["has_coordinates_"] = True
         return fitted
