@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import warnings
+from collections import Counter
 from collections.abc import Hashable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,12 +15,15 @@ import pandas as pd
 from fairproj._data.frames import is_missing, preview
 from fairproj._data.text import check_text
 from fairproj._data.times import unit_of
+from fairproj.exceptions import FairnessWarning
 
 POOLED = "<rare>"  # the level that stands for the rare ones, and for new ones
 
 _ID_SHARE = 0.9  # distinct values a row
 _FEW_ROWS = 32  # looking each one up is then quicker than factorising
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
+_READ_AS_MISSING = {"NA", "N/A", "n/a", "None", "NULL", "null"}  # by pd.read_csv
 
 
 def learn_column(column: pd.Series) -> tuple[list[Any] | None, str | None]:
@@ -43,13 +49,60 @@ def read_levels(column: pd.Series, levels: list[Any]) -> np.ndarray:
         known = [(level, position) for level, position in positions.items() if level is not None]
         exact = {_exact(level): position for level, position in known}
         loose = {_loose(level): position for level, position in known}
+        by_number = _by_number(known, [values[position] for position in others])
         new = positions.get(POOLED, -1)
         odd = pd.Series([values[position] for position in others], dtype=object)
         found[others] = [
-            gap if missing else exact.get(_exact(value), loose.get(_loose(value), new))
+            gap
+            if missing
+            else exact.get(_exact(value), loose.get(_loose(value), by_number.get(value, new)))
             for value, missing in zip(odd, is_missing(odd), strict=True)
         ]
     return found[codes]
+
+
+def warn_of_lost_levels(
+    column: pd.Series, levels: list[Any], codes: np.ndarray, shares: np.ndarray
+) -> None:
+    """Warn of a column that is coded otherwise than in fit, where `shares` had each level."""
+    pooled = levels.index(POOLED) if POOLED in levels else -1
+    if not (is_new := (codes < 0) | (codes == pooled)).any():
+        return
+    missing = is_missing(column)
+    # A few rows may all be of new levels by chance, and more of them where most levels are rare.
+    chance = max(0.5, shares[pooled] if pooled >= 0 else 0) ** (~missing).sum()
+    if chance < 1e-3 and is_new[~missing].all():
+        warnings.warn(
+            f"None of the levels in column {column.name!r} is known from fit: it holds "
+            f"{preview(column[~missing].unique())}, and the training data had {preview(levels)}. "
+            "The column therefore adds nothing to these predictions. Code it as it was in fit.",
+            FairnessWarning,
+            stacklevel=2,
+        )
+    elif (missing & is_new).any() and (lost := _READ_AS_MISSING.intersection(levels)):
+        warnings.warn(
+            f"Column {column.name!r} has missing values. In fit it had none, but it had the level "
+            f"{preview(sorted(lost))}, which pd.read_csv reads as missing. If that happened here, "
+            "read the file with keep_default_na=False.",
+            FairnessWarning,
+            stacklevel=2,
+        )
+
+
+def warn_of_retyped(column: pd.Series, levels: list[Any]) -> None:
+    """Warn of levels that have turned from text to numbers or back, for a model of the user's."""
+    first = next((value for value in column.array if not pd.isna(value)), None)
+    known = [level for level in levels if level not in (None, POOLED)]
+    was_text = {isinstance(level, str) for level in known}
+    if first is not None and was_text == {not isinstance(_plain(first), str)}:
+        warnings.warn(
+            f"Column {column.name!r} holds values such as {preview([first])}, but in fit its "
+            f"levels were of another type: {preview(known)}. The wrapped model gets the column as "
+            "it is, and may know none of its levels. Convert it to the type that it had in fit, "
+            "for instance with the dtype argument of pd.read_csv.",
+            FairnessWarning,
+            stacklevel=2,
+        )
 
 
 def read_numbers(column: pd.Series) -> np.ndarray:
@@ -131,6 +184,24 @@ def _holds_numbers(name: Hashable, column: pd.Series) -> bool:
                 f"not {type(value).__name__}."
             )
     return pd.api.types.infer_dtype(column[~is_missing(column)]) in _NUMERIC
+
+
+def _by_number(known: list[tuple[Any, int]], values: list[Any]) -> dict[Any, int]:
+    """Match 1 with "01", as a CSV file does. Two texts are not matched: "1.10" is not "1.1"."""
+    found: dict[Any, int] = {}
+    for is_text in (True, False):
+        if wanted := [value for value in values if isinstance(value, str) == is_text]:
+            levels = [
+                (_number(level), at) for level, at in known if isinstance(level, str) != is_text
+            ]
+            counts = Counter(number for number, _ in levels)
+            places = {n: at for n, at in levels if n is not None and counts[n] == 1}
+            found |= {value: places[n] for value in wanted if (n := _number(value)) in places}
+    return found
+
+
+def _number(level: Any) -> Decimal | None:
+    return Decimal(text) if _NUMERAL.fullmatch(text := _loose(level)) else None
 
 
 def _plain(level: Any) -> Any:

@@ -13,7 +13,15 @@ from scipy.sparse import csr_array, issparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
-from fairproj._data.columns import POOLED, check_finite, learn_column, read_levels, read_numbers
+from fairproj._data.columns import (
+    POOLED,
+    check_finite,
+    learn_column,
+    read_levels,
+    read_numbers,
+    warn_of_lost_levels,
+    warn_of_retyped,
+)
 from fairproj._data.containers import plain, plain_column
 from fairproj._data.pooling import MOST_RARE, pool_levels
 from fairproj._data.ranges import find_far, learn_fences, row_names, warn_of_strays, without_far
@@ -83,9 +91,24 @@ class Encoding:
         """The positions of the columns that are read as numbers."""
         return [position for position, levels in enumerate(self.levels) if levels is None]
 
+    @cached_property
+    def categorical(self) -> list[tuple[int, list[Any]]]:
+        """The positions of the other columns, and their levels."""
+        return [(position, own) for position, own in enumerate(self.levels) if own is not None]
+
+    def warn_of_retyped(self, X: pd.DataFrame, positions: list[int]) -> None:
+        """Check the types of X's levels. `positions` are those of the encoded columns in X."""
+        for position, levels in self.categorical:
+            warn_of_retyped(_column(X, positions[position]), levels)
+
     def parse(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the numbers, the positions of the levels, and which numbers were too far out."""
         numbers, codes = _parse(X, self.levels, self.units)
+        for (position, levels), own, span in zip(
+            self.categorical, codes.T, self.spans, strict=True
+        ):
+            if own.min() < 0 or POOLED in levels:
+                warn_of_lost_levels(_column(X, position), levels, own, self.frequencies[span])
         if self.fences is None:
             return numbers, codes, np.zeros(numbers.shape, dtype=bool)
         far = find_far(numbers, self.fences, _names(X)[self.numeric])
@@ -216,6 +239,10 @@ def _is_numeric(X: Any) -> bool:
 
 def _names(X: Any) -> pd.Index:
     return X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(X.shape[1])
+
+
+def _column(X: Any, position: int) -> pd.Series:
+    return plain_column((X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)).iloc[:, position])
 
 
 def _columns(X: Any) -> list[pd.Series]:

@@ -28,7 +28,9 @@ class Table(InputKind):
     Numbers, dates and durations are standardised. A missing one becomes its column's mean with an
     indicator beside it, and so does one far outside the training range, with a warning. Other
     columns get an indicator a level; a level first seen in ``predict`` counts as the average of
-    the known ones. Where there are over 1,000 rare levels, most are pooled.
+    the known ones, with a warning if none of a column's levels is known. The number 1 is read as
+    the level "01", which a CSV file turns into it. Where there are over 1,000 rare levels, most
+    are pooled.
 
     Parameters
     ----------
