@@ -17,10 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 from fairproj._base import migrations
 from fairproj._base.fingerprints import find_checkpoint
 from fairproj._base.parameters import check_parameters, draw_seed, make_schedule, training_device
-from fairproj._base.reading import FIELDS, check_columns
+from fairproj._base.reading import FIELDS, check_columns, check_not_attributes
 from fairproj._data.containers import take_rows, unmasked, with_index_of, without
 from fairproj._data.folds import folds_of_fraction, set_aside
 from fairproj._data.labels import Labels
+from fairproj._data.ranges import row_names
 from fairproj._data.table import Reader
 from fairproj._learners import Given, HeldOut, Learner, Sample, TrainingData
 from fairproj._learners.linear import LinearView
@@ -150,7 +151,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
             "generator": dict(rng.bit_generator.state),
             "validation_fraction": float(self.validation_fraction),
         }
-        return replace(self._with_folds(self._sample(X, kind._read(X)), labels), seed=seed)
+        sample = self._sample(X, kind._read(X))
+        kind._warn_of_mirrors(X, row_names(X, labels.kept, sample.n_rows))
+        return replace(self._with_folds(sample, labels), seed=seed)
 
     def _with_folds(self, sample: Sample, labels: Labels) -> TrainingData:
         rng = np.random.Generator(np.random.PCG64())
@@ -200,10 +203,13 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
 
     def _read(self, X: Any) -> Sample:
         check_is_fitted(self)
-        X = self.inputs_._accept(without(X, self._not_features))
+        check_not_attributes(self, X := without(X, self._not_features))
+        X = self.inputs_._accept(X)
         self.inputs_._check_shape(X)
         check_columns(self, X, reset=False)
-        return self._sample(X, self.inputs_._read(X))
+        sample = self._sample(X, self.inputs_._read(X))
+        self.inputs_._warn_of_mirrors(X, row_names(X, None, sample.n_rows))
+        return sample
 
     def _sample(self, X: Any, read: Reader) -> Sample:
         kind = self.inputs_

@@ -112,6 +112,7 @@ class Limited(Bounding, Supervised):
         if groups is None:
             warn_of_duplicates(telling_values(sample, use_view=limits is not None))
 
+        label = self._class_meant(label)
         ends, column = read_targets([low, high], labels.target, label, per)
         regression = Regression(sample.read, sample.width, labels, held)
         test = regression.test(column, n_resamples=n_resamples, rng=rng)

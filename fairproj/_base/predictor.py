@@ -15,6 +15,7 @@ from fairproj._base import reading
 from fairproj._data.containers import plain
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._data.labels import Labels
+from fairproj._data.targets import read_target
 from fairproj._learners import HasLearners, HeldOut, Learner, Sample, TrainingData, predict_all
 from fairproj._learners.memorised import MEMORISED, leave_footprint, recognise
 from fairproj._learners.selection import keep_useful
@@ -213,6 +214,7 @@ class Regressing(RegressorMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of the predictions."""
+        read_target(y)
         return super().score(X, plain(y), plain(sample_weight))  # it would read under a mask
 
 
@@ -228,6 +230,7 @@ class Classifying(ClassifierMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of the predictions."""
+        read_target(y)
         return super().score(X, plain(y), plain(sample_weight))
 
     def predict_proba(self, X: Any) -> np.ndarray:

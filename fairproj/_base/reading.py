@@ -14,7 +14,7 @@ from fairproj._arguments import check_selection_rate
 from fairproj._data.containers import column_names, plain
 from fairproj._data.frames import preview, take_columns
 from fairproj._data.labels import Labels
-from fairproj._data.targets import Target
+from fairproj._data.targets import Target, warn_of_favoured
 from fairproj._learners import TrainingData
 from fairproj._limits.binding import bind, check_size
 from fairproj._limits.rule import Selection
@@ -71,12 +71,31 @@ def remember_labels(estimator: Any, labels: Labels) -> None:
         estimator._y_mean, estimator._y_scale = labels.target.mean, labels.target.scale
     else:
         estimator.classes_ = labels.target.classes
+        selects = getattr(estimator, "selection_rate", None) is not None
+        selects |= any(limit._bounds_decisions for limit in estimator._limits() or [])
+        if selects and getattr(estimator, "pos_label", None) is None:
+            warn_of_favoured(labels.target.classes.tolist(), labels.target.highest)
 
 
 def target_of(estimator: Any) -> Target:
     if hasattr(estimator, "classes_"):
         return Target(estimator.classes_)
     return Target(None, estimator._y_mean, estimator._y_scale)
+
+
+def check_not_attributes(estimator: Any, X: Any) -> None:
+    """Refuse an X whose extra columns may be the attributes, with no names to drop them by."""
+    if not (names := estimator._not_features) or any(isinstance(c, str) for c in column_names(X)):
+        return
+    shape = np.shape(np.array(X[:1], dtype=object) if isinstance(X, list | tuple) else X)
+    expected = getattr(estimator, "n_features_in_", np.inf)
+    if len(shape) == 2 and expected < shape[1] <= expected + len(names):
+        raise ValueError(
+            f"X has {shape[1]} features, but {type(estimator).__name__} is expecting {expected} "
+            f"features as input. The sensitive_columns ({preview(names)}) are not features, and "
+            "they can be dropped only from a DataFrame that names them. Pass such a DataFrame, or "
+            "drop those columns first, also from the data that you give to an explainer."
+        )
 
 
 def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,7 @@ from fairproj._base.predictor import FIELDS, Predictor
 from fairproj._base.reading import target_of
 from fairproj._data.balancing import unconfound
 from fairproj._data.containers import with_index_of
+from fairproj._data.frames import preview
 from fairproj._data.labels import Gaps, Labels, read_labels
 from fairproj._effects.frames import Direction, Per, find_effects, find_frames, read_label
 from fairproj._effects.saliency import Saliency
@@ -26,6 +28,7 @@ from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import Rule, as_it_is, read_out, to_scores
 from fairproj._limits.start import floored
 from fairproj._training.network import Network, NetworkOutputs
+from fairproj.exceptions import FairnessWarning
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -35,7 +38,8 @@ class Supervised(Estimator, Predictor):
     sensitive_columns: Sequence[str] | None = None
     semi_supervised: bool = False
 
-    _fields = (*Estimator._fields, *FIELDS, "_effects")
+    _fields = (*Estimator._fields, *FIELDS, "_effects", "_highest_class")
+    _highest_class = None
 
     def traverse(
         self,
@@ -62,14 +66,15 @@ class Supervised(Estimator, Predictor):
             the weights that read the prediction from the code, as Eq. 6 does; those also cancel
             noise, so the frames show things that are not the effect.
         label : class label, default=None
-            The class that the targets are about. None is the last of ``classes_``.
+            The class that the targets are about. None is the last of ``classes_`` or, if y was an
+            ordered categorical, its last category. A warning names the class if those differ.
 
         Returns
         -------
         frames : ndarray or DataFrame
             One input for each target, in X's own shape and units.
         """
-        x = self._frames(targets, per=per, direction=direction, label=label)
+        x = self._frames(targets, per=per, direction=direction, label=self._class_meant(label))
         return self.inputs_._restore(x)
 
     def effect(
@@ -87,7 +92,7 @@ class Supervised(Estimator, Predictor):
         table's two-level column gives the change in its later level's share. One with more levels
         gives the share of rows that change level.
         """
-        x = self._frames([low, high], per=per, direction=direction, label=label)
+        x = self._frames([low, high], per=per, direction=direction, label=self._class_meant(label))
         return self.inputs_._difference(x)
 
     def saliency(self, X: Any, *, label: Any = None) -> Any:
@@ -103,14 +108,14 @@ class Supervised(Estimator, Predictor):
         X : array-like or DataFrame
             The rows, as for ``predict``.
         label : class label, default=None
-            The class whose log-odds are meant. None is the last of ``classes_``.
+            The class whose log-odds are meant. None is the same class as in `traverse`.
 
         Returns
         -------
         saliency : ndarray or DataFrame
             Numbers of at least zero in X's shape, without any ``sensitive_columns``. A mesh's
-            slopes are taken once its gaps are filled and, under ``align=True``, in the model's
-            pose. They are NaN at the gaps.
+            slopes are taken once its gaps are filled and, under ``align``, once it is aligned.
+            They are NaN at the gaps.
         """
         check_is_fitted(self)
         if not self.inputs_._keeps_values:
@@ -119,6 +124,8 @@ class Supervised(Estimator, Predictor):
                 "saliency. Fit with Image(encoder=None)."
             )
         target, (learners, outputs, first_fold) = target_of(self), self._prediction_path()
+        # Either of two classes gives the same sizes.
+        label = label if len(getattr(self, "classes_", ())) == 2 else self._class_meant(label)
         column, unit = read_label(target, label), target.scale if target.classes is None else 1
 
         def score(features: np.ndarray) -> np.ndarray:
@@ -128,6 +135,18 @@ class Supervised(Estimator, Predictor):
         sample = self._read(X)
         slopes = sample.by_parts(Saliency(learners, score, self.inputs_._columns, first_fold))
         return with_index_of(X, self.inputs_._as_saliency(slopes, sample.X))
+
+    def _class_meant(self, label: Any) -> Any:
+        if label is not None or self._highest_class is None:
+            return label
+        warnings.warn(
+            f"This result is for the class {self._highest_class!r}, the last category of the "
+            f"ordered y, and not for {preview(self.classes_[-1:])}, the last of the sorted "
+            f"classes_. Pass label={self._highest_class!r} to confirm that, or name another class.",
+            FairnessWarning,
+            stacklevel=3,
+        )
+        return self._highest_class
 
     def _prediction_path(self) -> tuple[list[Learner], OfRows, bool]:
         """Return the learners, the outputs given theirs, and whether the first fold gives them."""
@@ -155,6 +174,10 @@ class Supervised(Estimator, Predictor):
             checkpoint = find_checkpoint(self, data.seed, self._rows(data.sample), data.labels)
             data = data if checkpoint and checkpoint.path.exists() else read("keep")
         return data, [*self._candidates(data), network]
+
+    def _learn(self, data: TrainingData, candidates: list[Learner]) -> None:
+        self._highest_class = data.labels.target.highest
+        super()._learn(data, candidates)
 
     def _train_beside(self, data: TrainingData, known: HeldOut) -> Network:
         # From raw pixels a network learns the easiest cue first, and under a skew that is the

@@ -79,8 +79,8 @@ def without(X: Any, columns: list) -> Any:
 
 def with_index_of(X: Any, result: Any) -> Any:
     """Give a result X's index, if both are pandas objects."""
-    has_index = hasattr(result, "set_axis") and hasattr(X, "set_axis")
-    return result.set_axis(X.index) if has_index else result
+    are_pandas = hasattr(result, "set_axis") and hasattr(X, "set_axis")
+    return result.set_axis(X.index) if are_pandas else result
 
 
 def take_rows(data: Any, rows: np.ndarray | slice) -> Any:

@@ -40,11 +40,12 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
         if array.ndim not in (1, 2):
             got = f"shape {array.shape}" if array.ndim else type(data).__name__
             raise ValueError(f"{name} must hold one value, or one row, a sample; got {got}.")
-        frame = pd.DataFrame(np.ma.getdata(array))
+        as_objects = object if array.dtype.kind in "OU" else None
+        frame = pd.DataFrame(np.ma.getdata(array), dtype=as_objects)
         if np.ma.is_masked(array):
             frame = frame.convert_dtypes() if array.dtype.kind in "biu" else frame
             frame = frame.mask(np.ma.getmaskarray(array).reshape(frame.shape))
-        frame = frame.infer_objects()
+        frame = _inferred(frame)
         names = getattr(data, "columns", [None] * frame.shape[1])
     frame = frame.reset_index(drop=True)
     for position in np.flatnonzero([isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes]):
@@ -67,7 +68,11 @@ def take_columns(X: Any, names: str | Iterable[Hashable]) -> pd.DataFrame:
 
 
 def check_aligned(**named: Any) -> None:
-    """Refuse arguments whose rows cannot be paired by position; those that are None are skipped."""
+    """Refuse arguments whose rows cannot be paired by position; those that are None are skipped.
+
+    y's index is not checked against X's, since scikit-learn shuffles y with its index to test a
+    model. Everything else is then checked against X alone.
+    """
     given = {name: data for name, data in named.items() if data is not None}
     lengths = {name: count_rows(name, data) for name, data in given.items()}
     if len(set(lengths.values())) > 1:
@@ -76,6 +81,8 @@ def check_aligned(**named: Any) -> None:
             f"Found inconsistent numbers of samples: {found}. Select the same rows from each."
         )
     indexed = [name for name, data in given.items() if has_index(data)]
+    if any(name.startswith("X") for name in indexed):
+        indexed = [name for name in indexed if not name.startswith("y")]
     for name in indexed[1:]:
         first = indexed[0]
         if not _same_rows(given[first].index, given[name].index):
@@ -116,7 +123,7 @@ def without_decimals(column: pd.Series) -> pd.Series:
 def preview(values: Iterable[Any], limit: int = 5) -> str:
     """Show the first few values, for an error message."""
     values = [str(value) if isinstance(value, np.str_) else value for value in values]
-    shown = pd.Series(values, dtype=object).infer_objects().tolist()
+    shown = _inferred(pd.Series(values, dtype=object)).tolist()
     return ", ".join(map(repr, shown[:limit])) + (", ..." if len(shown) > limit else "")
 
 
@@ -124,6 +131,13 @@ def count_rows(name: str, data: Any) -> int:
     if shape := getattr(data, "shape", None):
         return shape[0]
     return len(data if isinstance(data, list | tuple) else as_frame(data, name))
+
+
+def _inferred(data: Any) -> Any:
+    try:
+        return data.infer_objects()
+    except UnicodeEncodeError:  # pyarrow, in which pandas keeps text, takes no lone surrogate
+        return data
 
 
 def _take_column(X: pd.DataFrame, name: Hashable) -> pd.Series | pd.DataFrame:

@@ -11,10 +11,10 @@ from sklearn.utils import column_or_1d
 
 from fairproj._data.attributes import Attributes, encode_attributes
 from fairproj._data.containers import plain, take_rows
-from fairproj._data.frames import as_frame, check_aligned, count_rows
+from fairproj._data.frames import check_aligned, count_rows
 from fairproj._data.moments import inverse_spread, standardise
 from fairproj._data.ranges import row_names, warn_of_strays
-from fairproj._data.targets import Target, encode_target, is_unlabelled
+from fairproj._data.targets import Target, encode_target, is_unlabelled, read_target
 from fairproj._data.weights import read_groups, read_weights
 from fairproj.exceptions import FairnessWarning
 
@@ -102,7 +102,7 @@ def read_labels(
     )
 
     # Through a frame, so that a list's NaN among strings stays a NaN, and integers stay integers.
-    frame = as_frame(y, "y")
+    frame = read_target(y)
     if np.asarray(plain(y), dtype=object).ndim == 2:
         column_or_1d(np.empty(frame.shape), warn=True)
     labelled = ~is_unlabelled(frame, classes=classes and bool(semi_supervised))

@@ -1,6 +1,8 @@
 """y as one standardised column of numbers, or as an indicator a class."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from fairproj._data.frames import as_frame, has_missing, holds_numbers, preview, without_decimals
 from fairproj._data.moments import standardise
 from fairproj._data.text import MAX_NUMERIC_LEVELS
+from fairproj.exceptions import FairnessWarning
 
 _MAX_CLASSES = 100
 
@@ -22,6 +25,7 @@ class Target:
     classes: np.ndarray | None = None
     mean: float = 0.0
     scale: float = 1.0
+    highest: Any = None  # see `highest_class`
 
     def column_of(self, label: object, name: str) -> int:
         """Return the position of a class, which the user gave as the argument `name`."""
@@ -29,6 +33,20 @@ class Target:
         if label not in classes:
             raise ValueError(f"{name}={label!r} is not one of the classes {preview(classes)}.")
         return classes.index(label)
+
+
+def read_target(y: ArrayLike) -> pd.DataFrame:
+    """Return y as a frame of one column. A structured array has a column for each field."""
+    frame = as_frame(y, "y")
+    if frame.shape[1] != 1:
+        fields = getattr(getattr(y, "dtype", None), "names", None)
+        got = f"the fields {preview(fields)}" if fields else f"shape {frame.shape}"
+        raise ValueError(
+            f"y should be a 1d array, but it has {got}. Several targets, and survival targets "
+            "of an event and a time, are not supported. Pass one value for each row, such as "
+            "whether the event had happened by a fixed date."
+        )
+    return frame
 
 
 def encode_target(
@@ -39,8 +57,29 @@ def encode_target(
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold real numbers or classes.")
     if classes:
-        return _encode_classes(values, some_unlabelled=some_unlabelled)
+        encoded, target = _encode_classes(values, some_unlabelled=some_unlabelled)
+        return encoded, replace(target, highest=highest_class(y))
     return _encode_numbers(values)
+
+
+def highest_class(y: pd.Series) -> Any:
+    """Return an ordered categorical's last class, if sorting the labels would put another last."""
+    if not (isinstance(y.dtype, pd.CategoricalDtype) and y.cat.ordered):
+        return None
+    present = y.cat.remove_unused_categories().cat.categories.tolist()
+    return None if present[-1] == max(present) else present[-1]
+
+
+def warn_of_favoured(classes: list, highest: Any) -> None:
+    """Warn that `pos_label=None` ignores y's order, which cannot say which end is favourable."""
+    if highest is not None and len(classes) == 2:
+        warnings.warn(
+            f"y is an ordered categorical that ends with {highest!r}, but {classes[1]!r} is taken "
+            "as the favourable class, because labels are sorted as in scikit-learn. Set pos_label "
+            "to the class whose rates should be compared.",
+            FairnessWarning,
+            stacklevel=4,
+        )
 
 
 def holds_classes(y: pd.DataFrame) -> bool:

@@ -146,9 +146,9 @@ def test_a_frame_with_no_index_pairs_by_position():
         wrapper(sensitive_columns="sex"),
         quick(ProjectionFairRegressor, sensitive_columns="sex"),
     ):
-        model.fit(pl.from_pandas(X.join(S)), y)
+        model.fit(pl.from_pandas(X.join(S)), y, sample_weight=y)
         with pytest.raises(ValueError, match="disagree"):
-            model.fit(X.join(S), y)
+            model.fit(X.join(S), Y, sample_weight=y)
     with pytest.raises(ValueError, match="collect"):
         model.predict(pl.from_pandas(X).lazy())
 
