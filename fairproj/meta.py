@@ -24,7 +24,7 @@ from fairproj._base.predictor import (
     Selecting,
     check_rows,
 )
-from fairproj._base.reading import check_columns, selection_of, target_of
+from fairproj._base.reading import check_columns, check_not_attributes, selection_of, target_of
 from fairproj._crossfit.frozen import warn_if_memorised
 from fairproj._crossfit.members import Models, rows_of
 from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
@@ -258,6 +258,7 @@ class _Fair(MetaEstimatorMixin, Predictor):
         check_is_fitted(self)
         is_table = bool(self._view.columns) and not column_names(X)
         X = self._features_of(X, must_be_table=is_table or self.estimator is None)
+        check_not_attributes(self, X)
         check_columns(self, X, reset=False)
         return X
 

@@ -95,6 +95,8 @@ class View:
         frame = _as_frame(as_table(X))
         is_all = len(self.columns) == frame.shape[1]
         numbers, codes, far = encoding.parse(frame if is_all else frame.iloc[:, self.columns])
+        if for_model:
+            encoding.warn_of_retyped(frame, self.columns)
         if for_model and self.fills is not None and far.any():
             places = np.take(self.columns, encoding.numeric)
             X = with_numbers(
@@ -105,6 +107,8 @@ class View:
 
     def warn_of_far(self, X: Any) -> None:
         """Give `read`'s warning of far values, without the time that reading all of X takes."""
+        if self.encoding and self.encoding.categorical:
+            self.encoding.warn_of_retyped(_as_frame(as_table(X)), self.columns)
         if self.sparse is not None:
             self.read(X, for_model=False)
         elif (encoding := self.encoding) and encoding.numeric and encoding.fences is not None:
