@@ -93,8 +93,10 @@ def of_numbers(predictions: Any, y: Any, pos_label: Any) -> Outputs:
             "selection_rate selects the highest predictions."
         )
     if y is not None:
-        y = check_array(as_frame(y, "y"), dtype=np.float64, input_name="y")
-        if y.shape[1] > 1 or not np.ptp(y):
+        frame = as_frame(y, "y")
+        if frame.shape[1] > 1 or not np.ptp(
+            y := check_array(frame, dtype=np.float64, input_name="y")
+        ):
             raise ValueError(
                 "y must be one column of numbers that vary. Audit one target at a time."
             )

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fairproj._data.attributes import Attributes, encode_attributes
-from fairproj._data.containers import column_names, plain, take_rows, unmasked, without
+from fairproj._data.containers import (
+    column_names,
+    plain,
+    take_rows,
+    unmasked,
+    with_index_of,
+    without,
+)
 from fairproj._data.frames import check_aligned, count_rows, preview
 from fairproj._data.table import read_code
 from fairproj._data.weights import read_groups, weighted_rows
@@ -118,6 +125,7 @@ def read_sample(
     given = {"y": y, "sensitive_features": attributes, "groups": groups}
     logged = {source.name: source.values} if isinstance(source, Log) else {}
     check_aligned(X=X, **logged, **given, sample_weight=sample_weight)
+    given["y"] = with_index_of(X, y)
     weights, (y, attributes, groups) = weighted_rows(sample_weight, **given)
     if (n_rows := count_rows("sensitive_features", attributes)) < _LEAST_ROWS:
         raise ValueError(f"An audit needs at least {_LEAST_ROWS} rows; got {n_rows}.")

@@ -120,7 +120,11 @@ def read_outputs(y_pred: ArrayLike) -> pd.DataFrame:
         if outputs.shape[1] > 1:
             raise ValueError("y_pred has several columns, not all numeric. Score one at a time.")
         check_text("y_pred", outputs.iloc[:, 0])
-        outputs = pd.get_dummies(outputs.iloc[:, 0].astype(object))
+        labels = outputs.iloc[:, 0]
+        is_ordered = getattr(labels.dtype, "ordered", False)  # as an attribute's order is kept
+        outputs = pd.get_dummies(
+            labels.cat.remove_unused_categories() if is_ordered else labels.astype(object)
+        )
     outputs.columns = [i if name is None else name for i, name in enumerate(outputs)]
     # Floats keep their precision, which sets how much of their spread is rounding.
     outputs = outputs.astype(np.float32 if (outputs.dtypes == np.float32).all() else np.float64)

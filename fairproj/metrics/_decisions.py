@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fairproj._data.attributes import read_attributes
 from fairproj._data.frames import as_frame, check_aligned, has_missing, preview
 from fairproj._data.partitions import Partition, intersect
+from fairproj._data.targets import highest_class, warn_of_favoured
 from fairproj._data.text import MAX_NUMERIC_LEVELS
 from fairproj._data.weights import weighted_rows
 from fairproj.exceptions import FairnessWarning
@@ -74,6 +75,13 @@ def read_decisions(
     weights = np.ones(len(true)) if weights is None else weights
     groups = check_several(intersect(attributes))
     return Decisions(true, predicted, groups.codes, groups.names, positives, weights)
+
+
+def warn_of_order(y_true: ArrayLike, pos_label: Hashable) -> None:
+    """For a metric that depends on which of two classes is the favourable one."""
+    y = as_frame(y_true, "y_true").iloc[:, 0]
+    if pos_label is None and (highest := highest_class(y)) is not None:
+        warn_of_favoured(sorted(y.dropna().unique().tolist()), highest)
 
 
 def read_labels(labels: ArrayLike, name: str) -> NDArray:

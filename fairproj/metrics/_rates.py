@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fairproj._arguments import check_choice
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import ImpactRatio, OddsGap, OpportunityGap, ParityGap
-from fairproj.metrics._decisions import read_decisions
+from fairproj.metrics._decisions import read_decisions, warn_of_order
 
 
 def equal_opportunity_gap(
@@ -47,6 +47,7 @@ def equal_opportunity_gap(
     0.5
     """
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
+    warn_of_order(y_true, pos_label)
     return float(
         np.max(
             [OpportunityGap._measure(decisions.true_positive_rates(c)) for c in decisions.positives]
@@ -198,6 +199,7 @@ def impact_ratio(
     """
     y_true = y_pred if y_true is None else y_true
     decisions = read_decisions(y_true, y_pred, sensitive_features, sample_weight, pos_label)
+    warn_of_order(y_true, pos_label)
     ratios = [ImpactRatio._measure(decisions.selection_rates(c)) for c in decisions.positives]
     if np.isnan(ratios).any():
         warnings.warn(

@@ -12,7 +12,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from fairproj._data.containers import unmasked
+from fairproj._data.containers import unmasked, with_index_of
 from fairproj._data.frames import check_aligned, preview, take_columns
 from fairproj._data.targets import is_unlabelled
 from fairproj._data.weights import weighted_rows
@@ -106,7 +106,7 @@ class _FairnessScorer:
     ) -> float:
         attributes = self._find_attributes(X, sensitive_features)
         check_aligned(X=X, y=y_true, sensitive_features=attributes)
-        X = unmasked(X)
+        X, y_true = unmasked(X), with_index_of(X, y_true)
         if self.name == "leakage":
             code = code_of(estimator, X)
             return -leakage(code, sensitive_features=attributes, sample_weight=sample_weight)
