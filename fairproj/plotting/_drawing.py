@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairproj._extras import import_optional
+from fairproj._text import writable
 from fairproj.plotting._render import GREY, render
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def add_legend(ax: Axes, handles: list[Any], labels: list[str]) -> None:
     """Name the handles, also by names that matplotlib would hide or read as mathematics."""
     legend = ax.legend(handles, [" "] * len(handles), frameon=False, fontsize="small")
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, **PLAIN_TEXT)
+        text.set(text=writable(label), **PLAIN_TEXT)
 
 
 def bounds(points: NDArray, margin: float) -> tuple[NDArray, NDArray]:
@@ -116,7 +117,7 @@ def add_colorbar(ax: Axes, scale: ScalarMappable, label: str, units: str | None)
     bar = ax.figure.colorbar(
         scale, cax=ax.inset_axes((1 + width, 0.12, width, 0.76)), extend=extend
     )
-    bar.set_label(f"{label} ({units})" if units else label, **PLAIN_TEXT)
+    bar.set_label(writable(f"{label} ({units})" if units else label), **PLAIN_TEXT)
     bar.ax.spines["outline"].set_linewidth(0.5)
     bar.ax.locator_params(nbins=6)
     bar.ax.tick_params(width=0.5, labelsize="small")
@@ -129,7 +130,7 @@ def frame_titles(targets: ArrayLike, n_frames: int) -> list[str]:
     if array.shape != (n_frames,):
         raise ValueError(f"Give one target for each of {n_frames} frames; got shape {array.shape}.")
     if array.dtype.kind != "f":
-        return [str(target) for target in array]
+        return [writable(target) for target in array]
     tolerance = (np.diff(np.unique(array)) / 50).min(initial=np.abs(array).max() / 2000)
     decimals = next((n for n in range(12) if np.abs(array.round(n) - array).max() <= tolerance), 12)
     return [f"{target:z.{decimals}f}" for target in array]

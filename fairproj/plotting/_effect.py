@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairproj._text import writable
 from fairproj.plotting._drawing import (
     PLAIN_TEXT,
     add_colorbar,
@@ -208,7 +209,7 @@ class EffectDisplay:
             draw_arrows(ax, points, arrows)
             state_magnification(ax, factor)
         if title is not None:
-            ax.set_title(title, **PLAIN_TEXT)
+            ax.set_title(writable(title), **PLAIN_TEXT)
 
         self.values_, self.magnify_ = values, factor
         self.colorbar_ = add_colorbar(ax, scale, label, self.units) if colorbar else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from fairproj._text import writable
 from fairproj.inspection import frontier
 from fairproj.plotting._drawing import PLAIN_TEXT, add_legend, chart
 
@@ -71,8 +72,8 @@ class FrontierDisplay:
             names.append(str(point.model))
         ax.margins(0.07)
         _label_limits(ax, curves)
-        ax.set_xlabel(f"Held-out {table.attrs.get('bias', 'bias')}", **PLAIN_TEXT)
-        ax.set_ylabel(f"Held-out {table.attrs.get('quality', 'quality')}", **PLAIN_TEXT)
+        ax.set_xlabel(writable(f"Held-out {table.attrs.get('bias', 'bias')}"), **PLAIN_TEXT)
+        ax.set_ylabel(writable(f"Held-out {table.attrs.get('quality', 'quality')}"), **PLAIN_TEXT)
         add_legend(ax, handles, names)
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fairproj._text import writable
 from fairproj.geometry.faces import faces_among
 from fairproj.plotting._drawing import (
     PLAIN_TEXT,
@@ -187,7 +188,7 @@ class HemisphereDisplay:
             draw_shape(ax, placed, triangles, values[members], scale, pixel=size / _PIXELS)
             ax.text(x, y + high[1], heading, ha="center", va="bottom", **PLAIN_TEXT)
         if title is not None:
-            ax.set_title(title, **PLAIN_TEXT)
+            ax.set_title(writable(title), **PLAIN_TEXT)
 
         self.values_, self.left_ = values, left
         self.colorbar_ = add_colorbar(ax, scale, label, self.units) if colorbar else None

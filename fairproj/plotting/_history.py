@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairproj._data.frames import preview
 from fairproj._extras import import_optional
+from fairproj._text import writable
 from fairproj._wrappers import final_step
 from fairproj.plotting._drawing import PLAIN_TEXT, add_legend, chart
 
@@ -80,7 +81,7 @@ class HistoryDisplay:
         for place, term in enumerate(terms, 1):
             ax = self.axes_[term] = chart(self.figure_.add_subplot(n_rows, n_columns, place))
             _draw_term(ax, frame, curves[curves["term"] == term])
-            ax.set_title(term.replace("_", " "), size="medium", **PLAIN_TEXT)
+            ax.set_title(writable(term.replace("_", " ")), size="medium", **PLAIN_TEXT)
         return self
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairproj._extras import import_optional
+from fairproj._text import writable
 from fairproj.plotting._drawing import PLAIN_TEXT, frame_titles
 from fairproj.plotting._source import find_input, path_options
 
@@ -98,7 +99,7 @@ class ImageStripDisplay:
         ax.set_xticks(middles, frame_titles(self.targets, len(frames)), **PLAIN_TEXT)
         ax.tick_params(length=0, labeltop=True, labelbottom=False, labelleft=False)
         ax.set_frame_on(False)
-        ax.set_xlabel(self.caption or "", **PLAIN_TEXT)
-        ax.set_title(title or "", **PLAIN_TEXT)
+        ax.set_xlabel(writable(self.caption or ""), **PLAIN_TEXT)
+        ax.set_title(writable(title or ""), **PLAIN_TEXT)
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairproj._data.containers import has_index, plain, without
+from fairproj._text import writable
 from fairproj._wrappers import input_of_final_step
 from fairproj.geometry.alignment import align
 from fairproj.plotting._drawing import (
@@ -205,7 +206,7 @@ class SaliencyDisplay:
         ax, centres = _grid(ax, low, high, len(points), has_bar=colorbar)
         for row, (x, y) in enumerate(centres):
             placed, areas = points[row] + [x, y, 0], np.zeros(0)
-            ax.text(x, y + high[1], headings[row], ha="center", va="bottom", **PLAIN_TEXT)
+            ax.text(x, y + high[1], writable(headings[row]), ha="center", va="bottom", **PLAIN_TEXT)
             if self.images is not None:
                 draw_overlay(ax, placed, backdrop[row], values[row], scale)
                 continue
@@ -219,7 +220,7 @@ class SaliencyDisplay:
             pixel = (high - low).max() / _PIXELS
             draw_shape(ax, placed, faces[row], values[row], scale, pixel=pixel, dot_area=areas)
         if title is not None:
-            ax.set_title(title, **PLAIN_TEXT)
+            ax.set_title(writable(title), **PLAIN_TEXT)
 
         self.values_ = values
         self.colorbar_ = add_colorbar(ax, scale, "Saliency", None) if colorbar else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fairproj._text import writable
 from fairproj.geometry.normals import vertex_normals
 from fairproj.plotting._drawing import (
     PLAIN_TEXT,
@@ -205,7 +206,7 @@ class TraversalDisplay:
         if factor is not None:
             state_magnification(ax, factor)
         if title is not None:
-            ax.set_title(title, pad=20, **PLAIN_TEXT)
+            ax.set_title(writable(title), pad=20, **PLAIN_TEXT)
 
         self.values_, self.magnify_ = values, factor
         self.colorbar_ = add_colorbar(ax, scale, label, self.units) if colorbar and scale else None
