@@ -71,7 +71,8 @@ def warn_of_lost_levels(
     missing = is_missing(column)
     # A few rows may all be of new levels by chance, and more of them where most levels are rare.
     chance = max(0.5, shares[pooled] if pooled >= 0 else 0) ** (~missing).sum()
-    if chance < 1e-3 and is_new[~missing].all():
+    # A single new level, however many rows have it, is only a new site or product.
+    if chance < 1e-3 and is_new[~missing].all() and column[~missing].nunique() > 1:
         warnings.warn(
             f"None of the levels in column {column.name!r} is known from fit: it holds "
             f"{preview(column[~missing].unique())}, and the training data had {preview(levels)}. "

@@ -60,7 +60,7 @@ def test_a_number_is_the_one_level_that_spells_it(levels, values, positions):
 
 def test_only_a_column_that_is_plainly_recoded_warns():
     encoding = learned(["None", "Mild", "Severe"] * 9)
-    for values in (["other"] * 3, ["other"] * 50 + ["Mild"]):
+    for values in (["x", "y", "z"], ["other"] * 50, ["other"] * 50 + ["Mild"]):
         encoding.parse(pd.DataFrame({"c": values}))
     learned(["a", "b"] * 9).parse(pd.DataFrame({"c": [None] * 50}))
     with pytest.warns(FairnessWarning, match="None of the levels.*holds 0, 1"):
