@@ -61,7 +61,8 @@ class _HeadedAutoencoder(Predictor):
 class FairTransformer(Bounding):
     """Encode X so that no model of the code, for any target, can favour a group.
 
-    The code keeps as much of X as its limits allow and, given y, what tells of y first.
+    The code is a new set of features. It keeps as much of X as its limits allow and, if y is given,
+    gives priority to whatever predicts y.
     ``transform`` returns it, and needs no attributes. ``inverse_transform`` decodes it to the data
     with the attributes removed. ``encode`` returns the network's own code, which is not bounded.
 
@@ -74,15 +75,15 @@ class FairTransformer(Bounding):
         They are never features, and ``transform`` does not need them.
     latent_dim : int, default=32
         The size of the network's code, and the most columns that the bounded code may have. It
-        gets fewer where the rows are few for the limit.
+        gets fewer if there are too few rows to check the limit on that many.
     {training}
 
     Attributes
     ----------
     limits_ : DataFrame
-        For each limit and attribute: the parity gap that probes have ``achieved`` on the rows that
-        were set aside, whether the limit is ``met``, and a ``note`` on whatever fell short. With a
-        ``confidence``, ``upper`` is a proven bound on every model's gap.
+        For each limit and attribute: the largest parity gap ``achieved`` on held-out rows by
+        models that try to tell the groups apart, whether the limit is ``met``, and a ``note`` on
+        whatever fell short. With a ``confidence``, ``upper`` is a proven bound on any model's gap.
     {fitted}
     {fitted_attributes}
 
@@ -126,7 +127,7 @@ class FairTransformer(Bounding):
         X : array-like or DataFrame
             The inputs, as the ``inputs`` kind describes them.
         y : array-like of shape (n_samples,), default=None
-            A target for the code to serve first. Text, categories and up to 20 distinct whole
+            A target that the code should predict. Text, categories and up to 20 distinct whole
             numbers are read as classes.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
             Continuous, binary and categorical attributes in any mix. Leave it out if
@@ -135,8 +136,8 @@ class FairTransformer(Bounding):
             How much each row counts, in the training and in the limit. Only the ratios matter,
             and a row of weight zero is left out.
         groups : array-like of shape (n_samples,), default=None
-            Each row's person or family. The rows of one group are set aside together, and a proof
-            counts them as one.
+            Each row's person or family. The rows of one group are set aside together, and the
+            bound under a ``confidence`` counts them as one observation.
         """
         with reading.unchanged_on_failure(self):
             attributes, self._not_features = reading.take_attributes(
@@ -160,7 +161,7 @@ class FairTransformer(Bounding):
         if others := [limit for limit in limits if not limit._bounds_code]:
             raise ValueError(
                 f"{others[0]!r} bounds predictions, and FairTransformer makes none. Pass Leakage, "
-                "which bounds the parity gap of whatever model follows."
+                "which bounds the parity gap of any model that is trained on its output."
             )
         return limits
 

@@ -76,7 +76,11 @@ class Bounding(Estimator, HasLearners):
         """
         check_is_fitted(self)
         if self._code is None:
-            raise ValueError("The model was fitted with no Leakage. Fit it again, or reproject.")
+            raise ValueError(
+                "The model was fitted with no Leakage limit, so it has no bounded code for "
+                "inverse_transform to decode. Fit it again with its present limits, or call "
+                "reproject with them."
+            )
         code, decoder = check_array(unmasked(X), dtype=np.float64), self._code["decoder"]
         if code.shape[1] != len(decoder) - 1:
             raise ValueError(

@@ -32,37 +32,38 @@ sensitive_columns : list of str, default=None
     Columns or index levels of X that hold the attributes, in place of ``sensitive_features``.
     They are never features, and ``predict`` does not need them.
 semi_supervised : bool, default=False
-    Rows whose y is missing (NaN, None; -1 for a class) train the autoencoder only. Where there is
-    no solve, so do those that lack an attribute.""",
+    Rows whose y is missing (NaN, None; -1 for a class) train the autoencoder only. In a fit that
+    enforces no limits, so do the rows that lack an attribute.""",
     "selection": """\
 selection_rate : float, default=None
-    The share of rows to select, with the limits held at that cut-off. None selects wherever that
-    is the most accurate.
+    The share of rows to select, with the limits held at that cut-off. None uses the cut-off
+    that gives the most accurate decisions within the limits.
 pos_label : class label, default=None
-    The favourable class, whose rates are limited. None is the later of two; with more classes,
-    each is then set against the rest.""",
+    The favourable class, whose rates are limited. None is ``classes_[1]`` if there are two
+    classes. With more, None limits the rates of each class against the rest.""",
     "control": """\
 control_class : class label, default=None
     Measure bias on this class's rows alone, which lets the prediction follow an attribute
     through y. None measures it on all rows.""",
     "fitted_limits": """\
 limits_ : DataFrame
-    For each limit and attribute: the bound, what rows held out from the model show, its range on
-    new rows, whether it is ``met``, and a ``note`` on whatever fell short.""",
+    A row for each limit and attribute: the ``bound``, the value ``achieved`` on held-out rows, its
+    range on new rows, whether the limit is ``met``, and a ``note`` on whatever fell short.""",
     "limit": """\
 limits : limit or list of limits, default=None
     From `fairproj.limits`. They hold together, and take the place of ``max_correlation`` and
     ``criterion``.
 max_correlation : float, dict or None, default=0.01
     The limit on the absolute correlation between the output and each attribute column. In a
-    dict by attribute, those left out are free. None skips the solve: the paper's method.""",
+    dict by attribute, those left out are not limited. None enforces no limit, and trains the
+    network exactly as the published method does.""",
     "fitted": """\
 history_ : list of dict
     For each epoch, every loss term and the validation rows' quality and correlations.
 n_epochs_ : int
     The number of epochs that ran, in the longest stage.
 stopped_by_ : {"max_epochs", "stalled", "no_gain", "callback"}
-    What ended the training. "no_gain" means that the network added nothing to its linear start.
+    What ended the training. "no_gain" means that the network did no better than a linear model.
 inputs_ : input kind
     A fitted copy of ``inputs``.""",
     "fitted_attributes": """\

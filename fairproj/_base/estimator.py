@@ -72,9 +72,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saved):
         code = self.fit(X, y, **fit_params).transform(X)
         if getattr(self, "sensitive_kinds_", None) and not self._is_bounded:
             warnings.warn(
-                f"{type(self).__name__}'s transform is not bounded, so a later model can read the "
-                "attributes from it. Use FairTransformer, or a ProjectionFair or FDVAE estimator "
-                "with limits=Leakage(...).",
+                f"{type(self).__name__}'s transform is not bounded: nothing limits what its "
+                "output reveals, so a later model can read the attributes from it. Use "
+                "FairTransformer, or a ProjectionFair or FDVAE estimator with limits=Leakage(...).",
                 FairnessWarning,
                 stacklevel=3,
             )

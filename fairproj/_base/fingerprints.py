@@ -17,7 +17,7 @@ from fairproj._training.checkpoints import Checkpoint
 from fairproj._training.rows import Rows
 from fairproj.limits import Limit
 
-_ADDED = ("revision", "end_to_end")  # input kinds' parameters that older checkpoints lack, if None
+_ADDED = ("revision", "end_to_end")  # input kinds' parameters that are left out of the hash if None
 _NO_EFFECT = ("checkpoint_dir", "verbose", "device", "random_state")
 
 

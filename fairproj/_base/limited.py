@@ -69,9 +69,10 @@ class Limited(Bounding, Supervised):
         """Return the effect on these rows, a band around it, and where it is significant.
 
         The band excludes zero exactly where the mask is true. Neither allows for attributes that
-        were not given, or for non-linear confounding. Per target, the band holds at all values
-        together. Per prediction, it is a bootstrap of the solve and the traversal at each value
-        alone, which leaves out the noise of training the networks.
+        were not given, or for non-linear confounding. With ``per="target"``, the band is
+        simultaneous over all values of X. With ``per="prediction"``, it is a pointwise bootstrap
+        of the adjustment to the limits and of the traversal. The networks are not retrained, so
+        it leaves out the noise of training them.
 
         Parameters
         ----------
@@ -100,8 +101,9 @@ class Limited(Bounding, Supervised):
         check_number("n_resamples", n_resamples, round(1 / (1 - confidence)), whole=True)
         if not self.inputs_._keeps_values:
             raise ValueError(
-                "A pretrained encoder's effect is an illustration, so it has no band. Fit with "
-                "Image(encoder=None) to test the pixels themselves."
+                "A pretrained encoder's effect is an illustration, so it has no band: the pixels "
+                "are only estimated from the encoder's features. Fit with Image(encoder=None) to "
+                "test the pixels themselves."
             )
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
         draws: dict[str, Any] = {"confidence": confidence, "n_resamples": n_resamples, "rng": rng}
@@ -169,7 +171,8 @@ class Limited(Bounding, Supervised):
             return correlation_limits(self.max_correlation, within_target=within_target)
         if getattr(self, "selection_rate", None) is not None:
             raise ValueError(
-                "selection_rate is set by the solve, which max_correlation=None skips. For a "
+                "selection_rate is set by the solve, the last step of fit that adjusts the "
+                "predictions to the limits, and max_correlation=None skips that step. For a "
                 "selection rate with no limit, pass limits=[]."
             )
         return None

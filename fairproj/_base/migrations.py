@@ -1,4 +1,4 @@
-"""How the saved networks of older formats map to today's."""
+"""How the saved networks of formats 1 and 2 map to the present one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from fairproj._limits.binding import correlation_limits
 
-_UNMEASURED = "the model was saved before limits were reported; reproject measures them"
+_UNMEASURED = "the model was saved before limits were reported; call reproject to measure them"
 
 
 def from_format_1(flat: dict[str, Any]) -> dict[str, Any]:

@@ -26,8 +26,9 @@ from fairproj.limits import Limit
 
 _SOME_VALUES = 128  # of a row are enough to tell it from others
 _ONE_FOLD = (
-    "the folds' models recall their own rows, which hides what their mean would do on new ones, so "
-    "one of them predicts; a smoother model would be more accurate"
+    "the folds' models recall their own rows, so the training data cannot show whether their "
+    "average would keep the limits on new rows; one of them predicts alone instead, and a model "
+    "that overfits less would be more accurate"
 )
 
 FIELDS: tuple[str, ...] = (*reading.FIELDS, "classes_", "_y_mean", "_y_scale", "sensitive_kinds_")
@@ -65,14 +66,14 @@ class Predictor(HasLearners, ABC):
             The target.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
             Continuous, binary and categorical attributes in any mix. Leave it out if
-            ``sensitive_columns`` is set. In a fit that ends with a solve, a row that lacks an
-            attribute still trains the target.
+            ``sensitive_columns`` is set. In a fit that enforces limits, a row that lacks an
+            attribute is still used to learn y.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts, in the training and in the limit. Only the ratios matter,
             and a row of weight zero is left out.
         groups : array-like of shape (n_samples,), default=None
-            Each row's person or family. The rows of one group are never split between training,
-            validation and the solve, and a margin allows for their being alike.
+            Each row's person or family. The rows of one group are never split between training
+            and held-out rows, and confidence intervals allow for their being correlated.
         """
         return self._fit(X, y, sensitive_features, sample_weight=sample_weight, groups=groups)
 

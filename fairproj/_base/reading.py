@@ -122,8 +122,8 @@ def selection_of(estimator: Any, target: Target) -> Selection:
     favoured = favoured if label is None else target.column_of(label, "pos_label")
     if rate is not None and favoured is None:
         raise ValueError(
-            f"selection_rate needs the class to select. Set pos_label to one of "
-            f"{preview(target.classes)}."
+            "selection_rate needs the class to select, since y has more than two. Set pos_label "
+            f"to one of {preview(target.classes)}."
         )
     return Selection(favoured, None if rate is None else float(rate))
 
@@ -141,6 +141,7 @@ def check_solvable(estimator: Any, limits: list[Limit], data: TrainingData) -> N
 def check_classes(solved: Labels) -> None:
     if (classes := solved.target.classes) is not None and (absent := ~solved.y.any(0)).any():
         raise ValueError(
-            f"Class {preview(classes[absent])} has too few rows to appear among the "
-            "held-out ones, on which the limit is solved. Merge or drop it, or hold out more."
+            f"Class {preview(classes[absent])} has too few rows to appear among the held-out "
+            "ones, which are used to fit the predictions to the limits. Merge that class with "
+            "another, drop its rows, or hold out more rows with validation_fraction or cv."
         )

@@ -22,9 +22,12 @@ from fairproj._limits.report import to_frame
 
 
 def limits_(self: Any) -> pd.DataFrame:
-    """What was asked, and what rows held out from the model show."""
+    """A table of each limit, its value on held-out rows, and whether it is met."""
     if not hasattr(self, "_report"):
-        raise AttributeError("limits_ needs a fit that ends with a solve, or reproject.")
+        raise AttributeError(
+            "limits_ needs a fit that enforces limits. This estimator is not fitted, or was "
+            "fitted with max_correlation=None. Fit it with a limit, or call reproject."
+        )
     return to_frame(self._report)
 
 
@@ -40,8 +43,9 @@ def reproject(
     limits: Any = None,
     selection_rate: float | None = None,
 ) -> Any:
-    """Return a new fitted estimator, with the last step solved again on these rows.
+    """Return a new fitted estimator, with its predictions adjusted to the limits on these rows.
 
+    That adjustment is the last step of `fit`, and is the only one that is repeated.
     The fitted models are shared and not retrained, and this estimator is left as it is. A wrapper
     with ``refit=True`` has no last step, so it is fitted again, on these rows alone.
 
@@ -49,15 +53,16 @@ def reproject(
     ----------
     X, y : as in `fit`
         Either exactly the rows of `fit`, in their order, or rows that it never saw, such as a
-        new site's. The former are recognised, and solved on out of fold. A part of them, or a mix
-        with new rows, gets a warning, since what the models memorised may loosen the limit.
+        new site's. The rows of `fit` are recognised, and their out-of-fold predictions are used.
+        A part of them, or a mix with new rows, gets a warning, since predictions for training
+        rows can make a limit look met when it is not.
     sensitive_features : array-like, default=None
         All of the attributes, some of them, or others. None takes ``sensitive_columns``.
     sample_weight, groups : array-like of shape (n_samples,), default=None
         As in `fit`.
     max_correlation : float or dict, default=None
         The new limit, under the estimator's criterion. In a dict by attribute, those left out
-        are free.
+        are not limited.
     limits : limit or list of limits, default=None
         The new limits, from `fairproj.limits`, in place of `max_correlation`.
     selection_rate : float, default=None
@@ -74,8 +79,9 @@ def changes_for(model: Any, max_correlation: Any, limits: Any) -> dict[str, Any]
     """Return the parameters that set a new limit."""
     if (max_correlation is None) == (limits is None):
         raise ValueError(
-            "reproject needs either limits, or a number or a dict as max_correlation. For the "
-            "paper's method, fit with max_correlation=None; for no limit, pass 1."
+            "reproject needs either limits, or a number or a dict as max_correlation, and not "
+            "both. For no limit, pass max_correlation=1. To skip the adjustment altogether, as "
+            "the published method does, fit with max_correlation=None."
         )
     if limits is not None:
         read_limits(limits)

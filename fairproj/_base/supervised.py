@@ -49,7 +49,7 @@ class Supervised(Estimator, Predictor):
         direction: Direction = "pattern",
         label: Any = None,
     ) -> Any:
-        """Return the average input at each given value of y, or of the prediction (Eq. 6).
+        """Return the average input at each given value of y, or of the prediction.
 
         Parameters
         ----------
@@ -63,8 +63,9 @@ class Supervised(Estimator, Predictor):
             effect, so it warns beyond the range of the predictions.
         direction : {"pattern", "projection"}, default="pattern"
             "pattern" follows the covariance with the prediction, or with y. "projection" follows
-            the weights that read the prediction from the code, as Eq. 6 does; those also cancel
-            noise, so the frames show things that are not the effect.
+            the weights that read the prediction from the code, as Eq. 6 of the projection-wise
+            disentangling paper does. Those weights also cancel noise, so the frames then show
+            things that are not the effect.
         label : class label, default=None
             The class that the targets are about. None is the last of ``classes_`` or, if y was an
             ordered categorical, its last category. A warning names the class if those differ.
@@ -86,7 +87,7 @@ class Supervised(Estimator, Predictor):
         direction: Direction = "pattern",
         label: Any = None,
     ) -> Any:
-        """Return the frame of `traverse` at `high` less that at `low`, shaped as one row of X.
+        """Return the result of `traverse` at `high` minus that at `low`, shaped as one row of X.
 
         With ``per="target"`` that is the change in X for a change in y, at fixed attributes. A
         table's two-level column gives the change in its later level's share. One with more levels
@@ -169,7 +170,7 @@ class Supervised(Estimator, Predictor):
             return read("unlabel" if self.semi_supervised else "refuse"), [network]
         data = read("keep")
         if self.checkpoint_dir and self.semi_supervised and data.labels.has_gaps:
-            # Some checkpoints took such rows as unlabelled, and must end as they began.
+            # A checkpoint may hold such rows as unlabelled, and must end as it began.
             data = read("unlabel")
             checkpoint = find_checkpoint(self, data.seed, self._rows(data.sample), data.labels)
             data = data if checkpoint and checkpoint.path.exists() else read("keep")

@@ -123,9 +123,10 @@ def read_attributes(
         if warn_of_codes and _may_be_codes(frame[name], column) and not _AGE.search(name):
             warnings.warn(
                 f"Sensitive attribute {name!r} holds the integers {column.min():.0f} to "
-                f"{column.max():.0f}, and is read as a number, so only a trend along it counts. "
-                'If they are codes, as for sites, pass it with .astype("category"). If it is a '
-                "number, say so with .astype(float).",
+                f"{column.max():.0f}, and is read as a number, so only a linear trend along it is "
+                "measured, and not differences between its values. If they are codes, as for "
+                'sites, pass it with .astype("category"). If it is a number, say so with '
+                ".astype(float).",
                 FairnessWarning,
                 stacklevel=2,
             )

@@ -18,9 +18,9 @@ _COPIED, _NEAR = 0.02, 0.3  # shares of the rows that it takes to warn
 def warn_of_duplicates(features: np.ndarray) -> None:
     if found := find_duplicates(features):
         warnings.warn(
-            f"About {found}, and no groups were given. Copies then land on both sides of a split, "
-            "which misleads the fit and the limits. Pass groups, such as each row's person, or "
-            "drop the duplicates.",
+            f"About {found}, and no groups were given. Copies then land on both sides of a "
+            "train/test split, so the model and its limits look better than they will on new "
+            "rows. Pass groups, such as an ID for each person, or drop the duplicates.",
             FairnessWarning,
             stacklevel=3,
         )

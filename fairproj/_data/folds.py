@@ -103,8 +103,9 @@ def folds_of_cv(cv: Any, X: Any, labels: Labels, seed: int) -> Folds:
     units = rows if labels.groups is None else labels.groups
     if any(np.intersect1d(units[train], units[test]).size for train, test in drawn):
         raise ValueError(
-            "cv puts a row, or rows of one of groups, on both sides of a split. Pass a number of "
-            "folds, or a splitter such as GroupKFold."
+            "cv puts a row, or rows with the same label in groups, on both sides of a split, so "
+            "its test rows are not new to the model. Pass a number of folds, or a splitter such "
+            "as GroupKFold."
         )
     return Folds(drawn, drawn[0])
 

@@ -39,7 +39,7 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
         array = np.asanyarray(data, dtype=object if isinstance(data, list | tuple) else None)
         if array.ndim not in (1, 2):
             got = f"shape {array.shape}" if array.ndim else type(data).__name__
-            raise ValueError(f"{name} must hold one value, or one row, a sample; got {got}.")
+            raise ValueError(f"{name} must hold one value, or one row, for each sample; got {got}.")
         as_objects = object if array.dtype.kind in "OU" else None
         frame = pd.DataFrame(np.ma.getdata(array), dtype=as_objects)
         if np.ma.is_masked(array):

@@ -121,7 +121,8 @@ def read_labels(
         labelled &= ~np.isnan(attributes.values).any(1)
     if (fewest := attributes.frame[labelled].count().to_numpy().min(initial=labelled.sum())) < 2:
         raise ValueError(
-            f"Found {fewest} sample(s) with y and every attribute; at least 2 are needed."
+            f"Found {fewest} sample(s) with y and every attribute; at least 2 are needed. Check y "
+            "and the attributes for missing values, and sample_weight for zeros."
         )
 
     known, target = encode_target(

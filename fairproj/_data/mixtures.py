@@ -39,8 +39,8 @@ def read_probabilities(frame: pd.DataFrame) -> np.ndarray:
     known, sums = ~blank.all(1), values.sum(1)
     if count := (known & blank.any(1)).sum():
         raise ValueError(
-            f"{these} are partly missing in {count:,} rows. Fill in 0 where a blank means that, "
-            "and leave all of them missing in a row for which they are unknown."
+            f"{these} are partly missing in {count:,} rows. If a blank means a probability of "
+            "zero, fill in 0. If a row's probabilities are unknown, leave all of them missing."
         )
     if count := (values < -_TINY).any(1).sum():
         raise ValueError(
@@ -62,9 +62,10 @@ def read_probabilities(frame: pd.DataFrame) -> np.ndarray:
     used = values[:, values.any(0)]
     if len(principal_axes(used)[1]) < used.shape[1]:
         raise ValueError(
-            f"{these} cannot tell the groups apart: they are the same in every row, or one follows "
-            "from the others. Add together the columns of groups that they confuse, or use "
-            "probabilities that draw on more about each person."
+            f"{these} cannot tell the groups apart: they are the same in every row, or one column "
+            "is a linear combination of the others. Add together the columns of the groups that "
+            "cannot be told apart, or estimate the probabilities from more information about each "
+            "person."
         )
     return values
 

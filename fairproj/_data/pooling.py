@@ -38,9 +38,10 @@ def pool_levels(
     chosen, left = np.split(wanted[np.lexsort([-count[wanted], ~telling[wanted]])], [MOST_RARE])
     if lost := [names[position] for position in np.unique(owner[left[telling[left]]])]:
         warnings.warn(
-            f"Column {preview(lost)} tells of y, but X has more levels than the {MOST_RARE:,} rare "
-            "ones that are kept, so some of its levels are read as one. Merge them by their "
-            "meaning, or encode the column first, for instance with TargetEncoder.",
+            f"Column {preview(lost)} tells of y (it helps to predict it), but X has more levels "
+            f"than the {MOST_RARE:,} rare ones that are kept, so some of its levels are read as "
+            "one and that information is lost. Merge them by their meaning, or encode the column "
+            "first, for instance with TargetEncoder.",
             FairnessWarning,
             stacklevel=2,
         )
@@ -67,8 +68,9 @@ def choose_columns(X: csr_array, y: np.ndarray) -> np.ndarray:
     chosen, left = np.split(np.lexsort([-count, ~telling]), [_most_columns(X)])
     if (count[left] >= _LEAST_ROWS).any():
         warnings.warn(
-            f"X is sparse, and only {len(chosen):,} of its {X.shape[1]:,} columns are read: those "
-            "that plainly go with y, and then the fullest. To use them all, reduce X with "
+            f"X is sparse, and only {len(chosen):,} of its {X.shape[1]:,} columns are read, "
+            "because the network needs dense input. They are those most clearly associated with "
+            "y, and then those with the most non-zero values. To use them all, reduce X with "
             "TruncatedSVD first, or fit a FairClassifier or a FairRegressor.",
             FairnessWarning,
             stacklevel=2,

@@ -35,7 +35,7 @@ _MAX_VALUES = 100_000
 
 @dataclass(frozen=True)
 class Encoding:
-    """What was learned of a table's columns. Older saved models lack the last two."""
+    """What was learned of a table's columns. A saved model may lack the last two fields."""
 
     levels: list[list[Any] | None]  # for each column; None if it holds numbers
     gaps: np.ndarray  # the numeric columns that get an indicator of being missing
@@ -186,8 +186,9 @@ def read_code(code: Any) -> np.ndarray:
     encoding, numbers, codes = Encoding.learn(as_table(code), np.empty((len(code), 0)))
     if any(POOLED in levels for levels in encoding.levels if levels):
         raise ValueError(
-            f"The code has over {MOST_RARE:,} rare levels, which is more than probes can examine. "
-            "Leave out any ID, or encode such columns as numbers."
+            f"The code (the transformer's output) has over {MOST_RARE:,} rare levels, which is "
+            "more than the models that measure leakage can examine. Leave out any ID, or encode "
+            "such columns as numbers."
         )
     # Not scaled, since that would take a slight enough difference for none.
     x = encoding.encode(numbers, codes)

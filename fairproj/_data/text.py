@@ -74,6 +74,6 @@ def is_level_a_row(n_levels: int, n_rows: int) -> bool:
 
 def _date_error(name: Hashable, levels: pd.Series) -> ValueError:
     return ValueError(
-        f"Column {name!r} holds dates or durations that cannot all be read as such, like "
+        f"Column {name!r} holds dates or durations that cannot all be parsed, like "
         f"{levels.iloc[0]}. Convert it with pd.to_datetime or pd.to_timedelta, or leave it out."
     )

@@ -83,8 +83,8 @@ def read_groups(groups: Any) -> np.ndarray | None:
     codes, labels = frame.iloc[:, 0].factorize()
     if len(labels) < 2:
         raise ValueError(
-            "Every row is in one of groups, so none can be held out from another. Label the rows "
-            "by person or family, or leave groups out."
+            "Every row is in one of groups: all have the same label, so no group can be held out "
+            "for validation. Label the rows by person or family, or leave groups out."
         )
     return codes
 

@@ -89,8 +89,9 @@ def find_frames(
         return network.decode(code)
     if (found := effects.get("map")) is None:
         raise ValueError(
-            'per="target" needs rows that have y and every attribute, and this model has seen none '
-            "or was saved by an earlier version. Call reproject on such rows, or fit again."
+            'per="target" needs rows that have y and every attribute. This model was fitted on '
+            "none, or was saved by an earlier version that does not store this effect. Call "
+            "reproject on such rows, or fit again."
         )
     change = values - found["y"][column]
     if direction == "pattern":
@@ -108,8 +109,8 @@ def read_targets(targets: Any, target: Target, label: Any, per: Per) -> tuple[np
         return (values - target.mean) / (target.scale or 1), read_label(target, label)
     if per == "target" and ((values < 0) | (values > 1)).any():
         raise ValueError(
-            'With per="target", a classifier\'s targets run from 0, which is not of the class, to '
-            f"1, which is; got {preview(values)}."
+            'With per="target", a classifier\'s targets run from 0, for rows outside the class, to '
+            f"1, for rows in it; got {preview(values)}."
         )
     if per == "prediction" and ((values <= 0) | (values >= 1)).any():
         raise ValueError(

@@ -87,7 +87,10 @@ class Regression:
         largest t of each shuffle allows for all the values at once (Westfall and Young, 1993).
         """
         if not len(self.rows):
-            raise ValueError("No row has y and every limited attribute. Pass some that do.")
+            raise ValueError(
+                "No row has y and every limited attribute, so the effect cannot be tested. Pass "
+                "rows in which y and all the attributes that the limits cover are known."
+            )
         y, root, n_groups = self.y[:, [column]], self.root, self.codes[-1] + 1
         y_sums = totals(y * root, self.codes)
         between = y_sums / totals(root**2, self.codes)

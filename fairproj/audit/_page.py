@@ -42,24 +42,32 @@ _STYLE = """
 """.replace("&", ".fairproj-audit")
 _TONES = {NOT_MET: "missed", UNDECIDED: "open", MET: "met"}  # the worst first
 _VERDICTS = (
-    "A limit is met if the whole range is within its bound, and not met if none of it is. Each "
-    "end of the range holds, for the population that these rows came from, at the confidence shown."
+    "A limit is met if the whole range is within its bound, and not met if none of it is. "
+    "Otherwise there are too few rows to tell. Each end of the range is a one-sided confidence "
+    "bound, at the level shown, for the population that these rows came from."
 )
 _IMPACT = (
-    "The impact ratio is a group's selection rate over the highest group's. Intervals are "
-    "two-sided, at {level}, but a figure that has a verdict shows that verdict's range."
+    "The impact ratio is a group's selection rate divided by the highest group's. Intervals are "
+    "two-sided, at {level} confidence, except that a figure with a verdict shows the same range "
+    "as in the table of verdicts."
 )
 _BASELINE = (
-    "A change is the audited figure less the baseline's. Intervals are at {level}, or are a "
-    "verdict's range. That of a change in quality allows for both being judged on the same rows."
+    "A change is the audited model's figure minus the baseline's. Intervals are at {level} "
+    "confidence, except that a figure with a verdict shows that verdict's range. The interval for "
+    "a change in quality is paired, since both models are judged on the same rows."
 )
 _SECTIONS = {
-    "quality": ("Quality", "Intervals are at {level}, with the model fixed."),
+    "quality": (
+        "Quality",
+        "Intervals are at {level} confidence. They allow for the sampling of these rows, and not "
+        "for retraining the model.",
+    ),
     "correlations": (
         "Correlations",
-        "Pearson's r. Given y, it is that of a classifier's decisions, with y regressed out of "
-        "both sides. A multiple correlation takes all of an attribute's levels together. A fair "
-        "model stays under the figure for sampling alone {level} of the time.",
+        "These are Pearson's r. A correlation given y is that of a classifier's decisions, with y "
+        "regressed out of both sides. A multiple correlation takes all of an attribute's levels "
+        "together. A fair model stays under the figure in the column “Sampling alone” {level} of "
+        "the time.",
     ),
     "partial": (
         "Partial correlations",
@@ -67,8 +75,8 @@ _SECTIONS = {
     ),
     "gaps": (
         "Gaps between groups",
-        "The largest difference in a rate. For equalized odds, the {odds} of those in the true and "
-        "the false positive rate.",
+        "Each gap is the largest difference in a rate between two groups. The equalized odds gap "
+        "is the {odds} of those in the true and the false positive rate.",
     ),
     "recovery": (
         "Can the attributes be recovered?",
@@ -125,7 +133,7 @@ def write_fragment(
     parts.append(draw_figures(table, context.get("histograms", []), level))
     others = [line for line in findings if line not in [*headline, *cautions, selection, swaps]]
     parts.append(f"<h2>Findings</h2>{_list(others)}")
-    odds = "larger" if "subject" in context else "mean"  # as an older saved report has it
+    odds = "larger" if "subject" in context else "mean"  # a report with no subject stores the mean
     for section, (heading, note) in _SECTIONS.items():
         if len(rows := rest[rest["section"] == section]):
             shown = _by_group(rows) if section in ("groups", "unknown") else _by_figure(rows)

@@ -70,7 +70,7 @@ class AuditReport:
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A report that was pickled with no context still opens.
+        # A pickled report may have no context.
         vars(self).update({"_context": Context(), **state})
 
     @property

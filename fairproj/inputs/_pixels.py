@@ -34,9 +34,15 @@ class Pixels:
     def learn(self, images: np.ndarray) -> None:
         image = self.image
         if image.size is not None:
-            raise ValueError("size is for a pretrained encoder. Without one, resize X yourself.")
+            raise ValueError(
+                "size is for a pretrained encoder, and encoder is None. Leave size out, and "
+                "resize the images in X yourself."
+            )
         if image.revision is not None:
-            raise ValueError("revision is for a pretrained encoder. Name one, or leave it out.")
+            raise ValueError(
+                "revision is for a pretrained encoder, and encoder is None. Set encoder, or leave "
+                "revision out."
+            )
         for name in ("shift", "erase", "relight"):
             share = getattr(image, name)
             if not (isinstance(share, Real) and 0 <= float(share) < 1):

@@ -74,7 +74,10 @@ def pixel_statistics(tower: Any, preprocessing: dict[str, Any]) -> list[list[flo
         settings = tower.config.pretrained_cfg
         n_channels, statistics = settings["input_size"][0], [settings["mean"], settings["std"]]
     if n_channels not in (1, 3):
-        raise ValueError(f"The encoder takes {n_channels} channels. Name one for grey or RGB.")
+        raise ValueError(
+            f"The encoder takes {n_channels} channels, and only encoders of grey or RGB images "
+            "are supported. Set encoder to one of those."
+        )
     if not preprocessing.get("do_normalize", True):
         statistics = [0.0, 1.0]
     return [

@@ -21,7 +21,7 @@ def as_rows(X: Any) -> np.ndarray:
             f"X has shape {rows.shape}, but meshes are (n, vertices, 3) or flattened. Reshape your "
             "data; a single mesh is mesh[None]. To read files, use fairproj.io.read_meshes."
         )
-    remedy = "That is a million vertices: decimate the template"
+    remedy = "That is a million vertices: decimate the template, and resample the meshes to it"
     check_size(rows[0].size, _MAX_VALUES, "values in a mesh", remedy)
     return rows
 

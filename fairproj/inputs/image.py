@@ -60,9 +60,10 @@ class Image(Pictures):
         are alike, and erases whatever tells them apart.
     end_to_end : bool, default=None
         Without ``encoder``, True trains deep convolutions with the rest of the model, as the
-        FD-VAE paper does. They are slow, so they leave a solve only the rows that they held out.
-        False learns shallow ones beforehand, and trains dense layers on them for each fold. None
-        is False in a fit that ends with a solve or a bounded code, and True in any other.
+        FD-VAE paper does. They are too slow to train for each fold, so only the validation rows
+        are left to fit the limits on. False learns shallow ones beforehand, and trains dense
+        layers on them for each fold. None is False in a fit that enforces limits, and True in
+        any other.
 
     Attributes
     ----------

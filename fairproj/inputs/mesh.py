@@ -60,9 +60,10 @@ class Mesh(Shapes):
         those that are mirror images of the rest.
     end_to_end : bool, default=None
         True trains the first paper's spiral convolutions (SpiralNet++) with the rest of the model.
-        They are slow, so they leave a solve only the rows that they held out. False keeps the
-        convolutions fixed, and trains dense layers on them for each fold. None is False in a fit
-        that ends with a solve or a bounded code, and True in any other. Landmarks ignore it.
+        They are too slow to train for each fold, so only the validation rows are left to fit the
+        limits on. False keeps the convolutions fixed, and trains dense layers on them for each
+        fold. None is False in a fit that enforces limits, and True in any other. Landmarks
+        ignore it.
 
     Attributes
     ----------

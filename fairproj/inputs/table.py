@@ -28,9 +28,9 @@ class Table(InputKind):
     Numbers, dates and durations are standardised. A missing one becomes its column's mean with an
     indicator beside it, and so does one far outside the training range, with a warning. Other
     columns get an indicator a level; a level first seen in ``predict`` counts as the average of
-    the known ones, with a warning if none of a column's levels is known. The number 1 is read as
-    the level "01", which a CSV file turns into it. Where there are over 1,000 rare levels, most
-    are pooled.
+    the known ones, with a warning if a column has several levels and none is known. The number 1
+    is read as the level "01", since a CSV file drops the zero. Where there are over 1,000 rare
+    levels, most are pooled.
 
     Parameters
     ----------
@@ -56,7 +56,7 @@ class Table(InputKind):
     _fields = (
         "columns_",
         "levels_",
-        "empty_",  # of format 1, and no longer read
+        "empty_",  # format 1 stores it, and nothing reads it
         "gaps_",
         "mean_",
         "scale_",
