@@ -32,8 +32,9 @@ def code_of(estimator: Any, X: Any) -> Any:
         return X
     if not hasattr(last, "transform"):
         raise ValueError(
-            f"{type(last).__name__} has no transform, so it has no code that could leak. Use a "
-            "transformer or a Pipeline, or measure its predictions with distribution_gap."
+            f"{type(last).__name__} has no transform, and leakage is measured on what transform "
+            "returns. Use a transformer or a Pipeline, or measure this model's predictions with "
+            "distribution_gap."
         )
     return last.transform(X)
 
@@ -114,10 +115,23 @@ def require(model: Any, attribute: str) -> Any:
     return model
 
 
+def is_sampler(step: Any) -> bool:
+    """Whether it is one of imbalanced-learn's steps, which run only in `fit`."""
+    return hasattr(step, "fit_resample") and not hasattr(step, "transform")
+
+
+def transformers_of(model: Any) -> list[Pipeline]:
+    """Return the steps that prepare new rows for a Pipeline's last, as one Pipeline or none."""
+    if not isinstance(model, Pipeline):
+        return []
+    before = model[:-1]
+    before.steps = [(name, step) for name, step in before.steps if not is_sampler(step)]
+    return [before] if before.steps else []
+
+
 def _steps(estimator: Any) -> list[Any]:
     if hasattr(estimator, "best_estimator_"):
         return _steps(estimator.best_estimator_)
     if isinstance(estimator, Pipeline):
-        before = [estimator[:-1]] if len(estimator) > 1 else []
-        return [*before, *_steps(estimator[-1])]
+        return [*transformers_of(estimator), *_steps(estimator[-1])]
     return [estimator]

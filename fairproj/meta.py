@@ -25,15 +25,18 @@ from fairproj._base.predictor import (
     check_rows,
 )
 from fairproj._base.reading import check_columns, check_not_attributes, selection_of, target_of
+from fairproj._cloning import adapted
 from fairproj._crossfit.frozen import warn_if_memorised
 from fairproj._crossfit.members import Models, rows_of
-from fairproj._crossfit.models import is_frozen, unrouted, warn_if_groups_are_split
+from fairproj._crossfit.models import is_frozen, preprocessing
 from fairproj._crossfit.reading_out import read_out_folds
+from fairproj._crossfit.routes import Route, find_route, requested_route, warn_if_groups_are_split
 from fairproj._crossfit.tasks import attribute_tasks, target_task
+from fairproj._crossfit.validation import with_validation
 from fairproj._crossfit.view import Screened, View
 from fairproj._data.containers import column_names, for_scikit_learn, without
 from fairproj._data.folds import folds_of_cv
-from fairproj._data.frames import count_rows
+from fairproj._data.frames import count_rows, preview
 from fairproj._data.labels import Labels, read_labels
 from fairproj._data.table import as_table
 from fairproj._data.weights import read_weights
@@ -48,8 +51,8 @@ from fairproj.limits import Correlation, Limit
 __all__ = ["FairClassifier", "FairRegressor"]
 
 _FAR = (
-    "some of these rows have far values, which the model follows and the solve does not; correct "
-    "or drop those rows"
+    "some of these rows have far values, well outside the range of the training data; your model "
+    "uses them but the adjustment for the limits ignores them, so correct or drop those rows"
 )
 _ONLY_REFITTED = ("estimator_", "threshold_", "_favoured")
 _ONLY_SOLVED = ("_learners", "_rule", "_footprint", "_uses_one_fold")
@@ -59,9 +62,10 @@ _ONLY_SOLVED = ("_learners", "_rule", "_footprint", "_uses_one_fold")
 class _Fair(MetaEstimatorMixin, Predictor):
     """Predict {what} with any scikit-learn model, under limits that hold on new rows.
 
-    The model is fitted once for each fold, beside models that guess the attributes from X. A last
-    step changes its out-of-fold outputs as little as the limits allow. Predictions average the
-    folds, are never random, and need no attributes. With `refit`, the result is one plain model.
+    The model is fitted once for each fold, and so are models that predict the attributes from X. A
+    post-processing step then adjusts its out-of-fold predictions as little as the limits allow.
+    Predictions average the folds' models, are never random, and need no attributes. With `refit`,
+    the result is one fitted clone of the model, which needs no post-processing.
 
     Parameters
     ----------
@@ -70,13 +74,13 @@ class _Fair(MetaEstimatorMixin, Predictor):
         a linear model for a wide sparse matrix. A ``FrozenEstimator`` is used as it is, so fit on
         rows that it has not seen.
     limits : limit or list of limits, default=None
-        From `fairproj.limits`. They hold together. None is ``Correlation(0.01)``.
+        From `fairproj.limits`. All of them are held at once. None is ``Correlation(0.01)``.
     refit : bool, default=False
         Make ``estimator_``, a single fit of `estimator` that keeps the limits by itself, and keep
         no model of the attributes. It takes `Correlation` and the four limits on rates. A
         classifier must have two classes, ``predict_proba`` and ``sample_weight``.
     cv : int or splitter, default=5
-        The folds. A number of them is stratified by y, and keeps ``groups`` together.
+        The folds. Given a number, they are stratified by y and keep ``groups`` together.
     attribute_estimator : classifier or regressor, default=None
         Predicts the attributes from X. None is boosting on a table and, on text or sparse input,
         a linear model behind the preprocessing steps of `estimator`.
@@ -93,7 +97,8 @@ class _Fair(MetaEstimatorMixin, Predictor):
     ----------
     {fitted_limits}
     estimators_ : list
-        The model of y for each fold. The default one reads an encoded X. Only without `refit`.
+        The model of y for each fold, unless `refit` is set. With ``estimator=None`` these take
+        an internal encoding of X, and not X itself.
     estimator_ : estimator
         With `refit`, the model that predicts.
     threshold_ : float
@@ -127,7 +132,7 @@ class _Fair(MetaEstimatorMixin, Predictor):
         groups: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
-        """Cross-fit the models, and solve the last step under the limits.
+        """Fit the models to each fold, and adjust their predictions to meet the limits.
 
         Parameters
         ----------
@@ -137,15 +142,16 @@ class _Fair(MetaEstimatorMixin, Predictor):
             The target.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
             Continuous, binary and categorical attributes in any mix. Leave it out if
-            ``sensitive_columns`` is set. A row that lacks an attribute still trains the model, and
-            each limit is held on the rows that have its own.
+            ``sensitive_columns`` is set. A row that lacks an attribute still trains the model.
+            Each limit is measured on the rows whose attribute is known.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts, in the models and in the limits.
         groups : array-like of shape (n_samples,), default=None
-            Each row's person or family. The rows of one group stay in one fold, and a margin
-            allows for their being alike.
+            Each row's person or family. The rows of one group stay in one fold, and confidence
+            intervals allow for the correlation between them.
         **params
-            For the ``fit`` of `estimator`: as they are or, under metadata routing, as requested.
+            Passed to the ``fit`` of `estimator`; under metadata routing, it must request them.
+            Give an ``eval_set`` as you give X and y: its ``sensitive_columns`` are dropped.
         """
         given = {"sample_weight": sample_weight, "groups": groups, "params": params}
         return self._fit(X, y, sensitive_features, **given)
@@ -162,14 +168,15 @@ class _Fair(MetaEstimatorMixin, Predictor):
         if self.estimator is None or is_frozen(self.estimator):
             return router
         mapping = MethodMapping().add(caller="fit", callee="fit")
-        return router.add(estimator=self.estimator, method_mapping=mapping)
+        return router.add(estimator=adapted(self.estimator), method_mapping=mapping)
 
     def _limits(self) -> list[Limit]:
         limits = read_limits(Correlation(0.01) if self.limits is None else self.limits)
         if on_code := [limit for limit in limits if limit._bounds_code]:
             raise ValueError(
-                f"{on_code[0]!r} bounds a code, and {type(self).__name__} makes none. Put "
-                "FairTransformer before your model in a Pipeline."
+                f"{on_code[0]!r} bounds a code, which is what transform returns, and "
+                f"{type(self).__name__} has no transform. Put FairTransformer before your model in "
+                "a Pipeline."
             )
         return limits
 
@@ -177,16 +184,17 @@ class _Fair(MetaEstimatorMixin, Predictor):
         self._check_estimators()
         X, limits = self._features_of(X, must_be_table=self.estimator is None), self._limits()
         weights = read_weights(given["sample_weight"], count_rows("X", X))
-        params = self._for_estimator(given.pop("params"), given | {"sample_weight": weights})
+        route = self._route(given.pop("params"), given | {"sample_weight": weights})
         X, labels = read_labels(X, y, **given, classes=is_classifier(self), gaps="keep")
         if weights is not None and labels.kept is not None:
-            params = rows_of(params, labels.kept, len(weights))
+            route = route._replace(params=rows_of(route.params, labels.kept, len(weights)))
         check_columns(self, X, reset=True)
+        params = with_validation(route.params, self._validation_features, lambda y: y)
 
         self._seed = seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         self._view = view = View.learn(X, labels, self.estimator)
         data = self._with_folds(view.read(X, for_model=False), labels)
-        target = target_task(self.estimator, view, labels, params, seed)
+        target = target_task(route._replace(params=params), view, labels, seed)
         if is_frozen(self.estimator):
             warn_if_memorised(Models([target]).fit(data), view, data)
         others = attribute_tasks(
@@ -202,7 +210,7 @@ class _Fair(MetaEstimatorMixin, Predictor):
             super()._learn(data, candidates)
             return
         limits, selection = self._limits(), selection_of(self, data.labels.target)
-        check_refittable(self.estimator, limits, data)
+        check_refittable(self.estimator, candidates[0].tasks[0].route, limits, data)
         check_rows(self, data, limits)
         (models, linear), checks = candidates, bind(limits, data.labels, selection.favoured)
         found = Search(data, models, linear, checks, selection).run()
@@ -228,7 +236,8 @@ class _Fair(MetaEstimatorMixin, Predictor):
         if any(_is_estimator(m) and get_tags(m).input_tags.pairwise for m in (model, guesser)):
             raise ValueError(
                 "A model of precomputed kernels or distances cannot be held to a limit, since the "
-                "last step reads X's columns as features. Let the model compute them from X."
+                "attributes are predicted from X's columns. Pass the features as X, and let the "
+                'model compute its kernel or distances, as with kernel="rbf".'
             )
         if not (guesser is None or (_is_estimator(guesser) and not is_frozen(guesser))):
             raise ValueError(
@@ -241,18 +250,35 @@ class _Fair(MetaEstimatorMixin, Predictor):
         can_be_cut = hasattr(X, "shape") or isinstance(X, list | tuple)
         return as_table(X) if must_be_table or not can_be_cut else X
 
-    def _for_estimator(self, params: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-        """Return the arguments of the `fit` of the user's model."""
-        if self.estimator is None or is_frozen(self.estimator):
+    def _validation_features(self, X: Any) -> Any:
+        X = for_scikit_learn(without(X, self._not_features))
+        is_too_wide = np.shape(X)[1:] > (getattr(self, "n_features_in_", np.inf),)
+        if self._not_features and is_too_wide and not preprocessing(self.estimator):
+            raise ValueError(
+                f"The validation set has {np.shape(X)[1]} columns, but the model is fitted to "
+                f"{self.n_features_in_}, since it does not see the sensitive_columns "
+                f"{preview(self._not_features)}. Drop those from it, or pass it as a DataFrame."
+            )
+        return X
+
+    def _route(self, params: dict[str, Any], own: dict[str, Any]) -> Route:
+        """Return the way to call the `fit` of the user's model."""
+        model, weights, groups = self.estimator, own["sample_weight"], own["groups"]
+        if model is None or is_frozen(model):
             if params:
-                raise ValueError(f"fit was given {sorted(params)}, but has no estimator to fit.")
-            return {}
-        if own["groups"] is not None:
-            warn_if_groups_are_split(self.estimator)
+                raise ValueError(
+                    f"fit was given {sorted(params)}, but has no estimator to fit. Such arguments "
+                    "go to an estimator of your own that is not frozen, so leave them out."
+                )
+            return Route(model, {})
+        if groups is not None:
+            warn_if_groups_are_split(model)
         if not get_config()["enable_metadata_routing"]:
-            return unrouted(self.estimator, own["sample_weight"], own["groups"]) | params
+            is_steered = self.refit and is_classifier(self)
+            return find_route(model, weights, groups, params, is_steered=is_steered)
         given = {name: value for name, value in own.items() if value is not None}
-        return dict(process_routing(self, "fit", **given, **params)["estimator"]["fit"])
+        routed = process_routing(self, "fit", **given, **params)
+        return requested_route(model, dict(routed["estimator"]["fit"]))
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -288,6 +314,12 @@ class _Fair(MetaEstimatorMixin, Predictor):
 
     def _blank_learners(self) -> list[Learner]:
         return [Models(), LinearView([])]
+
+    def __sklearn_clone__(self) -> Self:
+        same = object.__new__(type(self))
+        models = {name: getattr(self, name) for name in ("estimator", "attribute_estimator")}
+        same.__dict__ = vars(self) | adapted(models)
+        return super(_Fair, same).__sklearn_clone__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

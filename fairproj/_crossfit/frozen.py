@@ -34,7 +34,8 @@ def warn_if_memorised(frozen: Models, view: View, data: TrainingData) -> None:
         warnings.warn(
             "The frozen model seems to have been trained on these rows: its error is "
             f"{own.mean() / fresh.mean():.0%} of a fresh model's. If so, the limits will not hold "
-            "on new rows. Fit on rows that it has not seen, or pass it unfrozen.",
+            "on new rows. Fit on rows that it has not seen, or pass the model without "
+            "FrozenEstimator, so that it is fitted again for each fold.",
             FairnessWarning,
             stacklevel=5,
         )

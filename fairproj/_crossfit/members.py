@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context, get_config
-from sklearn.base import clone, is_classifier
+from sklearn import config_context
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.parallel import Parallel, delayed
 
+from fairproj._cloning import cloned
 from fairproj._crossfit.habits import with_habits
 from fairproj._crossfit.models import is_frozen
 from fairproj._crossfit.outputs import Members, mean_of
+from fairproj._crossfit.routes import Route
+from fairproj._crossfit.validation import is_for_validation
 from fairproj._crossfit.view import Screened
 from fairproj._data.containers import take_rows
 from fairproj._data.labels import Labels
@@ -31,14 +34,16 @@ _NOISELESS = 0.01  # of y's variance; errors below that leave nothing to memoris
 class Task:
     """Something to predict from X, on the rows where it is `known`."""
 
-    estimator: Any
+    route: Route
     truth: np.ndarray
     known: np.ndarray
     on_matrix: bool
     is_target: bool = False
-    params: dict[str, Any] = field(default_factory=dict)
-    routed: bool = False  # whether the params are named for metadata routing
     is_start: bool = False  # whether the solve starts from this model's own output
+
+    @property
+    def estimator(self) -> Any:
+        return self.route.estimator
 
     def members(self, models: list[Any]) -> Members:
         return Members(
@@ -133,7 +138,8 @@ class Models(Learner):
 
 def rows_of(params: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
     """Take some rows of those parameters of a fit that have a value for each row."""
-    return {k: take_rows(v, rows) if _is_by_row(v, n_rows) else v for k, v in params.items()}
+    by_row = (k for k, v in params.items() if _is_by_row(v, n_rows) and not is_for_validation(k))
+    return params | {name: take_rows(params[name], rows) for name in by_row}
 
 
 def fit_task(task: Task, X: Any, rows: np.ndarray) -> Any:
@@ -147,11 +153,9 @@ def fit_task(task: Task, X: Any, rows: np.ndarray) -> Any:
     x = take_rows(X, rows)
     if task.on_matrix:
         x[:, np.isnan(x).all(0)] = 0  # boosting cannot bin an empty column
-    params = rows_of(task.params, rows, len(task.truth))
-    with config_context(
-        enable_metadata_routing=task.routed and get_config()["enable_metadata_routing"]
-    ):
-        return clone(task.estimator).fit(x, task.truth[rows], **params)
+    params = rows_of(task.route.params, rows, len(task.truth))
+    with config_context(enable_metadata_routing=task.route.is_routed):
+        return cloned(task.estimator).fit(x, task.truth[rows], **params)
 
 
 def _is_by_row(value: Any, n_rows: int) -> bool:

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from fairproj._crossfit.class_codes import in_its_own_labels
 from fairproj._crossfit.members import Task
 from fairproj._crossfit.models import (
     boosting,
     is_frozen,
-    last_step,
     linear_after,
     linear_on_matrix,
+    preprocessing,
     seeded,
-    unrouted,
-    unwrap,
 )
+from fairproj._crossfit.routes import Route, find_route
 from fairproj._crossfit.view import View
 from fairproj._data.frames import preview
 from fairproj._data.labels import Labels
@@ -26,31 +26,26 @@ from fairproj._data.partitions import cut
 from fairproj.limits import Limit
 
 
-def target_task(
-    estimator: Any, view: View, labels: Labels, params: dict[str, Any], seed: int
-) -> Task:
-    target, known = labels.target, labels.labelled
-    if target.classes is None:
+def target_task(route: Route, view: View, labels: Labels, seed: int) -> Task:
+    """The route's estimator is None for the default model."""
+    estimator, classes, known = route.estimator, labels.target.classes, labels.labelled
+    if classes is None:
         truth = np.asarray(labels.numbers)
     else:
-        # XGBoost takes only codes. Other models may have parameters that name the classes.
-        as_codes = type(last_step(estimator)[0]).__module__.startswith("xgboost")
-        truth = labels.y.argmax(1) if as_codes else target.classes[labels.y.argmax(1)]
+        route, names = in_its_own_labels(route, classes)
+        estimator, truth = route.estimator, names[labels.y.argmax(1)]
         if is_frozen(estimator) and set(estimator.classes_.tolist()) != set(truth.tolist()):
             raise ValueError(
-                f"y has the classes {preview(target.classes)}, but the frozen model was fitted on "
+                f"y has the classes {preview(classes)}, but the frozen model was fitted on "
                 f"{preview(estimator.classes_)}. Give rows of each of those, and of no other."
             )
     if estimator is not None:
-        return Task(
-            seeded(estimator, seed), truth, known, False, True, params, routed=True, is_start=True
-        )
-    classes, on_matrix = target.classes is not None, bool(view.columns)
-    model = linear_after(None, classes=classes)
-    if on_matrix:
-        model = boosting(len(truth), view.categorical, classes=classes)
-    params = params | _weights(model, labels)
-    return Task(seeded(model, seed), truth, known, on_matrix, True, params)
+        route = route._replace(estimator=seeded(estimator, seed))
+        return Task(route, truth, known, on_matrix=False, is_target=True, is_start=True)
+    model = linear_after(None, classes=classes is not None)
+    if on_matrix := bool(view.columns):
+        model = boosting(len(truth), view.categorical, classes=classes is not None)
+    return Task(_route(model, labels, seed), truth, known, on_matrix, is_target=True)
 
 
 def attribute_tasks(
@@ -60,7 +55,7 @@ def attribute_tasks(
     in_thirds = {n for a in limits if a._cuts_numbers for n in a._covered(labels)}
     # Trees on our own matrix, unless the user's Pipeline can read more of X than we can.
     on_matrix = given is None and bool(view.columns)
-    on_matrix &= view.is_whole or not hasattr(unwrap(estimator), "steps")
+    on_matrix &= view.is_whole or not preprocessing(estimator)
 
     def task(truth: np.ndarray, known: np.ndarray, *, classes: bool) -> Task:
         model = given
@@ -73,7 +68,7 @@ def attribute_tasks(
             model = boosting(int(known.sum()), view.categorical, classes=classes, rough=True)
         elif given is None:
             model = linear_after(estimator, classes=classes)
-        return Task(seeded(model, seed), truth, known, on_matrix, params=_weights(model, labels))
+        return Task(_route(model, labels, seed), truth, known, on_matrix)
 
     for name, column in labels.attributes.frame.items():
         known, is_number = column.notna().to_numpy(), labels.attributes.kinds[name] == "continuous"
@@ -92,6 +87,6 @@ def attribute_tasks(
             yield from (task(own.astype(np.float64), known, classes=False) for own in members)
 
 
-def _weights(model: Any, labels: Labels) -> dict[str, Any]:
+def _route(model: Any, labels: Labels, seed: int) -> Route:
     weights = labels.weights / labels.weights.mean() if np.ptp(labels.weights) else None
-    return unrouted(model, weights, labels.groups)
+    return find_route(seeded(model, seed), weights, labels.groups, {})

@@ -37,7 +37,7 @@ class View:
 
     columns: list[int]
     encoding: Encoding | None = None
-    scale: float = 0.0  # of the linear view: 0 if there is none, and but for format 2 else 1
+    scale: float = 0.0  # of the linear view: 1, or 0 if there is none. Format 2 stores others
     is_whole: bool = False  # whether it has every column that the model reads
     fills: np.ndarray | None = None  # the numeric columns' means; whole where their values are
     sparse: np.ndarray | None = None  # the two fences and the mean, of an X that stays sparse

@@ -8,10 +8,8 @@ from functools import cached_property
 
 import numpy as np
 from scipy.stats import norm
-from sklearn import get_config
 
 from fairproj._crossfit.members import Task
-from fairproj._crossfit.models import weights_name
 from fairproj._data.moments import mean
 from fairproj._refit.trials import Trial
 
@@ -74,14 +72,16 @@ class ClassPricing(Pricing):
     def tasks(self, prices: np.ndarray) -> list[Task]:
         y, task = self.plain.labels.y, self.task
         even = self.plain.cutoff if self._is_at_rate else 0.5
-        name = weights_name(task.estimator, routed=get_config()["enable_metadata_routing"])
-        weights = np.asarray(task.params.get(name, np.ones(len(y))), dtype=np.float64)
+        name, given = task.route.weights_name, task.route.params
+        weights = np.asarray(given.get(name, np.ones(len(y))), dtype=np.float64)
         tasks, own = [], y @ self._class_weights
         for gains in y[:, 1] - even - (self.contrasts * self._counts(y) - self._idle) @ prices:
             codes = (gains > 0) * 1
             sizes = np.abs(gains) * own / self._class_weights[codes]
-            params = task.params | {name: weights * sizes / mean(sizes, weights)}
-            tasks.append(replace(task, truth=np.unique(task.truth)[codes], params=params))
+            route = task.route._replace(
+                params=given | {name: weights * sizes / mean(sizes, weights)}
+            )
+            tasks.append(replace(task, truth=np.unique(task.truth)[codes], route=route))
         return tasks
 
     @cached_property

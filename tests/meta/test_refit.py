@@ -175,9 +175,9 @@ def test_a_form_that_cannot_meet_the_limit_says_so(model, y, limit, more):
         (LogisticRegression(), {"cv": TimeSeriesSplit(3)}, "holds out every row once"),
         (LogisticRegression(), {"y": np.digitize(WORTH, [0, 1])}, "two classes, and y has 3"),
         (
-            TunedThresholdClassifierCV(LogisticRegression()),
+            TunedThresholdClassifierCV(KNeighborsClassifier()),
             {},
-            "which TunedThreshold.* does not take",
+            "which KNeighborsClassifier does not take",
         ),
         (LinearSVC(), {}, "predict_proba, which LinearSVC lacks"),
         (KNeighborsClassifier(), {}, "sample_weight, which KNeighborsClassifier does not take"),
