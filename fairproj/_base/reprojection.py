@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from fairproj._base.reading import remember_labels
+from fairproj._cloning import cloned
 from fairproj._data.attributes import find_attributes
 from fairproj._data.containers import without
 from fairproj._data.frames import preview
@@ -146,5 +147,5 @@ def sharing(model: Any) -> Any:
     new.__dict__ = dict(vars(model))
     own = {*model._parameter_names(), "_sklearn_output_config", "_metadata_request"}
     for name in own & set(vars(model)) - {"callbacks"}:
-        setattr(new, name, clone(getattr(model, name), safe=False))
+        setattr(new, name, cloned(getattr(model, name)))
     return new
