@@ -134,8 +134,8 @@ class Learner(ABC):
     def pull_back(self, sample: Sample, slopes: np.ndarray, *, first_fold: bool) -> np.ndarray:
         """Turn each row's slopes on the outputs into its slopes on the row's own values."""
         raise ValueError(
-            f"This model predicts from {self.name}, as an earlier version did, and they have no "
-            "saliency. Fit it again."
+            f"This saved model predicts from {self.name}, which have no saliency, since they "
+            "cannot be traced back to X. Fit the model again to get one that has it."
         )
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:

@@ -17,7 +17,10 @@ from fairproj._data.weights import renumber
 from fairproj._learners import TrainingData
 from fairproj.exceptions import FairnessWarning
 
-MEMORISED = "it was solved on rows that the model has trained on, so new rows may show more"
+MEMORISED = (
+    "it was solved on rows that the model has trained on, so new rows may show more bias; hold "
+    "some rows out of training, or call reproject on new rows"
+)
 
 _BUCKETS = 1024  # a sample of over 25 / 1024 of the training rows then stands out
 _SURE = 5  # standard errors: under one false alarm in a million
@@ -28,7 +31,7 @@ class Footprint(TypedDict):
 
     sketch: np.ndarray
     folds: str  # a hash of which rows were held out
-    counts: NotRequired[np.ndarray]  # from format 3 on, as are the next
+    counts: NotRequired[np.ndarray]  # formats 1 and 2 lack this and the next
     repeated: NotRequired[float]  # the share of the rows that have a copy in another group
     weighted: NotRequired[bool]
 
@@ -61,8 +64,9 @@ def recognise(
     memorised = bool(same_rows) or _overlap(footprint, marks) or any(suspicions)
     if memorised and footprint.get("weighted") and not _is_weighted(labels):
         warnings.warn(
-            "The model was fitted to these rows with a sample_weight, and they now have none. So "
-            "the limit is solved and judged for another population. Pass the sample_weight of fit.",
+            "The model was fitted to these rows with a sample_weight, and they now have none. The "
+            "limits would then be set and measured for the unweighted rows, and may not hold for "
+            "the weighted ones. Pass the same sample_weight as in fit.",
             FairnessWarning,
             stacklevel=6,
         )
@@ -70,10 +74,11 @@ def recognise(
         return data, False
     if memorised:
         warnings.warn(
-            "These are rows that the model was trained on, but not all of them, among new ones, "
-            "altered, in another order, or with other labels or groups. So it cannot tell which "
-            "were held out, and what it memorised may loosen the limit. Pass them as in fit, or "
-            "pass new rows.",
+            "These are rows that the model was trained on, but not all of them as they were given "
+            "to fit: some are missing, altered, reordered or mixed with new rows, or their labels "
+            "or groups differ. Their out-of-fold predictions therefore cannot be recovered, and a "
+            "limit that is set on in-sample predictions may not hold on new rows. Pass exactly the "
+            "rows of fit, or only new rows.",
             FairnessWarning,
             stacklevel=6,
         )

@@ -28,8 +28,8 @@ _DRIFT, _PLAIN_DRIFT = 0.005, 0.02  # of a regressor's total: what is aimed at, 
 _TELLING = 1e-3  # a step that costs a smaller share of the whole shows only noise
 
 _BEYOND_ITS_FORM = (
-    "no fit of this model was found that keeps it; its form may not allow that, as under monotone "
-    "constraints or with few features, where refit=False may"
+    "no fit of this model was found that keeps it; the model may be too rigid, for example under "
+    "monotone constraints or with few features, so try a more flexible one or refit=False"
 )
 
 
@@ -120,7 +120,9 @@ class Search:
                 f"its mean prediction is {best.fits.level:.4g}, and the plain model's "
                 f"{self.plain.fits.level:.4g}, since the total changes from one fit to the next"
             )
-            remedy = "Use a smoother model, or rescale its predictions, which no limit minds"
+            remedy = (
+                "Use a smoother model, or rescale its predictions, which changes no correlation"
+            )
             warnings.warn(
                 f"The refitted model does not keep its total: {note}. {remedy}.",
                 FairnessWarning,

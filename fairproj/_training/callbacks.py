@@ -20,9 +20,10 @@ _REFUSED = {
     skorch_callbacks.BatchScoring: _NO_PREDICTIONS,
     skorch_callbacks.EpochScoring: _NO_PREDICTIONS,
     skorch_callbacks.InputShapeSetter: "the networks already take their shape from X. Leave it out",
-    skorch_callbacks.LoadInitState: "it lacks the folds and the averaged weights. To resume a "
-    "fit, set checkpoint_dir",
-    skorch_callbacks.WarmRestartLR: "it is a policy. Pass LRScheduler(policy=WarmRestartLR)",
+    skorch_callbacks.LoadInitState: "skorch's checkpoint does not restore the folds or the moving "
+    "average of the weights. To resume a fit, set checkpoint_dir",
+    skorch_callbacks.WarmRestartLR: "it is a policy for a scheduler, and not a callback. Pass "
+    "LRScheduler(policy=WarmRestartLR)",
 }
 _SAVERS = (skorch_callbacks.Checkpoint, skorch_callbacks.TrainEndCheckpoint)
 _BATCH_EVENTS = ("on_batch_begin", "on_batch_end", "on_grad_computed")

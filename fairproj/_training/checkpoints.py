@@ -24,7 +24,7 @@ class Checkpoint:
     def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
         self.fingerprint = fingerprint
         self.path = Path(folder).expanduser() / f"{fingerprint}.pt"
-        self.version = FORMAT_VERSION  # a fit that began in an older format ends in it
+        self.version = FORMAT_VERSION  # a resumed fit keeps its checkpoint's format
 
     def load(self) -> dict[str, Any] | None:
         """Return the state that was last saved, if any."""
@@ -59,7 +59,7 @@ class Checkpoint:
         return saved["state"]
 
     def predates_filters(self) -> bool:
-        """Whether it is of format 1, whose networks had no fixed layers."""
+        """Whether it is of format 1, whose networks have no fixed layers."""
         return self.load() is not None and self.version == 1
 
     def save(self, state: dict[str, Any]) -> None:

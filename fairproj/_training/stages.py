@@ -34,7 +34,7 @@ class Schedule:
 
 class Log(NamedTuple):
     history: list[dict[str, Any]]  # a row an epoch, with the stages side by side
-    stopped_by: str | None  # what ended the first stage, unless an old checkpoint did not say
+    stopped_by: str | None  # what ended the first stage, if the checkpoint that it resumed says
 
 
 def run_stages(

@@ -27,8 +27,8 @@ class Dropping(Classifying, Supervised):
         check_number("n_dropped", self.n_dropped, 0, whole=True)
         if drops and self.n_dropped >= self.latent_dim:
             raise ValueError(
-                f"n_dropped={self.n_dropped} leaves nothing of a code of {self.latent_dim}. "
-                "Lower it, or raise latent_dim."
+                f"n_dropped={self.n_dropped} leaves nothing of a code of {self.latent_dim} "
+                "dimensions for the classifier to use. Lower n_dropped, or raise latent_dim."
             )
         return {**design, "n_dropped": int(self.n_dropped) if drops else 0}
 

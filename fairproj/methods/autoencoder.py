@@ -32,7 +32,7 @@ class _AutoencoderModel(Model):
 class Autoencoder(Estimator):
     """Learn a code for X with no target and no attributes. ``transform`` returns that code.
 
-    Nothing about it is fair: it is the yardstick for reconstruction. Given a ``Mesh`` it is the
+    Nothing about it is fair: it is the baseline for reconstruction. Given a ``Mesh`` it is the
     projection paper's 3dAE, with two departures from SpiralNet++: the loss is the squared error
     of Eq. 2, not L1, and a linear path starts it from PCA.
 

@@ -35,8 +35,8 @@ class BetaVAEClassifier(Dropping):
     Departures from the FD-VAE paper's baseline, which drops by hand the dimensions most
     correlated with the attribute: ours drops, one by one, those without which a linear score of y
     correlates least with the attributes, while that score keeps 40% of its R². The decoder's
-    likelihood is Gaussian, a row of under 256 values weighs as 256, and prediction uses the
-    posterior mean.
+    likelihood is Gaussian, a row with fewer than 256 values is weighted as if it had 256, and
+    prediction uses the posterior mean.
 
     Parameters
     ----------

@@ -84,14 +84,14 @@ class _BRNetModel(Discriminative):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _BRNet(Supervised):
-    """Predict {what} from a code in which no head can find a correlate of the attributes.
+    """Predict {what} from a code that is trained to be uncorrelated with the attributes.
 
     Each batch takes three steps: the encoder and its head fit y; one head for each attribute
     column fits that column; and the encoder lowers those heads' squared correlations.
     ``transform`` and ``encode`` both return the code.
 
-    Departures from the paper: the first step also pays for the attributes' R² on the code, which
-    is a linear head solved exactly, because the encoder outruns the heads that learn; the third
+    Departures from the paper: the first step's loss includes the R² of an exact linear regression
+    of the attributes on the code, because the encoder learns faster than those heads; the third
     step has a tenth of the learning rate; the steps share one batch, which is not balanced by
     class; and early stopping watches the score's correlations with the attributes beside its loss.
     The paper has no decoder. Ours learns from 16 rows of each batch and does not change the code,

@@ -130,22 +130,24 @@ class FDVAEClassifier(Classifying, Subspaces, Selecting, Limited):
     The code has three subspaces, kept apart by a total-correlation discriminator: z_t for the
     target, z_p for the attributes, and z_m for what they share. A second stage re-encodes z_m
     against an adversary and classifies z_t + f(z_m), which ``transform`` returns. ``encode``
-    returns [z_t, z_p, z_m]. By default the last step is then solved under the limits;
-    that solve reads the whole code and X, because it must estimate the attributes to cancel them.
+    returns [z_t, z_p, z_m]. By default the predictions are then adjusted to meet the limits. That
+    step reads the whole code and X, because it must estimate the attributes to cancel them.
 
     Departures from the paper: the classifiers have one hidden layer of 64 units, the decoder's
     likelihood is Gaussian, attributes may be continuous or several, and prediction uses the
     posterior mean. β is left out, as it has no effect under Adam. On raw pixels the divergence
-    and the total correlation weigh up to 20 times less, or a short training ignores the labels.
-    With no solve, under separation, z_t is cleared of the attributes within each class, z_p of y
-    at fixed attributes, and the second stage also pays for its score's correlations there.
+    and the total correlation weigh up to 20 times less, since a short training would otherwise
+    ignore the labels. With ``max_correlation=None`` and "separation", z_t is cleared of the
+    attributes within each class, z_p is cleared of y at fixed attributes, and the second stage's
+    loss includes its score's correlations with the attributes within each class.
 
     Parameters
     ----------
     {limit}
     criterion : {"separation", "independence"}, default="separation"
         Limit the decisions' correlations within each class, which is equalized odds, or the
-        probabilities' over all rows. With no solve, "independence" gives the paper's own losses.
+        probabilities' over all rows. With ``max_correlation=None``, "independence" gives the
+        paper's own losses.
     {selection}
     fairness_weight : float, default=2.0
         λ, the weight of the adversaries. Zero takes the attributes out of the paper's losses.

@@ -115,9 +115,9 @@ class FFVAEClassifier(Classifying, Subspaces, Supervised):
         Use FD-VAE's second stage, which adds the protected subspace, re-encoded against an
         adversary, to what is classified and to what ``transform`` returns: FFVAE†.
     protected_dim : int, default=None
-        The size of the protected subspace. None is the paper's one logit an attribute column.
-        30, read by a perceptron, is the FD-VAE paper's baseline; that leaves room there for what
-        tells of y, which is then lost.
+        The size of the protected subspace. None gives one logit for each attribute column, as in
+        the paper. The FD-VAE paper's baseline is 30, read by a perceptron. A subspace that large
+        can also take up information about y, which the classifier then does not see.
     latent_dim : int, default=60
         The size of both subspaces together.
     {attributes}
@@ -157,7 +157,8 @@ class FFVAEClassifier(Classifying, Subspaces, Supervised):
         if (taken := size or labels.s.shape[1]) >= self.latent_dim:
             raise ValueError(
                 f"The protected subspace takes {taken} numbers, which leaves nothing of a code of "
-                f"{self.latent_dim}. Raise latent_dim, or set a lower protected_dim."
+                f"{self.latent_dim} for the target subspace. Raise latent_dim, or set a lower "
+                "protected_dim."
             )
         own = {"protected_dim": size and int(size), "reencode": bool(self.reencode)}
         return super()._design(labels) | own

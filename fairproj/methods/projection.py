@@ -81,7 +81,7 @@ class _ProjectionFair(Limited):
 
     The code keeps all that it can of X. Only its projection z_p, which ``transform`` returns, is
     trained to correlate with y and not with the attributes. By default the projection is then
-    solved under the limits, on rows that the encoder has not memorised.
+    adjusted to meet the limits, on rows that the encoder was not trained on.
 
     Parameters
     ----------

@@ -122,7 +122,7 @@ class _VFAE(Supervised):
     batch, with a bandwidth that follows the code's spread; unlabelled rows take the expected y,
     not a draw; y may be a number; and early stopping watches the score's correlations with the
     attributes. The mutual-information form is the projection paper's VFAE-MI; we add
-    the attributes' R² on the code to it, because the encoder outruns MINE's critic.
+    the attributes' R² on the code to it, because the encoder learns faster than MINE's critic.
 
     Parameters
     ----------
