@@ -152,17 +152,15 @@ def _requesting(estimator: Any) -> Any:
                 _request(part, "score", True)
             if (scoring := _scoring_of(part)) is not None:
                 part.scoring = _weighted(scoring)
-        try:
-            return estimator if all(map(_consumes_weights, [estimator, *final])) else None
-        except NotImplementedError:  # as AdaBoost raises
-            return None
+        return estimator if all(map(_consumes_weights, [estimator, *final])) else None
 
 
 def _predictors(model: Any) -> list[Any]:
     """Return it and every model that it holds or tries, but for a Pipeline's transformers."""
     inner = [model[-1]] if isinstance(model, Pipeline) else inner_models(model)
     tried = [getattr(model, name, None) for name in ("param_grid", "param_distributions")]
-    inner += [own for own in parts(tried) if is_classifier(own) or is_regressor(own)]
+    tried = [own for own in parts(tried) if hasattr(own, "predict")]
+    inner += [own for own in tried if is_classifier(own) or is_regressor(own)]
     return [model, *(own for part in inner for own in _predictors(part))]
 
 
@@ -187,7 +185,10 @@ def _weighted(scoring: Any) -> Any:
 
 
 def _consumes_weights(estimator: Any) -> bool:
-    return bool(get_routing_for_object(estimator).consumes("fit", [_WEIGHTS]))
+    try:
+        return bool(get_routing_for_object(estimator).consumes("fit", [_WEIGHTS]))
+    except NotImplementedError:  # AdaBoost takes no part in routing
+        return False
 
 
 def _splitting_step(estimator: Any) -> tuple[Any, str]:
