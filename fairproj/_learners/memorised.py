@@ -75,10 +75,10 @@ def recognise(
     if memorised:
         warnings.warn(
             "These are rows that the model was trained on, but not all of them as they were given "
-            "to fit: some are missing, altered, reordered or mixed with new rows, or their labels "
-            "or groups differ. Their out-of-fold predictions therefore cannot be recovered, and a "
-            "limit that is set on in-sample predictions may not hold on new rows. Pass exactly the "
-            "rows of fit, or only new rows.",
+            "to fit: some are missing or altered, or they are among new ones, in another order, or "
+            "with other labels or groups. Their out-of-fold predictions therefore cannot be "
+            "recovered, and a limit that is set on in-sample predictions may not hold on new rows. "
+            "Pass exactly the rows of fit, or only new rows.",
             FairnessWarning,
             stacklevel=6,
         )
