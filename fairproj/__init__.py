@@ -1,4 +1,4 @@
-"""Prediction that does not lean on sensitive attributes or confounders."""
+"""Prediction that does not depend on sensitive attributes or confounders."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

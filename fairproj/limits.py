@@ -1,4 +1,4 @@
-"""Limits that a model is held to, in the units that its user is judged by.
+"""Fairness limits: bounds on an impact ratio, a gap between groups or a correlation.
 
 They are small immutable values, for the ``limits`` of an estimator, of ``reproject``, of
 `~fairproj.inspection.frontier` and of `~fairproj.audit.audit`.
@@ -247,11 +247,12 @@ class Correlation(Limit):
     attributes : str or list of str, default=None
         The attributes that it covers. None is all of them.
     confidence : float or None, default=None
-        The chance that it holds in the population that the rows came from. The solve keeps a
-        margin for that. None aims at the bound itself.
+        The probability with which the limit should hold in the population that the rows came
+        from. The fit stays inside the bound by a margin to reach it. None keeps no margin.
     within_target : bool, default=False
-        Bound it at a fixed y, which is separation: a regressor's partial correlation, or that of
-        a classifier's decisions within each class.
+        Compare only rows with the same y, which is the separation criterion. It bounds a
+        regressor's partial correlation given y, or the correlation of a classifier's decisions
+        within each class.
 
     Examples
     --------
@@ -289,7 +290,7 @@ class DistributionGap(ShareLimit):
     at_most, attributes, confidence
         As in `Correlation`.
     within_target : bool, default=False
-        Bound it at a fixed y: within each class, or with a numeric y regressed out.
+        Compare only rows with the same y: within each class, or with a numeric y regressed out.
 
     Examples
     --------
@@ -311,9 +312,10 @@ class DistributionGap(ShareLimit):
 class Leakage(ShareLimit):
     """Bound the parity gap that **any** model of ``transform``'s output can have.
 
-    That is the total variation between two groups' codes. A numeric attribute with more than ten
-    values is cut into thirds. It is for `~fairproj.transformer.FairTransformer` and the three
-    autoencoder estimators, which then predict from that code alone.
+    That output is called the code, and the largest gap is the total variation distance between two
+    groups' codes. A numeric attribute with more than ten values is cut into thirds. The limit is
+    for `~fairproj.transformer.FairTransformer` and the three autoencoder estimators, which then
+    predict from the code alone.
 
     It does not bound error rates, intersections, or a model that also reads other columns.
 
@@ -323,8 +325,9 @@ class Leakage(ShareLimit):
         As in `Correlation`.
     confidence : float or None, default=None
         The chance that the bound in ``limits_["upper"]`` holds. It is proven on half of the rows,
-        which take no other part in the fit, and the code is discrete. None aims at the bound, and
-        checks it by probes on a quarter of the rows. That keeps far more of X.
+        which take no other part in the fit, and the code is discrete. None proves nothing, and
+        checks the bound on a quarter of the rows with probes: models that are trained to predict
+        the attribute from the code. That keeps far more of the information in X.
 
     Examples
     --------
@@ -403,26 +406,28 @@ class RateLimit(ShareLimit):
 
 @dataclass(frozen=True, repr=False)
 class ImpactRatio(RateLimit):
-    """Bound the lowest group's selection rate over the highest's. The four-fifths rule is 0.8.
+    """Bound the ratio of the lowest group's selection rate to the highest group's.
+
+    The four-fifths rule is ``ImpactRatio(0.8)``.
 
     Parameters
     ----------
     at_least : float
         The bound, from 0 to 1.
     attributes : str or list of str, default=None
-        The attributes that it covers. None is all of them. Each must hold groups.
+        The attributes that it covers. None is all of them. Each must be categorical.
     confidence : float or None, default=0.9
-        The chance that it holds in the population that the rows came from. The solve keeps a
-        margin for that. None aims at the bound itself, which new rows then miss more often
-        than not.
+        The probability with which the limit should hold in the population that the rows came
+        from. The fit stays inside the bound by a margin to reach it. None keeps no margin, so new
+        rows miss the bound more often than not.
     intersections : bool, default=False
         Compare the combinations of the attributes' levels, in place of each attribute's own.
     probabilities : list of str, default=None
         The attribute columns that hold each row's probability of being in each group, as BISG
-        gives. They sum to 1, and are covered as one attribute beside the others: alone, with
-        ``attributes=[]``. The groups' rates are then estimated by a regression, which is right if
-        the probabilities are calibrated and tell nothing of X or y beyond the group. That fails
-        where X holds the address that they were made from.
+        gives. They must sum to 1, and count as one more attribute. To limit only that one, pass
+        ``attributes=[]``. The groups' rates are estimated by a regression, which is right if the
+        probabilities are calibrated and, within a true group, unrelated to X and y. That fails if
+        X holds what they were estimated from, such as the address.
 
     Examples
     --------

@@ -27,7 +27,7 @@ _ROUNDING = 1e-12
 
 
 def best_within(score: str, limits: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], int]:
-    """Make a ``refit=`` callable that picks the best candidate among the fair enough.
+    """Make a ``refit=`` callable that picks the best of the candidates that are within limits.
 
     Parameters
     ----------
@@ -92,9 +92,9 @@ def _best_within(results: Mapping[str, Any], *, score: str, limits: dict[str, An
     if not within.any():
         raise ValueError(
             f"No candidate is within the limits {limits}. The closest is "
-            f"{describe(excess.idxmin())}. A fold's gap has a noise floor near 1/sqrt(rows), "
-            "0.1 for 100 test rows, even for a fair model. Raise the limits, use fewer and "
-            "larger folds, or add fairer candidates."
+            f"{describe(excess.idxmin())}. Even a fair model shows a gap in each fold, because of "
+            "sampling: this noise floor is near 1/sqrt(rows), which is 0.1 for 100 test rows. "
+            "Raise the limits, use fewer and larger folds, or add fairer candidates."
         )
     best = int(means.loc[within, score].idxmax())
     if (gaps.loc[best] <= _ROUNDING).all():

@@ -166,7 +166,10 @@ class Check(ABC):
         return ""
 
     def why_absent(self) -> str:
-        return f"there are no rows{self.where} in {preview(self.absent)}. Add some, or merge groups"
+        return (
+            f"there are no rows{self.where} in {preview(self.absent)}, so not every group can be "
+            "compared. Add such rows, or merge small groups"
+        )
 
     def refutation(self, output: np.ndarray, features: np.ndarray) -> str:
         """Say how these rows contradict what the measure assumes, if they do."""
@@ -177,13 +180,17 @@ class Check(ABC):
         these = self.rows_in_words(rows, group)
         if needed > rows and self.has_margin:
             confidence, count = self.limit.confidence, rows_it_takes(needed, rows)
-            return f"{these} are too few to show it at a confidence of {confidence}{count}"
+            return (
+                f"{these} are too few to show that the limit holds at a confidence of "
+                f"{confidence}{count}"
+            )
         if coarse := self._coarseness(output, value):
             return f"{these} are so few that {coarse}"
-        kept = "the whole margin" if self.limit._is_within(value) else "it"
+        margin = " by the margin that its confidence needs" * self.limit._is_within(value)
         return (
-            f"no rule was found that keeps {kept}; X may show too little of the attribute, other "
-            f"limits may conflict, or {these} may be too few"
+            f"no model was found that meets the limit{margin}. X may predict the attribute too "
+            f"poorly to correct for it, other limits may conflict with this one, or {these} may be "
+            "too few"
         )
 
     def judge(self, output: np.ndarray, crossed: np.ndarray) -> tuple[Reading, float, float]:
@@ -227,5 +234,7 @@ class Check(ABC):
 
 def rows_it_takes(needed: float, rows: float, what: str = "independent rows") -> str:
     if needed > 1e6 * rows:
-        return "; no number of rows can show a bound that leaves no room"
+        return (
+            "; a bound this strict leaves no room for sampling noise, so more rows would not help"
+        )
     return f"; it would take about {float(f'{needed:.2g}'):,.0f} {what}"

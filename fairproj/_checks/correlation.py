@@ -46,7 +46,7 @@ class CorrelationCheck(Check):
 
     @property
     def is_loosened(self) -> bool:
-        # At a fixed y a level's effect is an error, so keeping it would buy little.
+        # At a fixed y a level's effect is an error, so keeping it would gain little.
         return self.has_too_many_levels and not (self.has_margin or self.limit._is_separation)
 
     def given(self, others: Sequence[Check]) -> Self | None:
@@ -120,9 +120,9 @@ class CorrelationCheck(Check):
             return ""
         needed = self.rank / max(self.limit.at_most, _SMALL_EFFECT) ** 2
         return (
-            f"{self.rows_in_words(self.size)} are too few for {len(self.names)} levels: "
-            f"expect a multiple correlation near {overall:.2f}, where chance alone gives "
-            f"{chance:.2f}{rows_it_takes(needed, self.size)}"
+            f"{self.rows_in_words(self.size)} are too few for {len(self.names)} levels. On new "
+            f"rows, expect a multiple correlation with the attribute of about {overall:.2f}, where "
+            f"a fair model would show {chance:.2f} by chance{rows_it_takes(needed, self.size)}"
         )
 
     def _scaled(self, output: np.ndarray) -> np.ndarray:

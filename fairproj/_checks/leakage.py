@@ -80,16 +80,20 @@ class LeakageCheck(ShareCheck):
         # Probes that have too few rows to find a leak would pass any code.
         if self.has_margin or self.limit._is_idle or self.noise.max() <= self.limit._bound:
             return ""
-        return self._too_few("for probes to tell", self.noise.max())
+        return self._too_few("for a probe model to detect a leak", self.noise.max())
 
     def why_unmet(self, output: np.ndarray, value: float) -> str:
         if not self.has_margin:
-            return "probes still tell the groups apart by more than the bound"
+            return (
+                "probes, which are models trained to predict the attribute from the code, still "
+                "tell the groups apart by more than the bound"
+            )
         if (noise := self._noise_of_proof(output)) > self.limit._bound:
             wanted = f"to prove it at a confidence of {self.limit.confidence}"
             return self._too_few(wanted, noise)
         return (
-            "what the groups differ by, and the noise of counting it, add up to more than the bound"
+            "the measured gap between the groups' codes, plus the margin for sampling noise, is "
+            "more than the bound"
         )
 
     def scarcest(self, output: np.ndarray) -> tuple[str, float, float]:

@@ -46,14 +46,14 @@ class MixtureCheck(ShareCheck):
             return super().rows_in_words(size)
         count = self.levels.counts[self.names.index(name)]
         return (
-            f"the roughly {count:,.0f} rows{self.where} in {name!r} (worth {size:,.0f} whose group "
-            "is known)"
+            f"the roughly {count:,.0f} rows{self.where} in {name!r} (as informative as {size:,.0f} "
+            "rows whose group is known)"
         )
 
     def why_absent(self) -> str:
         return (
-            f"the probabilities show no rows{self.where} in {preview(self.absent)}. Add some, add "
-            "that column to another group's, or use sharper probabilities"
+            f"the probabilities show no rows{self.where} in {preview(self.absent)}. Add such rows, "
+            "add that group's column to another group's, or use more informative probabilities"
         )
 
     def obstacle(self, overall: float, chance: float) -> str:
@@ -62,9 +62,10 @@ class MixtureCheck(ShareCheck):
             return ""
         name, size = self.names[self.levels.sizes.argmin()], self.levels.sizes.min()
         return (
-            f"the probabilities tell too little: with {self.rows_in_words(size, name)}, a fair "
-            f"model would show {chance:.2f} by chance. Add rows, add together the columns of "
-            "small groups, or use sharper probabilities"
+            "the probabilities tell too little about who is in which group: with "
+            f"{self.rows_in_words(size, name)}, a fair model would show {chance:.2f} by chance, "
+            "which is beyond the bound. Add rows, add together the columns of small groups, or use "
+            "more informative probabilities"
         )
 
     def refutation(self, output: np.ndarray, features: np.ndarray) -> str:
@@ -79,9 +80,9 @@ class MixtureCheck(ShareCheck):
                 return (
                     f"{source} the probabilities more closely than the groups can explain, or the "
                     "probabilities are not calibrated: some rows are estimated to make up "
-                    f"{shares[most.argmin()]:.0%} of {self.names[most.argmin()]!r}. Keep what the "
-                    "probabilities were made from, such as the address, out of X, or make them "
-                    "from something else"
+                    f"{shares[most.argmin()]:.0%} of {self.names[most.argmin()]!r}, and a share "
+                    "cannot be negative. Keep what the probabilities were estimated from, such as "
+                    "the address, out of X, or estimate them from something else"
                 )
         return ""
 

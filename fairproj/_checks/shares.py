@@ -125,7 +125,10 @@ class ShareCheck(Check):
 
     def _coarseness(self, output: np.ndarray, value: float) -> str:
         _, rows, needed = self.scarcest(output)
-        return f"chance alone gives a wider gap{rows_it_takes(needed, rows)}" * bool(needed > rows)
+        return (
+            "sampling noise alone makes the groups differ by more than the limit "
+            f"allows{rows_it_takes(needed, rows)}"
+        ) * bool(needed > rows)
 
     def _noisy_shares(self, output: np.ndarray) -> Shares:
         """Return the shares selected, or those above some cut-offs and above the worst of all."""

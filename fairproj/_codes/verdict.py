@@ -18,12 +18,13 @@ from fairproj._limits.report import Finding
 from fairproj.exceptions import FairnessWarning
 
 _SEEN = (
-    "it was judged on rows that the model has trained on, so new rows may show more. Fit on more "
-    "rows, or reproject on new ones"
+    "the limit was checked on rows that the model has trained on, so the code may leak more on new "
+    "rows. Fit on more rows, or call reproject on new ones"
 )
 _TOUCHED = (
-    "a proof needs rows that took no part in the model, and these trained it. Reproject on new "
-    "rows, or fit with this limit, which sets some aside"
+    "a proof needs rows that took no part in fitting the model, and these rows were used to train "
+    "it. Call reproject on new rows, or fit again with this limit, which sets rows aside for the "
+    "proof"
 )
 
 
@@ -44,8 +45,9 @@ def report_leakage(
     warn_of_unmet(final, flaws)
     if checks and not np.ptp(code, axis=0).any():
         warnings.warn(
-            "The code is a constant: within the limits, nothing of X was left. Check that X holds "
-            "more than the attributes, or loosen the limits.",
+            "The code is a constant: transform returns the same values for every row, because no "
+            "information in X could be kept within the limits. Check that X holds more than the "
+            "attributes, or loosen the limits.",
             FairnessWarning,
             stacklevel=5,
         )
@@ -53,7 +55,7 @@ def report_leakage(
 
 
 def _void(finding: Finding, flaw: str) -> Finding:
-    """Rows that cannot speak for their population bound nothing in it."""
+    """Rows that do not represent their population bound nothing in it."""
     return finding._replace(met=False, note=flaw, reading=finding.reading._replace(upper=1.0))
 
 

@@ -16,7 +16,7 @@ from fairproj._limits.outcome import Outcome
 from fairproj._limits.report import Finding, examine
 from fairproj.exceptions import FairnessWarning
 
-# These decide only when to speak, and change no prediction and no verdict.
+# These decide only when to warn, and change no prediction and no verdict.
 _PLAIN_GAP = 0.12  # between two distributions, beyond noise and what the bound allows
 _GAP_A_SHIFT = 0.45  # a shift opens a gap of itself times the peak density, a normal's 0.4
 _MOST = 0.6  # of the skill that there is with no limit
@@ -42,13 +42,13 @@ def report(outcome: Outcome, notes: Sequence[str] = (), doubt: str = "") -> list
 def warn_of_unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> None:
     for finding in (finding for finding in findings if not finding.met):
         check, (value, lower, upper) = finding.check, finding.reading
-        what = "code" if check.limit._bounds_code else "rule"
+        what = "code" if check.limit._bounds_code else "model"
         nearest = (
-            f"The nearest {what} shows {value:.3f} ({lower:.3f} to {upper:.3f}). Add rows, merge "
-            "small groups or classes, or loosen the limit. "
+            f"The nearest {what} that was found has a value of {value:.3f} (interval {lower:.3f} "
+            f"to {upper:.3f}). Add rows, merge small groups or classes, or loosen the limit. "
         ) * (check.is_comparable and check not in flaws)
         unmet = f"{check.limit!r} is not met for {check.attribute!r}: {finding.note}."
-        warnings.warn(f"{unmet} {nearest}See limits_.", FairnessWarning, stacklevel=6)
+        warnings.warn(f"{unmet} {nearest}See limits_ for details.", FairnessWarning, stacklevel=6)
 
 
 def _costs(outcome: Outcome) -> Iterator[str]:
@@ -57,27 +57,33 @@ def _costs(outcome: Outcome) -> Iterator[str]:
     on_decisions = any(check.on_decisions and not check.limit._is_idle for check in outcome.checks)
     if not inverse_spread(decisions if on_decisions else scores).any():
         yield (
-            "The model predicts a constant: within the limits, X was found to tell nothing of y. "
-            "Check that both vary, loosen the limits, or add features."
+            "The model predicts a constant, because nothing in X was found to predict y while "
+            "staying within the limits. Check that both X and y vary, loosen the limits, or add "
+            "features."
         )
         return
     if (rate := outcome.selection.rate) and outcome.selection.is_missed_by(outcome.selected):
         yield (
             f"selection_rate={rate} selects {outcome.selected:.3f} of the held-out rows, because "
-            "too many have the same score. Add rows or features, or choose another rate."
+            "many rows have the same score at the cut-off, and tied rows get the same decision. "
+            "Add rows or features, or choose another rate."
         )
     kept, free = outcome.skill(), outcome.unlimited().skill()
     y = outcome.labels.y
     noise = 3 / np.sqrt(len(y) - y.sum(0).max() * on_decisions)
     if limits and free > max(_SOME_SKILL, noise) and kept < (1 - _MOST) * free:
         other = (
-            'independence (criterion="independence", or limits with no within_target) asks '
-            "something else, and frontier shows what a looser limit keeps"
+            'independence (criterion="independence", or limits with no within_target) is a '
+            "different requirement that may cost less, and fairproj.inspection.frontier shows how "
+            "well the model predicts under looser limits"
             if all(limit._is_separation for limit in limits)
-            else 'if y may rightly differ between the groups, separation (criterion="separation", '
-            "within_target=True or OddsGap) usually keeps far more"
+            else (
+                'if y may rightly differ between the groups, separation (criterion="separation", '
+                "within_target=True or OddsGap) compares only rows with the same y, and usually "
+                "predicts far better"
+            )
         )
-        measure = "the share of errors avoided" if on_decisions else "R²"
+        measure = "the error reduction over a model that ignores X" if on_decisions else "R²"
         yield (
             f"The limits remove most of what could be predicted: {measure} falls from {free:.2f} "
             f"to {kept:.2f}. Check that this is the criterion you need; {other}."
@@ -100,6 +106,7 @@ def _dependence(outcome: Outcome) -> Iterator[str]:
                 told.add(check.attribute)
                 yield (
                     f"The predictions still depend on {check.attribute!r}, in a way that a "
-                    f"correlation does not see: at some cut-off, the shares of two groups above it "
-                    f"differ by {reading.value:.2f}. To bound that, use limits={gap!r}."
+                    "correlation does not measure, such as a different spread. At some cut-off, "
+                    f"the shares of two groups that score above it differ by {reading.value:.2f}. "
+                    f"To bound that gap, use limits={gap!r}."
                 )

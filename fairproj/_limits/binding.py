@@ -94,8 +94,9 @@ def check_size(checks: Sequence[Check], n_classes: int) -> None:
     }
     if (unknowns := (n_classes - 1) * (sum(columns.values()) + 1)) > _MAX_UNKNOWNS:
         raise ValueError(
-            f"With {n_classes} classes these limits make {unknowns} unknowns, and the solve takes "
-            f"at most {_MAX_UNKNOWNS}. Merge classes or levels, or limit fewer attributes."
+            f"With {n_classes} classes these limits make {unknowns} unknowns to optimise, and at "
+            f"most {_MAX_UNKNOWNS} are supported, because the time grows as the cube of that "
+            "number. Merge classes or levels, or limit fewer attributes."
         )
 
 
@@ -103,8 +104,8 @@ def _checks(limit: Limit, labels: Labels, favoured: int | None) -> Iterator[Chec
     is_number = labels.target.classes is None
     if is_number and limit._needs_decisions:
         raise ValueError(
-            f"{limit!r} bounds a classifier's decisions. For a regressor use DistributionGap, "
-            "which holds at every cut-off."
+            f"{limit!r} bounds a classifier's decisions, and a regressor makes none. For a "
+            "regressor use DistributionGap, which bounds the gap between groups at every cut-off."
         )
     for factors in limit._factors(labels):
         make_check = limit._check_on(labels, factors)

@@ -1,4 +1,4 @@
-"""Why some rows cannot speak for their population, however well a limit holds on them."""
+"""Why some rows do not represent their population, however well a limit holds on them."""
 
 from __future__ import annotations
 
@@ -48,8 +48,9 @@ def _has_levels(check: Check, labels: Labels) -> bool:
 def _absent(check: Check, labels: Labels) -> str:
     if _has_levels(check, labels) and (lost := labels.attributes.lost(check.factors)):
         return (
-            f"no row of {preview(lost)} counts here, as none has a weight, a label and a place "
-            "among the held-out rows. Give that group such rows, or drop it from the data"
+            f"no row of {preview(lost)} counts towards the limit, because none of them is a "
+            "held-out row with both a label and a positive weight. Add such rows for that group, "
+            "or drop the group from the data"
         )
     return check.why_absent() if check.absent else ""
 
@@ -64,9 +65,11 @@ def _confined(check: Check, labels: Labels) -> str:
     if np.mean(by_level.transform("nunique") == 1) <= _MOST_ROWS:
         return ""
     return (
-        "each of its levels lies in a single one of groups, so a level counts as one row, and a "
-        "fit never trains on a level that it judges. Pass each row's person as groups, or none. "
-        "To split a search by this attribute, call set_fit_request(groups=False) on the estimator"
+        "most rows are in a level of this attribute that has a single value of the groups "
+        "argument. Such a level counts as one independent row, and is never in the training and "
+        "the held-out rows at once, so the limit cannot be checked. Pass each row's person as "
+        "groups, or leave groups out. To split a search by this attribute, call "
+        "set_fit_request(groups=False) on the estimator"
     )
 
 
@@ -91,7 +94,8 @@ def _known_selectively(
         if (np.abs(shift) - noise.reach(_RISK / values.shape[1]) > _IMBALANCE).any():
             return (
                 f"it is unknown for {(~known).sum():,} rows{check.where}, which differ plainly "
-                f"from the others in {name}, so the figures may not hold for them. Collect it for "
-                "a random sample, or weight the rows that have it to stand for all"
+                f"from the others in {name}, so the figures may not hold for them. Collect the "
+                "attribute for a random sample of the rows, or use sample_weight to make the rows "
+                "that have it representative of all"
             )
     return ""

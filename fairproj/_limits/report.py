@@ -83,7 +83,7 @@ def _examine(
     judged = reading[1:] if check.has_margin else [reading.value]
     note = check.obstacle(overall, chance)
     if np.isnan(reading.value):
-        note = note or excuse or "nobody is selected"
+        note = note or excuse or "no row is selected, so the measure is undefined"
     elif not all(map(check.limit._is_within, judged)):
         note = note or excuse or check.why_unmet(output, reading.value)
     return Finding(check, reading, overall, chance, not note, note)

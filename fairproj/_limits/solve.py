@@ -30,7 +30,10 @@ _MAX_MULTIPLIER, _COMPROMISE = 20.0, 0.25
 _SMALL, _MEDIUM = 0.1, 0.3  # sizes of effect (Cohen, 1988), here of skill
 _RARELY = 0.01  # the chance of paying to cancel what is only noise
 
-_CONFLICT = "the limits conflict: only a model that tells next to nothing of y is within them all"
+_CONFLICT = (
+    "the limits conflict, since only a model that predicts y hardly better than chance meets them "
+    "all, so a compromise was fitted. Loosen or drop one of them"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +171,7 @@ def _may_be_chance(check: Check, prediction: Prediction) -> bool:
 
 def _left_to_chance(check: Check) -> str:
     return (
-        f"X shows next to nothing of this attribute in {check.rows_in_words(check.size)}, so "
-        "what they show by chance was left: only added noise could cancel it"
+        f"X shows next to nothing of this attribute in {check.rows_in_words(check.size)}, so the "
+        "bias in them is probably sampling noise. It was left in place, because removing it would "
+        "only make the predictions noisier"
     )

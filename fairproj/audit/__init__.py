@@ -76,7 +76,10 @@ def audit(
     n_resamples: int = 1000,
     random_state: int | None = 0,
 ) -> AuditReport:
-    """Examine a fitted scikit-learn regressor or classifier on held-out rows, or a log of one.
+    """Measure a fitted model's quality and bias on held-out rows, with confidence intervals.
+
+    The model may be any scikit-learn regressor or classifier. In its place you may pass a log: the
+    decisions or scores that a model gave.
 
     Parameters
     ----------
@@ -107,11 +110,12 @@ def audit(
         Each row's person or family. Every interval and test allows for the rows of one group
         being alike.
     pos_label : label, default=None
-        The favourable class. None is a fairproj classifier's own, or the later of two; with more,
-        every class takes a turn. A log of two classes that are text needs it.
+        The favourable class. None is a fairproj classifier's own, or the later of two sorted
+        labels. With more classes, each in turn counts as favourable. It is required for a log
+        whose two classes are strings.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_attributes)
         Any attributes, also ones that the model was not fitted with. A row that lacks one is
-        counted apart for that attribute.
+        listed separately, and left out of that attribute's tests.
     sensitive_columns : str or list of str, default=None
         Columns or index levels of X, in place of `sensitive_features`. With neither, the
         estimator's own ``sensitive_columns``.
@@ -122,10 +126,10 @@ def audit(
         calibrated or frozen estimator, and otherwise independence.
     confidence : float, default=0.95
         The level of the intervals, and of the verdict on a limit that has no confidence of its
-        own. One less it is the chance of flagging a fair model. A figure that a verdict rests on
-        has that verdict's range as its interval.
+        own. A fair model is flagged with probability ``1 - confidence``. A figure that a verdict
+        rests on is shown with that verdict's interval.
     n_resamples : int, default=1000
-        The number of draws that simulate what chance alone gives.
+        The number of random draws that simulate what a fair model would show by chance.
     random_state : int or None, default=0
         Seeds the draws.
 

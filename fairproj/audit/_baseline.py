@@ -33,7 +33,10 @@ def read_baseline(
         log = Log(counted_rows(baseline, sample_weight), "baseline", ours.decisions is not None)
         read = _read_log(log, y, pos_label, ours)
     elif X is None:
-        raise ValueError("A baseline that is a model needs X. Pass X, or the baseline's own log.")
+        raise ValueError(
+            "A baseline that is a model needs X to make its predictions. Pass X, or pass the "
+            "baseline's logged predictions as baseline."
+        )
     else:
         own = inputs_of(baseline, X, list(ours.attributes.kinds))
         read = _read_model(baseline, own, y, pos_label, ours)
@@ -91,8 +94,9 @@ def find_mismatches(baseline: Any, theirs: Sample, ours: Sample) -> Iterator[str
         )
     if theirs.threshold is not None and (limits := limits_on_decisions(unwrap(baseline)[0])):
         yield (
-            f"The baseline's cut-off was moved, and its {', '.join(map(repr, limits))} was solved "
-            "for its own."
+            "The baseline's cut-off was moved to match the model's selection rate. Its "
+            f"{', '.join(map(repr, limits))} was fitted for its own cut-off, and may not hold at "
+            "this one."
         )
 
 

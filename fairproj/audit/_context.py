@@ -19,7 +19,7 @@ from fairproj.audit._sample import Sample
 
 
 class Context(TypedDict, total=False):
-    """A report that was made from a table alone, or by an earlier release, has none of it."""
+    """A report that was made from a table alone, or pickled without a context, has none of it."""
 
     rows: int
     subject: dict[str, str]  # what was audited, and when
@@ -35,13 +35,16 @@ def describe_selection(sample: Sample, cutoff: Cutoff) -> str:
     if sample.decisions is None:
         return ""
     if sample.favoured is None:
-        return f"Each class in turn counts as selected, by {sample.decided_by}."
+        return (
+            "No class is marked as favourable, so each class in turn counts as the selected one. "
+            f"The decisions come from {sample.decided_by}."
+        )
     label = repr(sample.classes[sample.favoured]) if sample.classes else ""
-    rule = f"that {sample.decided_by} gives class {label}"
+    rule = f"to which {sample.decided_by} gives class {label}"
     if cutoff.is_given:
         score = sample.score_name + f" for class {label}" * bool(label)
         rule = f"with a {score} of at least {sample.threshold:.6g}"
-    return f"Selected are the {sample.share_selected(sample.favoured):.1%} of rows {rule}."
+    return f"{sample.share_selected(sample.favoured):.1%} of the rows are selected: those {rule}."
 
 
 def describe_comparison(ours: Sample, theirs: Sample) -> str:
@@ -49,9 +52,9 @@ def describe_comparison(ours: Sample, theirs: Sample) -> str:
         return ""
     [moves] = moved(ours, theirs).values()
     return (
-        f"The baseline selects {theirs.share_selected(theirs.favoured):.1%} of the rows. "
-        f"{np.sum(moves > 0):,} that it passes over are swapped in, and {np.sum(moves < 0):,} that "
-        "it selects are swapped out."
+        f"The baseline selects {theirs.share_selected(theirs.favoured):.1%} of the rows. Of those "
+        f"rows, {np.sum(moves < 0):,} are swapped out: the model does not select them. Another "
+        f"{np.sum(moves > 0):,} that it passes over are swapped in: only the model selects them."
     )
 
 
@@ -67,9 +70,9 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
     is_own = is_own_rate or np.array_equal(own.predicted, audited.predicted)
     if (limits := limits_on_decisions(model)) and (is_redecided or not is_own):
         yield (
-            f"The fitted limit does not cover this cut-off: {', '.join(map(repr, limits))} was "
-            f"solved for {type(model).__name__}'s own predict. To hold it at another, fit or "
-            "reproject with that selection_rate."
+            f"The fitted limit does not cover this cut-off: {', '.join(map(repr, limits))} holds "
+            f"only for the decisions of {type(model).__name__}'s own predict. To hold it at "
+            "another cut-off, fit or reproject with that selection_rate."
         )
     if cutoff.rate is not None:
         share = audited.share_selected(audited.favoured)
@@ -88,12 +91,18 @@ def find_cautions(estimator: Any, own: Sample, audited: Sample, cutoff: Cutoff) 
         if count := int((~audited.known(name)).sum()):
             yield (
                 f"{name} is unknown for {count:,} of the {len(audited.weights):,} rows. They are "
-                f"counted apart, and enter no ratio, test or verdict on {name}."
+                f"listed separately, and left out of every ratio, test and verdict on {name}."
             )
     if audited.groups is not None and (count := audited.groups.max() + 1) < LEAST_FOR_AN_INTERVAL:
-        yield f"The rows come from only {count} groups, too few for most intervals."
+        yield (
+            f"The groups argument has only {count} distinct values, which is too few independent "
+            "units for most confidence intervals."
+        )
     if audited.is_amount and (count := int((audited.predicted <= 0).sum())):
-        yield f"y is never negative, but {count:,} predictions are 0 or less: it has no deviance."
+        yield (
+            f"y is never negative, but {count:,} predictions are 0 or less. The Poisson deviance "
+            "is undefined for those, so it is not reported."
+        )
 
 
 def find_reversal(sample: Sample, whose: str, inference: Inference) -> Iterator[str]:
@@ -103,5 +112,6 @@ def find_reversal(sample: Sample, whose: str, inference: Inference) -> Iterator[
         if name == "AUC" and interval.get("high", 1) < 0.5:
             yield (
                 f"{whose} favours the rows that are not of the favourable class: its AUC is "
-                f"{interval['estimate']:.3f}. If it holds a risk, reverse it, or check pos_label."
+                f"{interval['estimate']:.3f}. If it holds a risk score, where higher is worse, "
+                "reverse the score. Otherwise check pos_label."
             )

@@ -23,9 +23,9 @@ def draw_figures(table: pd.DataFrame, histograms: Sequence[Histograms], level: s
     metric = "selection rate" if has_rates else "mean prediction"
     has_cutoff = any(own["cutoff"] is not None for own in histograms)
     note = (
-        "On the left, each group's histogram, scaled to its own peak, with a tick at its median"
-        f"{' and a dashed line at the cut-off' * has_cutoff}. The outermost bars include what lies "
-        f"beyond them. On the right, its {metric} with a {level} interval."
+        "On the left is each group's histogram, scaled to its own peak, with a tick at its "
+        f"median{' and a dashed line at the cut-off' * has_cutoff}. The outermost bars include "
+        f"what lies beyond them. On the right is its {metric}, with a {level} interval."
     )
     rows = table[table["metric"] == metric]
     figures = (

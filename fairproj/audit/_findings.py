@@ -102,7 +102,8 @@ def _largest_swaps(rates: pd.DataFrame) -> Iterator[str]:
         of_class = f" for class {row['output']}" * bool(row["output"])
         yield (
             f"By {row['attribute']}, the largest net swap{of_class} is in {row['group']}: "
-            f"{row['swapped_in']:,} in and {row['swapped_out']:,} out."
+            f"{row['swapped_in']:,} rows are selected only by the model, and "
+            f"{row['swapped_out']:,} only by the baseline."
         )
 
 
@@ -138,19 +139,19 @@ def _dependence(table: pd.DataFrame, criterion: str, *, is_allowed: bool) -> str
     test = f"{criterion} ({_MEANINGS[criterion]})"
     if table["flagged"].any() and is_allowed:
         return (
-            f"The predictions show some departure from exact {test}. A limit leaves room for "
-            "some, so this changes no verdict."
+            f"The predictions show some departure from exact {test}. A limit allows some "
+            "departure, so this does not change any verdict."
         )
     if table["flagged"].any():
-        return f"The model departs from {test} by more than sampling explains."
+        return f"The model departs from {test} by more than sampling noise explains."
     metric = "correlation" if criterion == "independence" else "correlation given y"
     ends = table.loc[table["metric"] == metric, ["low", "high"]]
     if ends.empty:
         return f"Without y, these rows cannot test {test}."
     bound = ends.abs().fillna(1).max(axis=None)
     return (
-        f"These rows show no departure from {test} beyond what sampling explains. That is not "
-        f"proof: they cannot rule out a {metric} of up to {bound:.2f}."
+        f"These rows show no departure from {test} beyond what sampling noise explains. That is "
+        f"not proof of fairness: they cannot rule out a {metric} of up to {bound:.2f}."
     )
 
 
@@ -161,7 +162,7 @@ def _wholes(multiple: pd.DataFrame) -> Iterator[str]:
             f"the {row['metric']} is {row['estimate']:.3f}{_by_chance(row)}"
             for _, row in largest.iterrows()
         )
-        yield f"{name} as a whole: {'; '.join(figures)}."
+        yield (f"For {name} as a whole, {'; '.join(figures)}.")
 
 
 def _hidden(table: pd.DataFrame) -> Iterator[str]:
@@ -173,8 +174,8 @@ def _hidden(table: pd.DataFrame) -> Iterator[str]:
     larger = larger.sort_values("estimate", key=abs, ascending=False).drop_duplicates("attribute")
     for _, row in larger.sort_index().iterrows():
         yield (
-            f"{_subject(row)}: at fixed values of the other attributes, the correlation grows to "
-            f"{write_figure(row)}."
+            f"For {_subject(row)}, at fixed values of the other attributes, the correlation grows "
+            f"to {write_figure(row)}."
         )
 
 
@@ -185,7 +186,7 @@ def _subject(row: pd.Series) -> str:
 def _by_chance(row: pd.Series) -> str:
     if pd.isna(row["chance"]):
         return ", from too few rows to test"
-    return f", where sampling alone gives up to {row['chance']:.3f}"
+    return f", where a fair model could show up to {row['chance']:.3f} by chance"
 
 
 def _departures(flagged: pd.DataFrame) -> Iterator[str]:
@@ -195,7 +196,7 @@ def _departures(flagged: pd.DataFrame) -> Iterator[str]:
     for _, row in largest.drop_duplicates(["section", "attribute"]).sort_index().iterrows():
         of_class = f" for class {row['output']}" * bool(row["output"])
         figure = f"{write_figure(row)}{_by_chance(row)}"
-        yield f"{_subject(row)}: the {row['metric']}{of_class} is {figure}."
+        yield f"For {_subject(row)}, the {row['metric']}{of_class} is {figure}."
 
 
 def _recoveries(recovery: pd.DataFrame, criterion: str) -> Iterator[str]:
@@ -211,7 +212,9 @@ def _recoveries(recovery: pd.DataFrame, criterion: str) -> Iterator[str]:
                 yield f"A non-linear model did not recover {name} from {what} better than chance."
             else:
                 chance = 0.5 if row["metric"] == "AUC" else 0
-                allowed = " Separation allows some of this." * (criterion == "separation")
+                allowed = (" Separation allows the part that goes through y.") * (
+                    criterion == "separation"
+                )
                 yield (
                     f"A non-linear model can recover {name} from {what}: {row['metric']} "
                     f"{write_figure(row)}, where chance is {chance}{from_y}.{allowed}"

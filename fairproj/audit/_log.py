@@ -147,8 +147,8 @@ class Log:
         # The later of two would be "declined", and no model is there to say otherwise.
         if pos_label is None and len(classes) == 2 and isinstance(classes[0], str):
             raise ValueError(
-                f"A log does not say which of {preview(classes)} is favourable. Set pos_label, or "
-                "use booleans, of which True is."
+                f"A log does not say which of {preview(classes)} is favourable. Set pos_label to "
+                "the favourable class, or pass booleans in which True is favourable."
             )
 
 

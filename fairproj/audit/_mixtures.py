@@ -60,8 +60,9 @@ def write_assumptions(mixtures: Sequence[Grouping]) -> Iterator[str]:
     for own in mixtures:
         yield (
             f"{own.attribute} is known only by probabilities, so its groups' counts, rates and "
-            "means are estimates. They assume that the probabilities are calibrated, and tell "
-            "nothing of the prediction or of y beyond the group. That fails if the model reads the "
-            "address that they were made from. Its correlations are with the probabilities, and "
-            "understate those with the groups."
+            "means are estimates. They assume that the probabilities are calibrated, and that "
+            "within a true group they are unrelated to the prediction and to y. That fails if the "
+            "model uses what the probabilities were estimated from, such as the address. The "
+            "reported correlations are with the probabilities, and are smaller than those with the "
+            "true groups."
         )

@@ -128,7 +128,9 @@ def read_sample(
     given["y"] = with_index_of(X, y)
     weights, (y, attributes, groups) = weighted_rows(sample_weight, **given)
     if (n_rows := count_rows("sensitive_features", attributes)) < _LEAST_ROWS:
-        raise ValueError(f"An audit needs at least {_LEAST_ROWS} rows; got {n_rows}.")
+        raise ValueError(
+            f"An audit needs at least {_LEAST_ROWS} rows; got {n_rows}. Pass more held-out rows."
+        )
     X = counted_rows(X, sample_weight)
     encoded = encode_attributes(attributes, allow_missing=True)
     if weights is not None and len(weights) < len(sample_weight):

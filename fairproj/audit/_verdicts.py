@@ -52,7 +52,7 @@ def verdict_rows(sample: Sample, limits: Sequence[Limit], confidence: float) -> 
 
 
 def find_sampling_flaws(sample: Sample) -> list[str]:
-    """Say why the rows cannot speak for their population, whether or not there is a limit."""
+    """Say why the rows do not represent their population, whether or not there is a limit."""
     limit = Correlation(0)
     labels, prediction, favoured = _as_limits_read(sample, limit)
     flaws = find_flaws(bind([limit], labels, favoured), labels, prediction, sample.features)
@@ -140,18 +140,24 @@ def _verdict(finding: Finding) -> str:
 
 
 def _size_of(check: Check, prediction: Prediction) -> str:
-    """Say how many rows an undecided check rests on. The default note speaks of a solve."""
+    """Say how many rows an undecided check rests on. The default note is about a fit."""
     if not check.is_comparable:
         return f"the attribute does not vary in the rows{check.where}"
     output = check.output_of(prediction)
     if check.limit._bounds_code and check.has_margin and not is_discrete(output):
-        return "the code has too many values to count on these rows, so nothing can be proven of it"
+        return (
+            "the code has too many values to count on these rows, so no bound can be proven. A "
+            "proof needs a discrete code, which a fit gives if its Leakage has a confidence"
+        )
     if check.on_decisions and not output[check.rows].any():
         return f"none of the rows{check.where} is selected"
     group, rows, _ = check.scarcest(output)
     who = f"the smallest group, {group}," if group else "the sample"
     among = f" among the rows{check.where}" * bool(check.where)
-    return f"the range includes the bound; {who} has an effective size of {rows:,.0f}{among}"
+    return (
+        f"the interval includes the bound, so more rows are needed; {who} has an effective sample "
+        f"size of {rows:,.0f}{among}"
+    )
 
 
 def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample, flaw: str) -> str:
@@ -161,7 +167,10 @@ def _note(finding: Finding, verdict: str, prediction: Prediction, sample: Sample
     if verdict == UNDECIDED:
         notes.append(finding.note or _size_of(check, prediction))
     elif verdict == MET and check.limit._bounds_code and not check.has_margin:
-        notes.append("as far as probes can tell; only a limit with a confidence is proven")
+        notes.append(
+            "this rests on the probes (models of the code) that were tried, and another model "
+            "might find more; only a Leakage with a confidence is proven for every model"
+        )
     elif verdict == NOT_MET and check.limit._needs_decisions:
         rates = check.output_of(prediction) @ check.contrasts
         lowest, highest = check.names[rates.argmin()], check.names[rates.argmax()]

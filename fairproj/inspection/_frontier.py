@@ -54,20 +54,21 @@ def frontier(
     scoring: str | Callable[..., float] | None = None,
     bias: str | None = None,
 ) -> pd.DataFrame:
-    """Solve a fitted model at each limit, and score it on held-out rows beside other models.
+    """Trace the trade-off between quality and bias, by holding one fitted model to each limit.
 
-    Choosing a limit from this table uses up its test rows. Report the choice on further ones.
+    The model is not trained again. If you choose a limit from this table, its score there is
+    optimistic, so report that limit's score on other rows.
 
     Parameters
     ----------
     estimator : estimator
         A fitted estimator that has ``reproject``, or a fitted search or Pipeline that ends in one.
     X, y, sensitive_features, sample_weight, groups
-        The rows to solve on, as in ``reproject``.
+        The rows on which each limit is enforced, as in ``reproject``.
     X_test, y_test, sensitive_features_test, sample_weight_test
         The rows to score on. Both sets of attributes default to the ``sensitive_columns``.
     limits : iterable
-        What to solve for at each point: a limit from `fairproj.limits`, a list of limits that hold
+        What to enforce at each point: a limit from `fairproj.limits`, a list of limits that hold
         together, or a number, which is a ``max_correlation``. The default is twelve numbers, from
         0 to 1.
     others : dict of str to fitted estimator, default=None

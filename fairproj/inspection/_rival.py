@@ -33,9 +33,10 @@ def at_same_rate(name: str, other: Any, model: Any, X: Any, weights: np.ndarray 
     share = np.average(np.asarray(other.predict(X)) == model.classes_[ours], weights=weights)
     if selection.is_missed_by(share):
         warnings.warn(
-            f"others[{name!r}] selects {share:.3f} of the test rows, and not selection_rate="
-            f"{rate}, because it gives too many the same score, or gives no scores. To compare "
-            "like with like, set that rate on the estimator.",
+            f"others[{name!r}] selects {share:.3f} of the test rows, and not "
+            f"selection_rate={rate}, because it gives too many rows the same score, or gives no "
+            "scores. To compare the models fairly, set the estimator's selection_rate to "
+            f"{share:.3f}.",
             FairnessWarning,
             stacklevel=3,
         )

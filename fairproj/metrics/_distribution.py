@@ -39,7 +39,8 @@ def distribution_gap(
     Returns
     -------
     float
-        From 0 to 1. Like groups of n and m rows give about ``0.87 * sqrt(1 / n + 1 / m)``.
+        From 0 to 1. Two groups of n and m rows from one distribution give about
+        ``0.87 * sqrt(1 / n + 1 / m)``.
 
     Examples
     --------

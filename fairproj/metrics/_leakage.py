@@ -24,7 +24,7 @@ def leakage(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
 ) -> float:
-    """Largest parity gap that a model of `code` reaches, of those tried.
+    """Largest demographic parity gap that probe models reach when they are trained on `code`.
 
     A linear model, a forest and a network are cross-fitted to tell the groups apart. They can show
     a leak, but cannot rule one out. It is what `~fairproj.limits.Leakage` bounds.
@@ -39,12 +39,13 @@ def leakage(
     sample_weight : array-like of shape (n_samples,), default=None
         How much each row counts. Only the ratios matter, and 0 is the row left out.
     groups : array-like of shape (n_samples,), default=None
-        Each row's person or family. Without it, a probe may know a person from an earlier visit.
+        Each row's person or family. Without it, a probe may recognise a person by another row.
 
     Returns
     -------
     float
-        From 0 to 1. Like groups of n and m rows give about ``0.4 * sqrt(1 / n + 1 / m)``.
+        From 0 to 1. Two groups of n and m rows from one distribution give about
+        ``0.4 * sqrt(1 / n + 1 / m)``.
 
     Examples
     --------

@@ -177,7 +177,9 @@ def impact_ratio(
     sample_weight: ArrayLike | None = None,
     pos_label: Hashable = None,
 ) -> float:
-    """The lowest group's selection rate over the highest's. The four-fifths rule asks for 0.8.
+    """Ratio of the lowest group's selection rate to the highest group's.
+
+    The four-fifths rule asks for at least 0.8.
 
     Parameters
     ----------

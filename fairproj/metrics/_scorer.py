@@ -179,7 +179,10 @@ class _FairnessScorer:
     def _find_attributes(self, X: Any, sensitive_features: ArrayLike | None) -> ArrayLike:
         if self.sensitive_columns is not None:
             if sensitive_features is not None:
-                raise ValueError(f"{self!r} was also given sensitive_features. Use only one.")
+                raise ValueError(
+                    f"{self!r} has sensitive_columns, and was also given sensitive_features. Use "
+                    "only one of them."
+                )
             return take_columns(X, self.sensitive_columns)
         if sensitive_features is None:
             raise ValueError(

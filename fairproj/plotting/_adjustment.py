@@ -83,7 +83,7 @@ class AdjustmentDisplay:
         estimator : estimator
             Fitted on a mesh, with ``reproject``; or a fitted search or Pipeline that ends in one.
         X, y, sensitive_features, sample_weight, groups
-            The rows to solve on, as in ``reproject``.
+            The rows on which the limits are enforced, as in ``reproject``.
         low, high, per, direction, part, channel, edges, units
             As in `EffectDisplay.from_estimator`.
         order : list of str, default=None

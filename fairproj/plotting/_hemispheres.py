@@ -131,7 +131,10 @@ class HemisphereDisplay:
         faces = sources[0].mesh.faces_
         if len(sources) == 2:
             if left is not None:
-                raise ValueError("left is for one mesh. For two, pass part=(left, right).")
+                raise ValueError(
+                    "left is for one mesh that holds both hemispheres. For two meshes, leave it "
+                    "out and pass part=(left, right)."
+                )
             if effects[0].ndim != effects[1].ndim:
                 raise ValueError("One part has coordinates and one values. Draw them separately.")
             faces = np.vstack([faces, sources[1].mesh.faces_ + len(surfaces[0])])

@@ -24,8 +24,8 @@ _CURVE = r"(?P<stage>\w*?)(?P<rows>train|valid)_(?P<term>\w+)(?:\[(?P<column>(?s
 class HistoryDisplay:
     """A panel for each term of ``history_``, by epoch, on training and validation rows.
 
-    The curves follow the network as it trains, before the solve: the correlations are not those
-    of the final predictions.
+    The curves follow the network as it trains. The limits are enforced after that, so these
+    correlations are not those of the final predictions.
 
     Parameters
     ----------

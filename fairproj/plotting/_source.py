@@ -45,7 +45,10 @@ class MeshSource:
         values = np.asarray(row, dtype=np.float64).reshape(len(self.mesh.template_), -1)
         if self.mesh.has_coordinates_:
             if channel is not None:
-                raise ValueError("channel is for values on a template. Leave it out for shapes.")
+                raise ValueError(
+                    "channel is for values on a template. Leave it out for shapes, which this "
+                    "model was fitted on."
+                )
             return values
         n_channels = values.shape[1]
         if channel is None and n_channels == 1:
