@@ -94,7 +94,9 @@ def _best_within(results: Mapping[str, Any], *, score: str, limits: dict[str, An
             f"No candidate is within the limits {limits}. The closest is "
             f"{describe(excess.idxmin())}. Even a fair model shows a gap in each fold, because of "
             "sampling: this noise floor is near 1/sqrt(rows), which is 0.1 for 100 test rows. "
-            "Raise the limits, use fewer and larger folds, or add fairer candidates."
+            "Raise the limits, use fewer and larger folds, or add fairer candidates. If the models "
+            "were fitted under separation, check that the scorer also compares rows with the same "
+            'y, as "equalized_odds" does and "correlation" does not.'
         )
     best = int(means.loc[within, score].idxmax())
     if (gaps.loc[best] <= _ROUNDING).all():

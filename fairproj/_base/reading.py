@@ -12,9 +12,10 @@ from sklearn.utils.validation import validate_data
 
 from fairproj._arguments import check_selection_rate
 from fairproj._data.containers import column_names, plain
+from fairproj._data.default_class import warn_of_favoured
 from fairproj._data.frames import preview, take_columns
 from fairproj._data.labels import Labels
-from fairproj._data.targets import Target, warn_of_favoured
+from fairproj._data.targets import Target
 from fairproj._learners import TrainingData
 from fairproj._limits.binding import bind, check_size
 from fairproj._limits.rule import Selection

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,7 @@ from fairproj._base.predictor import FIELDS, Predictor
 from fairproj._base.reading import target_of
 from fairproj._data.balancing import unconfound
 from fairproj._data.containers import with_index_of
-from fairproj._data.frames import preview
+from fairproj._data.default_class import default_class
 from fairproj._data.labels import Gaps, Labels, read_labels
 from fairproj._effects.frames import Direction, Per, find_effects, find_frames, read_label
 from fairproj._effects.saliency import Saliency
@@ -28,7 +27,6 @@ from fairproj._limits.binding import criterion_of, limited_columns
 from fairproj._limits.rule import Rule, as_it_is, read_out, to_scores
 from fairproj._limits.start import floored
 from fairproj._training.network import Network, NetworkOutputs
-from fairproj.exceptions import FairnessWarning
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -138,16 +136,9 @@ class Supervised(Estimator, Predictor):
         return with_index_of(X, self.inputs_._as_saliency(slopes, sample.X))
 
     def _class_meant(self, label: Any) -> Any:
-        if label is not None or self._highest_class is None:
+        if label is not None or not is_classifier(self):
             return label
-        warnings.warn(
-            f"This result is for the class {self._highest_class!r}, the last category of the "
-            f"ordered y, and not for {preview(self.classes_[-1:])}, the last of the sorted "
-            f"classes_. Pass label={self._highest_class!r} to confirm that, or name another class.",
-            FairnessWarning,
-            stacklevel=3,
-        )
-        return self._highest_class
+        return default_class(self.classes_.tolist(), self._highest_class)
 
     def _prediction_path(self) -> tuple[list[Learner], OfRows, bool]:
         """Return the learners, the outputs given theirs, and whether the first fold gives them."""

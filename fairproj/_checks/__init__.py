@@ -175,10 +175,15 @@ class Check(ABC):
         """Say how these rows contradict what the measure assumes, if they do."""
         return ""
 
+    def lacks_rows(self, output: np.ndarray) -> bool:
+        """Whether some group is too small for the margin, whatever the model."""
+        _, rows, needed = self.scarcest(output)
+        return needed > rows and self.has_margin
+
     def why_unmet(self, output: np.ndarray, value: float) -> str:
         group, rows, needed = self.scarcest(output)
         these = self.rows_in_words(rows, group)
-        if needed > rows and self.has_margin:
+        if self.lacks_rows(output):
             confidence, count = self.limit.confidence, rows_it_takes(needed, rows)
             return (
                 f"{these} are too few to show that the limit holds at a confidence of "

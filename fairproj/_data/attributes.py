@@ -156,7 +156,8 @@ def _read(name: str, column: pd.Series, allow_missing: bool) -> pd.Series:
     if missing.all() or (missing.any() and not allow_missing):
         raise ValueError(
             f"Sensitive attribute {name!r} is missing in {missing.sum()} of {len(column)} rows. "
-            'Drop those rows, or fill them in, for instance with a level "unknown".'
+            "Drop those rows, or fill them in. To keep them as they are, use fairproj.audit.audit, "
+            "or fit with a limit; both accept an attribute that is known for only some rows."
         )
     present = writable_levels(column[~missing])
     if unit := unit_of(present):

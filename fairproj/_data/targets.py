@@ -1,6 +1,5 @@
 """y as one standardised column of numbers, or as an indicator a class."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
+from fairproj._data.default_class import highest_class
 from fairproj._data.frames import as_frame, has_missing, holds_numbers, preview, without_decimals
 from fairproj._data.moments import standardise
 from fairproj._data.text import MAX_NUMERIC_LEVELS
-from fairproj.exceptions import FairnessWarning
 
 _MAX_CLASSES = 100
 
@@ -60,26 +59,6 @@ def encode_target(
         encoded, target = _encode_classes(values, some_unlabelled=some_unlabelled)
         return encoded, replace(target, highest=highest_class(y))
     return _encode_numbers(values)
-
-
-def highest_class(y: pd.Series) -> Any:
-    """Return an ordered categorical's last class, if sorting the labels would put another last."""
-    if not (isinstance(y.dtype, pd.CategoricalDtype) and y.cat.ordered):
-        return None
-    present = y.cat.remove_unused_categories().cat.categories.tolist()
-    return None if present[-1] == max(present) else present[-1]
-
-
-def warn_of_favoured(classes: list, highest: Any) -> None:
-    """Warn that `pos_label=None` ignores y's order, which cannot say which end is favourable."""
-    if highest is not None and len(classes) == 2:
-        warnings.warn(
-            f"y is an ordered categorical that ends with {highest!r}, but {classes[1]!r} is taken "
-            "as the favourable class, because labels are sorted as in scikit-learn. Set pos_label "
-            "to the class whose rates should be compared.",
-            FairnessWarning,
-            stacklevel=4,
-        )
 
 
 def holds_classes(y: pd.DataFrame) -> bool:

@@ -45,7 +45,8 @@ def warn_of_unmet(findings: list[Finding], flaws: Mapping[Check, str]) -> None:
         what = "code" if check.limit._bounds_code else "model"
         nearest = (
             f"The nearest {what} that was found has a value of {value:.3f} (interval {lower:.3f} "
-            f"to {upper:.3f}). Add rows, merge small groups or classes, or loosen the limit. "
+            f"to {upper:.3f}). Add rows, merge small groups or classes, or loosen the limit. A "
+            "limit on a merged group says nothing about the groups within it. "
         ) * (check.is_comparable and check not in flaws)
         unmet = f"{check.limit!r} is not met for {check.attribute!r}: {finding.note}."
         warnings.warn(f"{unmet} {nearest}See limits_ for details.", FairnessWarning, stacklevel=6)

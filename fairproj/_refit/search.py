@@ -113,7 +113,11 @@ class Search:
         enough = 0 if nearest <= 0 else nearest + 1
         good = [trial for trial in trials if trial.is_met or trial.excess.max() <= enough]
         best = min(good, key=lambda t: (t.n_unmet, self._drift(t), self.pricing.cost(t.prices)))
-        beyond = [check for check, over in zip(best.held, best.excess, strict=True) if over > 1]
+        beyond = [
+            check
+            for check, over in zip(best.held, best.excess, strict=True)
+            if over > 1 and not check.lacks_rows(check.output_of(best.prediction()))
+        ]
         note = ""
         if abs(self.pricing.drift(best)) > _PLAIN_DRIFT:
             note = (

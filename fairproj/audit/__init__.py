@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from fairproj._arguments import check_choice, check_number
 from fairproj._data.attributes import find_attributes
+from fairproj._data.default_class import warn_of_favoured
 from fairproj._data.duplicates import warn_of_duplicates
 from fairproj._limits.binding import criterion_of, given_limits, read_limits
 from fairproj._wrappers import earlier_steps, favourable_class, limits_on_code, unwrap
@@ -48,7 +49,7 @@ from fairproj.audit._quality import quality_rows
 from fairproj.audit._recovery import recovery_rows
 from fairproj.audit._report import AuditReport, tabulate
 from fairproj.audit._sample import read_sample
-from fairproj.audit._subject import describe_baseline, describe_subject, name_subject
+from fairproj.audit._subject import describe_baseline, describe_rows, describe_subject, name_subject
 from fairproj.audit._verdicts import find_sampling_flaws, leakage_rows, verdict_rows
 from fairproj.exceptions import FairnessWarning
 from fairproj.limits import Limit
@@ -169,13 +170,19 @@ def audit(
     check_number("n_resamples", n_resamples, round(5 / (1 - confidence)), whole=True)
     cutoff = Cutoff(threshold, selection_rate)
     judged = _own_limits(estimator) if limits is None else read_limits(limits)
-    attributes = find_attributes(X, sensitive_features, sensitive_columns, model)
+    steps = [model, *earlier_steps(estimator)]
+    owner = next(
+        (one for one in steps if getattr(one, "sensitive_columns", None) is not None), model
+    )
+    attributes = find_attributes(X, sensitive_features, sensitive_columns, owner)
     pos_label = favourable_class(model) if pos_label is None else pos_label
     with_code = any(limit._bounds_code for limit in judged)
     source = _choose_source(estimator, predictions, cutoff, with_code=with_code)
     own = read_sample(
         source, X, y, attributes, sample_weight, groups, pos_label, with_code=with_code
     )
+    if pos_label is None:
+        warn_of_favoured(own.classes)
     sample = own.at(cutoff)
     if judged_by == "separation" and sample.lacks_decisions:
         raise ValueError(
@@ -227,7 +234,7 @@ def audit(
         *find_cautions(estimator, own, sample, cutoff),
     ]
     context = Context(
-        subject=describe_subject(estimator, sample),
+        subject=describe_subject(estimator, sample) | describe_rows(sample),
         beyond=find_beyond(table, judged, verdicts),
         rows=len(sample.weights),
         verdicts=verdicts,

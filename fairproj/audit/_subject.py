@@ -33,7 +33,22 @@ def describe_subject(estimator: Any, sample: Sample) -> dict[str, str]:
         is_solved = hasattr(model, "limits_") and not hasattr(model, "estimator_")
         guessed = list(model.sensitive_kinds_) if is_solved else []
         reads = _YES.format(", ".join(guessed)) if guessed else "No."
-    return occasion | {"Model": _write_model(estimator), "Reads predicted attributes": reads}
+    facts = occasion | {"Model": _write_model(estimator), "Reads predicted attributes": reads}
+    if hasattr(model, "sensitive_kinds_") and hasattr(model, "threshold_"):
+        facts["Its own threshold"] = f"A probability of {model.threshold_:.6g}"
+    return facts
+
+
+def describe_rows(sample: Sample) -> dict[str, str]:
+    facts = {}
+    if sample.weights.min() < sample.weights.max():
+        facts["Weights"] = "Rates, means and correlations are weighted by sample_weight."
+    if sample.groups is not None:
+        facts["Repeated rows"] = (
+            f"The rows come from {len(set(sample.groups)):,} people or other clusters, and the "
+            "intervals allow for that."
+        )
+    return facts
 
 
 def describe_baseline(baseline: Any, sample: Sample) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairproj._data.attributes import read_attributes
+from fairproj._data.default_class import highest_class, warn_of_favoured
 from fairproj._data.frames import as_frame, check_aligned, has_missing, preview
 from fairproj._data.partitions import Partition, intersect
-from fairproj._data.targets import highest_class, warn_of_favoured
 from fairproj._data.text import MAX_NUMERIC_LEVELS
 from fairproj._data.weights import weighted_rows
 from fairproj.exceptions import FairnessWarning
@@ -80,8 +80,10 @@ def read_decisions(
 def warn_of_order(y_true: ArrayLike, pos_label: Hashable) -> None:
     """For a metric that depends on which of two classes is the favourable one."""
     y = as_frame(y_true, "y_true").iloc[:, 0]
-    if pos_label is None and (highest := highest_class(y)) is not None:
-        warn_of_favoured(sorted(y.dropna().unique().tolist()), highest)
+    if pos_label is None:
+        # Rows of no weight may hold labels of another type.
+        classes = sorted(y.dropna().unique().tolist(), key=lambda one: (isinstance(one, str), one))
+        warn_of_favoured(classes, highest_class(y))
 
 
 def read_labels(labels: ArrayLike, name: str) -> NDArray:

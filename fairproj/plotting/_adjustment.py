@@ -70,6 +70,7 @@ class AdjustmentDisplay:
         max_correlation: float = 0.01,
         per: str = "prediction",
         direction: str = "pattern",
+        label: Any = None,
         part: str | None = None,
         channel: int | None = None,
         edges: ArrayLike | None = None,
@@ -84,7 +85,7 @@ class AdjustmentDisplay:
             Fitted on a mesh, with ``reproject``; or a fitted search or Pipeline that ends in one.
         X, y, sensitive_features, sample_weight, groups
             The rows on which the limits are enforced, as in ``reproject``.
-        low, high, per, direction, part, channel, edges, units
+        low, high, per, direction, label, part, channel, edges, units
             As in `EffectDisplay.from_estimator`.
         order : list of str, default=None
             The attributes to add. None is all of them, in their order.
@@ -98,7 +99,7 @@ class AdjustmentDisplay:
         display : AdjustmentDisplay
         """
         model = require(final_step(estimator), "reproject")
-        options = path_options(direction, per)
+        options = path_options(direction, per, label)
         mesh = find_mesh(model, part, options).mesh  # to refuse bad input before any work
         check_edges(edges, mesh.faces_, len(mesh.template_))
         attributes = find_attributes(X, sensitive_features, None, model)

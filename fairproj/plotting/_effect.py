@@ -96,6 +96,7 @@ class EffectDisplay:
         *,
         per: str = "prediction",
         direction: str = "pattern",
+        label: Any = None,
         part: str | None = None,
         channel: int | None = None,
         edges: ArrayLike | None = None,
@@ -116,6 +117,8 @@ class EffectDisplay:
             Which of those they are. "target" gives the size that a regression map would have.
         direction : {"pattern", "projection"}, default="pattern"
             As in the estimator's ``effect``.
+        label : class label, default=None
+            For a classifier, the class whose effect is drawn, as in the estimator's ``effect``.
         part : str, default=None
             The mesh's column, if combined inputs have several meshes.
         channel : int, default=None
@@ -135,7 +138,7 @@ class EffectDisplay:
         -------
         display : EffectDisplay
         """
-        source = find_mesh(estimator, part, path_options(direction, per))
+        source = find_mesh(estimator, part, path_options(direction, per, label))
         return cls(
             source.surface(low, high, channel),
             source.mesh.faces_,

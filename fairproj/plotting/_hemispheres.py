@@ -95,6 +95,7 @@ class HemisphereDisplay:
         *,
         per: str = "prediction",
         direction: str = "pattern",
+        label: Any = None,
         part: str | Sequence[str] | None = None,
         channel: int | None = None,
         left: ArrayLike | None = None,
@@ -107,7 +108,7 @@ class HemisphereDisplay:
 
         Parameters
         ----------
-        estimator, low, high, per, direction, channel, mask, units, ax
+        estimator, low, high, per, direction, label, channel, mask, units, ax
             As in `EffectDisplay.from_estimator`.
         part : str or pair of str, default=None
             Among combined inputs, the column that holds both hemispheres, or the left one's and
@@ -122,7 +123,7 @@ class HemisphereDisplay:
         -------
         display : HemisphereDisplay
         """
-        options = path_options(direction, per)
+        options = path_options(direction, per, label)
         sources = [find_mesh(estimator, name, options) for name in _columns(estimator, part)]
         if any(source.mesh.faces_ is None for source in sources):
             raise ValueError("Landmarks have no hemispheres to draw. Use EffectDisplay.")

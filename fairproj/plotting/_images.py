@@ -64,6 +64,7 @@ class ImageStripDisplay:
         *,
         per: str = "prediction",
         direction: str = "pattern",
+        label: Any = None,
         part: str | None = None,
         ax: Axes | None = None,
         title: str | None = None,
@@ -71,10 +72,10 @@ class ImageStripDisplay:
         """Plot the image that is decoded at each of ``targets``.
 
         `estimator` may be a fitted search or Pipeline, and `part` names the image's column among
-        combined inputs. `per` and `direction` are as in the estimator's ``traverse``.
+        combined inputs. `per`, `direction` and `label` are as in the estimator's ``traverse``.
         """
         estimator, image, column = find_input(estimator, part, "Image")
-        frames = estimator.traverse(targets, **path_options(direction, per))
+        frames = estimator.traverse(targets, **path_options(direction, per, label))
         frames = frames if column is None else np.stack(frames[column])
         caption = None if image.encoder is None else _ILLUSTRATION
         display = cls(frames, targets, value_range=tuple(image.range_), caption=caption)

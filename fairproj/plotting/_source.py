@@ -20,7 +20,7 @@ class MeshSource:
     estimator: Any
     mesh: Any
     column: str | None
-    options: dict[str, str]  # of `traverse` and `effect`
+    options: dict[str, Any]  # of `traverse` and `effect`
 
     def traverse(self, targets: ArrayLike, channel: int | None) -> NDArray:
         """Return frames of shape (n_vertices, 2 or 3), or (n_vertices,) for values."""
@@ -61,12 +61,13 @@ class MeshSource:
         return values[:, channel]
 
 
-def path_options(direction: str, per: str) -> dict[str, str]:
-    """Return the keywords of `traverse`. A user's override of it need not know of `per`."""
-    return {"direction": direction} | ({} if per == "prediction" else {"per": per})
+def path_options(direction: str, per: str, label: Any) -> dict[str, Any]:
+    """Return the keywords of `traverse`. A user's override of it need know only `direction`."""
+    options = {"direction": direction} | ({} if per == "prediction" else {"per": per})
+    return options | ({} if label is None else {"label": label})
 
 
-def find_mesh(estimator: Any, part: str | None, options: dict[str, str]) -> MeshSource:
+def find_mesh(estimator: Any, part: str | None, options: dict[str, Any]) -> MeshSource:
     return MeshSource(*find_input(estimator, part, "Mesh"), options)
 
 

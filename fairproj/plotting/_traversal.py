@@ -96,6 +96,7 @@ class TraversalDisplay:
         *,
         per: str = "prediction",
         direction: str = "pattern",
+        label: Any = None,
         part: str | None = None,
         channel: int | None = None,
         edges: ArrayLike | None = None,
@@ -107,7 +108,7 @@ class TraversalDisplay:
 
         Parameters
         ----------
-        estimator, per, direction, part, channel, edges, units, ax
+        estimator, per, direction, label, part, channel, edges, units, ax
             As in `EffectDisplay.from_estimator`.
         targets : array-like of shape (n_frames,)
             Predictions, or values of y.
@@ -118,7 +119,7 @@ class TraversalDisplay:
         -------
         display : TraversalDisplay
         """
-        source = find_mesh(estimator, part, path_options(direction, per))
+        source = find_mesh(estimator, part, path_options(direction, per, label))
         frames = source.traverse(targets, channel)
         template = None if source.mesh.has_coordinates_ else source.mesh.template_
         display = cls(

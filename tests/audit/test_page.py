@@ -141,3 +141,14 @@ def test_the_scores_of_pairs_of_classes_are_not_read_as_the_classes():
         for shape in ("ovo", "ovr")
     )
     pd.testing.assert_frame_equal(ovo, ovr)
+
+
+def test_the_page_states_the_weights_the_clusters_and_a_refitted_threshold():
+    model = FairClassifier(LogisticRegression(), limits=[], selection_rate=0.3, refit=True, cv=2)
+    model.fit(X, y, sensitive_features=S)
+    given = {"sensitive_features": S["sex"], "n_resamples": 100}
+    rows = {"sample_weight": 1.0 + y, "groups": np.arange(N) // 2}
+    page, plain = audit(model, X, **given, **rows).to_html(), audit(MODEL, X, **given).to_html()
+    for fact in ("weighted by", "1,500 people", f"A probability of {model.threshold_:.6g}"):
+        assert fact in page
+        assert fact not in plain

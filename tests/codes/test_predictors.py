@@ -181,6 +181,8 @@ def test_the_audit_judges_the_code_in_the_middle_of_a_pipeline():
     [row] = audit(fair, NEW, **NEW_GIVEN).verdicts.itertuples()
     assert (row.limit, row.verdict) == ("Leakage(0.15)", "met")
     assert "probes" in row.note
+    [named] = audit(fair, NEW.assign(sex=NEW_SEX)).verdicts.itertuples()
+    assert (named.attribute, named.achieved) == ("sex", row.achieved)
 
     usual = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, high)
     report = audit(usual, NEW, **NEW_GIVEN, limits=Leakage(0.15))

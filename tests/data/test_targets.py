@@ -73,7 +73,8 @@ def test_an_effect_runs_towards_the_last_ordered_category_and_names_it():
     ):
         with pytest.warns(FairnessWarning, match="for the class 'case'.*not for 'control'"):
             assert_allclose(effect(), wanted, atol=1e-6)
-    assert model.fit(X, plain, sensitive_features=SEX).effect(0, 1, per="target")["test"] < -0.5
+    with pytest.warns(FairnessWarning, match="for the class 'control'.*opposite sign"):
+        assert model.fit(X, plain, sensitive_features=SEX).effect(0, 1, per="target")["test"] < -0.5
 
 
 def test_saliency_is_of_the_last_ordered_category_that_occurs():
@@ -96,6 +97,23 @@ def test_a_favourable_class_that_is_not_the_last_category_is_named():
         metrics.fairness_scorer("impact_ratio")(model, X, STATUS, sensitive_features=SEX)
     assert "class 'control'" in str(audit(model, X, STATUS, sensitive_features=SEX))
     model.set_params(pos_label="case").fit(X, STATUS, sensitive_features=SEX)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"), [("approved", "declined"), ("ACCEPT", "REJECT"), ("Hired", "Not hired")]
+)
+def test_a_refusal_is_not_favoured_in_silence(good, bad):
+    y, given = np.where(IS_CASE, good, bad), {"sensitive_features": SEX}
+    model = FairClassifier(LogisticRegression(max_iter=500), limits=[], selection_rate=0.5, cv=2)
+    for call in (
+        lambda: model.set_params(random_state=0).fit(X, y, **given),
+        lambda: audit(model, X, y, **given),
+        lambda: metrics.impact_ratio(None, y, **given),
+    ):
+        with pytest.warns(FairnessWarning, match=f"{bad!r} reads like a refusal"):
+            call()
+    audit(model.set_params(pos_label=good).fit(X, y, **given), X, y, **given)
+    metrics.impact_ratio(None, np.where(IS_CASE, "retained", bad.upper()), **given)
 
 
 def test_ordered_predictions_correlate_in_their_own_order():

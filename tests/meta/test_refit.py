@@ -34,7 +34,9 @@ from fairproj.limits import (
     ParityGap,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:The limits remove", "ignore:The predictions still")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The limits remove", "ignore:The predictions still", "ignore:.*reads like a refusal"
+)
 
 
 def applicants(n, seed):
@@ -277,3 +279,10 @@ def test_an_ensemble_is_steered_and_its_plain_model_can_be_audited():
     given = {"sensitive_columns": list(S), "limits": limit, "n_resamples": 100}
     report = audit(fair.estimator_, X_NEW.join(S_NEW)[:9000], threshold=fair.threshold_, **given)
     assert set(report.verdicts["verdict"]) == {"met"}
+
+
+def test_a_group_that_is_too_small_is_blamed_before_the_models_form():
+    rare = pd.Series(np.where(X["income"].rank() <= 25, "rare", "common"), name="origin")
+    fair = refitted(LogisticRegression(), ImpactRatio(0.8), cv=2, selection_rate=0.3)
+    with pytest.warns(FairnessWarning, match="the 25 rows with origin='rare'.* too few"):
+        fair.fit(X[["income"]], WORTH > 0.8, sensitive_features=rare)
