@@ -41,6 +41,7 @@ def test_mesh_study(tmp_path, capsys):
     assert written == ["audit.html", "effect.ply", "effect.png", "traversal.png"]
 
 
+@pytest.mark.slow
 def test_shared_code(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = runpy.run_path(str(EXAMPLES / "shared_code.py"))["main"](20_000)
@@ -66,6 +67,7 @@ def test_metrics_load_without_torch():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*(too few for 20 levels|a place among the held-out rows)")
 def test_multi_site(tmp_path, capsys):
     example, folder = runpy.run_path(str(EXAMPLES / "multi_site.py")), tmp_path / "sites"

@@ -9,6 +9,7 @@ import pytest
 EXAMPLE = Path(__file__).parents[1] / "examples" / "lending.py"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # shap's, of matplotlib
 def test_the_limit_mends_what_the_lenders_own_model_fails(tmp_path):
     reports = runpy.run_path(str(EXAMPLE))["main"](6000, 3000, tmp_path)

@@ -135,7 +135,7 @@ class Learner(ABC):
         """Turn each row's slopes on the outputs into its slopes on the row's own values."""
         raise ValueError(
             f"This saved model predicts from {self.name}, which have no saliency, since they "
-            "cannot be traced back to X. Fit the model again to get one that has it."
+            "cannot be traced back to X. Fit it again to get a model that has it."
         )
 
     def seems_trained_on(self, sample: Sample, labels: Labels) -> bool:

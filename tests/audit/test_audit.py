@@ -100,6 +100,7 @@ def test_the_criterion_decides_what_is_flagged():
     assert flagged == [True, False]
 
 
+@pytest.mark.slow
 def test_our_own_model_brings_its_columns_and_its_transform():
     model = quick(ProjectionFairRegressor, sensitive_columns=["age", "sex"]).fit(X.join(S), y)
     report = audit(model, X.join(S), y, **FEW)

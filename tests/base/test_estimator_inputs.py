@@ -180,6 +180,7 @@ def test_read_only_fortran_arrays_are_left_alone(dtype):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.tuples(*[st.floats(-9, 9).map(lambda power: 10**power)] * 3), st.floats(-1e3, 1e3))
 @example((1e-9, 1e-3, 12), 100)

@@ -70,6 +70,7 @@ def test_the_papers_projection_removes_most_of_the_bias(cls):
     np.testing.assert_allclose(code @ weights, z, atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", CLASSIFIERS)
 def test_separation_equalizes_the_odds(cls):
     def gap(model):
@@ -118,8 +119,8 @@ def test_several_classes(criterion):
     assert fair.transform(X_NEW[:4]).shape == (4, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", MAIN)
-@pytest.mark.slow_for(CLASSIFIERS)
 def test_unlabelled_rows_train_the_autoencoder_only(cls):
     y = target_for(cls(), Y).astype(float).mask(Y.index % 3 == 0)
     s = S.mask(pd.Series(S.index % 3 == 1), axis=0)

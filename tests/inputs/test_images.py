@@ -36,6 +36,7 @@ def regress(X, kind=None, y=Y, s=S, **parameters):
     return quick_fit(ProjectionFairRegressor, X, y, s, inputs=kind or Image(), **parameters)
 
 
+@pytest.mark.slow
 def test_a_fair_prediction_and_its_effect():
     (images, y, s), (new, y_new, s_new) = pictures(2000), pictures(2000, seed=1)
     fair, free = (regress(images, None, y, s, max_correlation=m, max_epochs=4) for m in (0.01, 1))
@@ -136,6 +137,7 @@ def test_the_encoder_sees_an_erased_image_and_the_decoder_a_whole_one():
     assert erase(torch.ones(50, 8, 8, 1), 0, torch.Generator()).all()
 
 
+@pytest.mark.slow
 def test_under_separation_a_network_trains_on_rows_with_no_skew():
     class Agreement(Callback):
         def on_train_begin(self, net, **_):

@@ -78,6 +78,7 @@ def test_it_reaches_a_bounded_code():
     assert read_from(fair.transform(X)) > 0.35
 
 
+@pytest.mark.slow
 def test_it_reaches_the_transform_of_fdvae():
     high = SEVERITY > 0
     assert read_from(fit(y=high, cls=FDVAEClassifier).transform(X)) > 0.15
@@ -138,6 +139,7 @@ def cloth(n, mark):
     return ground + size * mark(distances), distances
 
 
+@pytest.mark.slow
 def test_a_spot_is_found_in_an_image(monkeypatch):
     images, distances = cloth(len(X), lambda d: np.exp(-0.5 * (d / 1.2) ** 2))
     model = fit(images, Image())

@@ -61,6 +61,7 @@ def test_a_fair_prediction_and_the_true_effect(faces):
     assert vertex_error(fair.reconstruct(test), test) < 1.05 * pca_error(train, test, 32)
 
 
+@pytest.mark.slow
 def test_the_spiral_network_beats_pca_on_a_hinged_jaw():
     hinged = make_faces(800, resolution=21, hinge=25, random_state=0)
     train, test = np.split(hinged.vertices, [600])

@@ -32,6 +32,7 @@ def model():
     return fit()
 
 
+@pytest.mark.slow
 def test_the_encoder_reads_textures_fairly(model):
     assert learners_of(model) == ["linear", "network"]
     assert model.score(NEW, Y_NEW) > 0.35  # the cause is half of y
@@ -39,6 +40,7 @@ def test_the_encoder_reads_textures_fairly(model):
     assert max_abs_correlation(None, model.predict(NEW), sensitive_features=S_NEW) < 0.16
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
 def test_it_needs_its_filters_for_that(monkeypatch):
     silence(monkeypatch, Textures)  # the other filters cannot tell across from down
@@ -66,6 +68,7 @@ def test_a_row_is_predicted_alike_in_any_company(model):
     assert model.predict(NEW[7:8]) == pytest.approx(model.predict(NEW[:50])[7], abs=1e-10)
 
 
+@pytest.mark.slow
 def test_textures_serve_beside_columns():
     def frame(images):
         return pd.DataFrame({"cloth": list(images), "age": np.arange(len(images)) % 7})

@@ -49,6 +49,7 @@ def test_a_limit_holds_for_the_true_groups(free, kind, bound):
     assert model.score(NEW.X, NEW.y) > 0.68
 
 
+@pytest.mark.slow
 def test_the_confidence_holds_for_weak_probabilities_and_a_small_group():
     separation, shares = 1.5, (0.9, 0.1)
     # A group's rate does not depend on its size, and equal sizes measure it best.

@@ -126,6 +126,7 @@ def test_a_limit_that_already_holds_costs_nothing(free):
     np.testing.assert_array_equal(under(free, ParityGap(0.6)).predict(X_NEW), free.predict(X_NEW))
 
 
+@pytest.mark.slow
 def test_the_margin_gives_its_confidence_and_no_more():
     def held(confidence):
         limit, ratios = ImpactRatio(0.8, attributes="sex", confidence=confidence), []
@@ -197,6 +198,7 @@ def test_weights_and_missing_attributes_reach_the_limit():
     assert measured(weighted, limit) <= 0.08 < 0.11 < measured(plain, limit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", [ProjectionFairClassifier, FDVAEClassifier])
 @pytest.mark.parametrize("kind", ["table", "landmarks", "image"])
 def test_the_networks_take_the_same_limits(cls, kind):
@@ -266,6 +268,7 @@ def skewed(n, seed):
     return X, y, pd.DataFrame({"sex": male, "age": age})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [FairRegressor(Ridge(), cv=2), ProjectionFairRegressor(max_epochs=8)],

@@ -65,6 +65,7 @@ def test_a_scorecards_ties_are_reported_as_predict_takes_them(model, rate):
         assert not row.met or ratio(own.predict(X_all), group_all) > 0.78
 
 
+@pytest.mark.slow
 @quietly
 def test_so_are_its_distributions():
     X, y, group = scorecard(1000, 0)
@@ -105,6 +106,7 @@ def test_outputs_that_recall_their_rows_are_judged_out_of_fold_and_others_as_dep
     assert nudges.any((0, 1)).tolist() == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "world", [World("categorical", "weights", False), World("block", "clusters", False)]
 )

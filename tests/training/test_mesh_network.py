@@ -61,6 +61,7 @@ def test_a_network_that_adds_nothing_stops_and_leaves_pca():
     assert error == pytest.approx(pca_error(X[TRAIN], X[TEST], 8), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_pooled_networks_keep_pca_and_learn_a_bend():
     flat = fit(X[:, 20, 2], inputs=Mesh(FACES), max_epochs="auto", latent_dim=8)
     error = vertex_error(flat.reconstruct(X[TEST]), X[TEST])
