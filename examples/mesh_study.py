@@ -84,7 +84,7 @@ def study(folder: Path, **parameters: object) -> None:
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "output/scans")
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "output/faces")
     if not folder.exists():
         simulate_study(folder)
     # A few epochs are enough for the demonstration.
