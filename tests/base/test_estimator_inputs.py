@@ -207,6 +207,7 @@ def test_four_classes_with_string_labels(cls, limit):
     assert model.effect(0.2, 0.8, label="d").argmax() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*X shows next to nothing of this attribute")
 @pytest.mark.parametrize("seed", [0, 6])  # the hardest of twelve
 @pytest.mark.parametrize(
@@ -217,7 +218,6 @@ def test_four_classes_with_string_labels(cls, limit):
         (FDVAEClassifier, {"max_epochs": 10}),
     ],
 )
-@pytest.mark.slow_for([FDVAEClassifier])
 def test_four_separable_classes_are_told_apart_on_new_rows(cls, parameters, seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(4, size=2400)

@@ -48,6 +48,7 @@ def arrays_in(value):
         yield from arrays_in(value.__getstate__())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fairproj.exceptions.FairnessWarning")
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", INPUTS)

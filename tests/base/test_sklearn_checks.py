@@ -5,9 +5,9 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
-from fairproj import FairTransformer, FDVAEClassifier
+from fairproj import FairTransformer
 from fairproj.methods import SupervisedVAEClassifier
-from tests.samples import COMPARISONS, ESTIMATORS, MAIN
+from tests.samples import ESTIMATORS, MAIN
 
 EVERY = [*ESTIMATORS, FairTransformer]
 AT_DEFAULTS = [*MAIN, FairTransformer, SupervisedVAEClassifier]
@@ -20,6 +20,7 @@ pytestmark = [
 ]
 
 
+@pytest.mark.slow
 # Most comparison methods get a shorter training than their default, only to save time.
 @estimator_checks.parametrize_with_checks(
     [cls() if cls in AT_DEFAULTS else cls(max_epochs=15) for cls in EVERY],
@@ -28,7 +29,6 @@ pytestmark = [
         for form in ("dense", "sparse")
     },
 )
-@pytest.mark.slow_for([*COMPARISONS, FDVAEClassifier])
 def test_check_estimator(estimator, check):
     if check.func.__name__ not in SCORED:
         estimator = clone(estimator).set_params(max_epochs=2)
@@ -37,6 +37,7 @@ def test_check_estimator(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", EVERY)
 @pytest.mark.parametrize(
     "check",
@@ -50,7 +51,6 @@ def test_check_estimator(estimator, check):
         estimator_checks.check_get_feature_names_out_error,
     ],
 )
-@pytest.mark.slow_for(COMPARISONS)
 def test_what_check_estimator_leaves_out(cls, check):
     check(cls.__name__, cls(max_epochs=2))
 

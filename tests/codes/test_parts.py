@@ -88,6 +88,7 @@ def proof(code, sex, weights=None, groups=None):
     return check.proven(code)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["weights", "groups"])
 def test_a_proof_holds_only_if_it_allows_for_the_design(design):
     """Two even cells and a wide gap are the worst case: counting them adds no bias."""

@@ -147,6 +147,7 @@ def test_effects_go_through_the_code(proven):
     assert freed.effect_band(X, Y, -0.5, 0.5, **GIVEN, n_resamples=20).mask["c"]
 
 
+@pytest.mark.slow
 def test_the_frontier_trades_leakage_for_quality():
     y, new_y = (x["a"] + x["c"] for x in (X, NEW))
     model, rival = quick(ProjectionFairRegressor).fit(X, y, **GIVEN), {"ridge": Ridge().fit(X, y)}

@@ -175,6 +175,7 @@ def test_a_rare_large_value_that_is_set_aside_is_no_stray():
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [Leakage(0.25), Leakage(0.25, confidence=0.9)])
 @pytest.mark.parametrize("column", [SEX == "male", SEX.map({"male": "Mr", "female": "Ms"}), 0 * Y])
 @pytest.mark.filterwarnings("ignore:About .* rows are copies")
@@ -231,6 +232,7 @@ def shapes_and_pictures(kind):
     return mesh if kind == "mesh" else Mesh(None), vertices, bmi, female
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["mesh", "landmarks", "image", "combined"])
 def test_every_input_kind(kind):
     inputs, x, bmi, female = shapes_and_pictures(kind)
@@ -252,6 +254,7 @@ def test_every_input_kind(kind):
     assert np.std(after - before) < np.std(before - before.mean(0))
 
 
+@pytest.mark.slow
 def test_a_search_can_score_the_leakage():
     scoring = {"r2": "r2", "leakage": fairness_scorer("leakage")}
     grid = {"fairtransformer__limits": [Leakage(0.2), Leakage(1)]}

@@ -27,6 +27,7 @@ def on_disk(array, folder):
     return np.load(folder / "X.npy", mmap_mode="r")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inputs", "X"),
     [

@@ -52,6 +52,7 @@ def test_deep_convolutions_can_be_trained_for_a_solve():
     assert fit(*weaves(1000, 2), kind, max_epochs=15).score(NEW, Y_NEW) > 0.25
 
 
+@pytest.mark.slow
 def test_the_solve_sees_no_row_that_a_head_has_memorised():
     noise = np.random.default_rng(0).standard_normal(len(X))
     model = fit(y=noise, limits=[], max_epochs=40, early_stopping=False)
@@ -59,6 +60,7 @@ def test_the_solve_sees_no_row_that_a_head_has_memorised():
     assert model.predict(NEW).std() < 0.12
 
 
+@pytest.mark.slow
 def test_solving_again_on_the_same_rows_changes_nothing(model):
     again = model.reproject(X, Y, sensitive_features=S, max_correlation=0.01)
     np.testing.assert_allclose(again.predict(NEW[:20]), model.predict(NEW[:20]), atol=1e-8)

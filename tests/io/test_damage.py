@@ -40,6 +40,7 @@ def damaged(draw, data):
     return data[:start] + junk + data[end:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_damage(tmp_path, name):
     path, read = tmp_path / name, SAMPLES[name].read

@@ -68,6 +68,7 @@ def measured(model, limit, y=Y_NEW, pos_label=None):
     return max(limit._shortfall(finding.reading.value) for finding in findings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pos_label", ["approved", "declined"])
 @pytest.mark.parametrize(
     ("limit", "rate"),

@@ -51,8 +51,8 @@ def few_fit(cls, **parameters):
     return quick_fit(cls, X[FEW], Y[FEW], S[FEW], **parameters)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", PREDICTORS)
-@pytest.mark.slow_for(SLOW)
 def test_the_defaults_learn_an_easy_table(cls):
     model = fitted(cls)
     y, scores = target_for(model, Y)[TEST], output(model, X[TEST])
@@ -62,8 +62,8 @@ def test_the_defaults_learn_an_easy_table(cls):
         assert r2_score(y, scores) > 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", FAIR)
-@pytest.mark.slow_for(SLOW)
 def test_the_fairness_terms_lower_the_bias(cls):
     paper = {"max_correlation": None} if cls in MAIN else {}
     left = 0.5 if cls in (VFAERegressor, BRNetRegressor) else 0.9

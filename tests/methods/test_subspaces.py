@@ -110,6 +110,7 @@ def skewed(n, agreement, seed):
     return shown @ np.linalg.qr(np.random.default_rng(0).standard_normal((8, 8)))[0], y, s
 
 
+@pytest.mark.slow
 def test_fdvae_alone_parts_the_labels_and_equalizes_the_odds():
     (X, y, s), (X_test, y_test, s_test) = skewed(2000, 0.8, 1), skewed(4000, 0.5, 2)
     # A subspace as wide as the table would hold all of it, whatever the losses.

@@ -76,6 +76,7 @@ def test_every_method_resumes_to_the_same_model(cls, tmp_path, epochs):
     assert_resumes(tmp_path, epochs, cls=cls, max_epochs=3)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The model predicts a constant", "ignore:.* is not met")
 def test_an_image_network_resumes(tmp_path, epochs):
     images = np.random.default_rng(0).integers(256, size=(120, 16, 16), dtype=np.uint8)

@@ -55,6 +55,7 @@ def results(cls, kind):
 usual = cache(results)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("state", "cls", "kind"), CASES)
 def test_fitting_saving_and_predicting(state, cls, kind):
     with STATES[state]():
